@@ -1,0 +1,1 @@
+"""Ferryman connects a PostgreSQL application to Kafka and RabbitMQ."""
