@@ -1,0 +1,150 @@
+"""The values that serializers and handlers are given, and give back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from ferryman.errors import FerrymanError, Reject
+
+HeaderValue = str | bytes | None
+GivenHeaders = Mapping[str, HeaderValue] | Iterable[tuple[str, HeaderValue]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PAIRS = msgspec.msgpack.Decoder(list[tuple[str, bytes | None]])
+
+
+def to_bytes(text: str | bytes) -> bytes:
+    """UTF-8. A lone surrogate keeps its bytes, so nothing that Python can hold is lost."""
+    return text.encode("utf-8", "surrogatepass") if isinstance(text, str) else bytes(text)
+
+
+def storable(text: str | bytes) -> str:
+    """Text that PostgreSQL accepts: NUL and whatever is not UTF-8 are spelt as escapes."""
+    return to_bytes(text).decode("utf-8", "backslashreplace").replace("\0", "\\x00")
+
+
+def pack_headers(headers: GivenHeaders | None) -> bytes | None:
+    """The stored form of headers: a MessagePack list of name and value pairs."""
+    if isinstance(headers, Headers):
+        headers = headers.pairs
+    pairs = []
+    for name, value in headers.items() if isinstance(headers, Mapping) else headers or ():
+        if not isinstance(name, str) or storable(name) != name or not isinstance(value, str | bytes | None):
+            raise FerrymanError(f"header {name!r}: a name must be plain text, and a value text, bytes or None")
+        pairs.append((name, None if value is None else to_bytes(value)))
+    return msgspec.msgpack.encode(pairs) if pairs else None
+
+
+def unpack_headers(packed: bytes | memoryview | None) -> list[tuple[str, bytes | None]]:
+    return _PAIRS.decode(packed) if packed else []
+
+
+class Headers(Mapping[str, HeaderValue]):
+    """A message's headers. Lookup gives the last value of a name: text if it is UTF-8, else bytes, or None."""
+
+    def __init__(self, packed: bytes | memoryview | None = None) -> None:
+        self._packed = packed
+
+    @property
+    def pairs(self) -> list[tuple[str, bytes | None]]:
+        """Every header as it came, in order, repeated names included."""
+        return unpack_headers(self._packed)
+
+    def __getitem__(self, name: str) -> HeaderValue:
+        value = dict(self.pairs)[name]
+        try:
+            return None if value is None else value.decode()
+        except UnicodeDecodeError:
+            return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict(self.pairs))
+
+    def __len__(self) -> int:
+        return len(dict(self.pairs))
+
+    def __repr__(self) -> str:
+        return f"Headers({self.pairs!r})"
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a serializer is given."""
+
+    producer: str
+    key: str | None
+    data: Any
+    """The row with its parts, the record set's rows, or what was enqueued. Fractions are `Decimal`."""
+    deleted: bool
+    origin: str | None
+    """The consumer whose handler made the change, if one did."""
+    registered_at: datetime
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """A serializer's result, where a body alone is not enough. A body of None is a tombstone."""
+
+    body: str | bytes | None
+    _: KW_ONLY
+    key: str | bytes | None = None
+    """By default, the change's."""
+    headers: GivenHeaders | None = None
+    topic: str | None = None
+    type: str | None = None
+    content_type: str | None = None
+
+
+class Incoming(msgspec.Struct, frozen=True, kw_only=True):
+    """A stored message, as a handler is given it."""
+
+    id: int
+    consumer: str
+    topic: str
+    body: Any
+    """Text, or bytes under `Consumer(binary=True)`. None is a tombstone."""
+    key: Any = None
+    """Text, or bytes if it is not UTF-8, or None."""
+    message_id: str | None = None
+    type: str | None = None
+    partition: int | None = None
+    offset: int | None = None
+    headers: Headers = msgspec.field(default_factory=Headers)
+    content_type: str | None = None
+    reply_to: str | None = None
+    correlation_id: str | None = None
+    timestamp: datetime | None = None
+    loaded_at: datetime | None = None
+    last_tried_at: datetime | None = None
+    _notes: list[str] = []
+    _replier: Callable[..., int | None] | None = None
+
+    def log(self, text: object) -> None:
+        """Keep a line with the message, whether or not the handler goes on to fail."""
+        self._notes.append(str(text))
+
+    def reply(
+        self,
+        body: str | bytes,
+        *,
+        headers: GivenHeaders | None = None,
+        type: str | None = None,
+        content_type: str | None = None,
+    ) -> int | None:
+        """Answer through the outbox, in the handler's transaction. Returns the answer's id."""
+        if self.reply_to is None or self._replier is None:
+            raise Reject(f"message {self.id} names no reply_to, so it cannot be answered")
+        return self._replier(self, body, headers, type, content_type)
+
+
+def batch(function: Function) -> Function:
+    """Have a serializer take a list of `Change`, or a handler a list of `Incoming`."""
+    function.takes_batch = True  # type: ignore[attr-defined]
+    return function
+
+
+def takes_batch(function: object) -> bool:
+    return getattr(function, "takes_batch", False)

@@ -1,0 +1,1 @@
+"""The stages that move a message, one module each, and the worker that they share."""

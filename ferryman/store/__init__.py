@@ -1,0 +1,1 @@
+"""The registers in PostgreSQL: their models, their SQL and their migrations."""

@@ -1,0 +1,118 @@
+"""`ferryman.database`: the pool that workers, commands and handlers' models share."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import peewee
+import psycopg2
+from playhouse.pool import MaxConnectionsExceeded, PooledPostgresqlDatabase
+
+from ferryman.errors import FerrymanError, Outage
+
+# Without these a cut cable would hold a thread for a quarter of an hour.
+_LIVENESS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "3",
+    "keepalives_interval": "1",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "8000",
+    "fallback_application_name": "ferryman",
+}
+# Connection, rollback (deadlock, serialization), resources and shutdown; a lock time-out; a standby after a failover.
+_PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25006", "25P03")
+
+
+class Database(PooledPostgresqlDatabase):
+    """Finds its address when first used: the one given to `point_at`, else `DATABASE_URL`."""
+
+    def __init__(self, max_connections: int | None = None) -> None:
+        super().__init__("ferryman", max_connections=max_connections, timeout=30)
+        self._url: str | None = None
+        self._guard = threading.local()
+
+    def point_at(self, url: str | None, max_connections: int | None = None) -> None:
+        if url != self._url:
+            self.close_all()
+        self._url = url
+        self._max_connections = max_connections
+
+    @property
+    def url(self) -> str:
+        url = self._url or os.environ.get("DATABASE_URL")
+        if not url:
+            raise FerrymanError("DATABASE_URL is not set; set it to postgresql://user:password@host:port/database")
+        return url
+
+    def _connect(self) -> Any:
+        try:
+            given = psycopg2.extensions.parse_dsn(self.url)
+        except psycopg2.ProgrammingError:
+            # The driver's own text would quote the password.
+            raise FerrymanError("the database's URL is not of the form postgresql://user:password@host/name") from None
+        self.database = given.pop("dbname", None) or given.get("user", "postgres")
+        self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8"}
+        return super()._connect()  # type: ignore[misc]
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Hold a connection for the block. peewee never reconnects, so long-lived threads must not keep one."""
+        opened = self.connect(reuse_if_open=True)
+        try:
+            yield
+        finally:
+            if opened:
+                self.close()
+
+    @contextmanager
+    def sealed(self) -> Iterator[None]:
+        """Keep users' code from ending the transaction that also holds its message's status."""
+        self._guard.sealed = True
+        try:
+            yield
+        finally:
+            self._guard.sealed = False
+
+    def commit(self) -> None:
+        self._refuse_if_sealed()
+        super().commit()
+
+    def rollback(self) -> None:
+        self._refuse_if_sealed()
+        super().rollback()
+
+    def _refuse_if_sealed(self) -> None:
+        if getattr(self._guard, "sealed", False):
+            raise FerrymanError("a handler must not commit or roll back; raise to undo it, or use database.atomic()")
+
+
+database = Database()
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and those it wraps: every ORM raises its own class around the driver's."""
+    while error is not None:
+        yield error
+        error = getattr(error, "orig", None) or error.__cause__
+
+
+def sqlstate(error: BaseException) -> str | None:
+    codes = (getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) for cause in _causes(error))
+    return next(filter(None, codes), None)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the same work may well succeed later, with nothing mended."""
+    if isinstance(error, Outage | MaxConnectionsExceeded):
+        return True
+    if state := sqlstate(error):
+        return state.startswith(_PASSING_STATES)
+    return any(
+        type(cause).__name__ in ("OperationalError", "InterfaceError") and type(cause).__module__.startswith("psycopg")
+        for cause in _causes(error)
+    )
+
+
+DATABASE_ERRORS = (peewee.PeeweeException, psycopg2.Error, MaxConnectionsExceeded)

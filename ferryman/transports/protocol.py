@@ -1,0 +1,179 @@
+"""What the stages and the operations ask of a broker."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+import msgspec
+
+from ferryman.errors import FerrymanError
+from ferryman.findings import Finding
+
+HeaderPairs = Sequence[tuple[str, bytes | None]]
+
+
+class Envelope(msgspec.Struct, gc=False):
+    """A message on its way to a broker."""
+
+    topic: str
+    key: bytes | None
+    body: bytes | None
+    """None is a deletion."""
+    id: str
+    """The same on a repeat."""
+    sequence: int
+    """Rises within a key."""
+    time: str
+    """When it was registered, in RFC 3339."""
+    type: str
+    content_type: str | None
+    state: bool
+    """It is the whole state of its key, so a receiver may drop it for one with a higher sequence."""
+    headers: HeaderPairs = ()
+    reply_to: str | None = None
+    correlation_id: str | None = None
+    line: str | None = None
+    """Envelopes of one batch that share a line must arrive in order, with no gap. None is in no line."""
+
+
+@dataclass
+class Report:
+    """What became of a batch, by index. An envelope that is neither refused nor unsent is confirmed."""
+
+    partitions: list[int]
+    offsets: list[int]
+    """Both are -1 where the broker has none."""
+    refused: dict[int, str] = field(default_factory=dict)
+    """The broker will not take these as they are, and why. Each costs an attempt."""
+    unsent: set[int] = field(default_factory=set)
+    """Held back behind a failure in their line, or unconfirmed because of an outage. They cost no attempt."""
+    outage: str | None = None
+
+
+class Record(msgspec.Struct, gc=False):
+    """A message as a broker delivered it."""
+
+    topic: str
+    key: bytes | None
+    body: bytes | None
+    headers: HeaderPairs
+    timestamp: float | None
+    """Seconds since the epoch."""
+    partition: int | None = None
+    offset: int | None = None
+    message_id: str | None = None
+    source: str | None = None
+    type: str | None = None
+    content_type: str | None = None
+    reply_to: str | None = None
+    correlation_id: str | None = None
+    state_sequence: int | None = None
+    """The envelope's sequence, if a Ferryman sent it as a state."""
+    fault: str | None = None
+    """Why a part of it could not be read. It is stored as failed."""
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """A consumer, as its broker sees it."""
+
+    consumer: str
+    topics: tuple[str, ...]
+    group: str
+    start: str = "earliest"
+    queue: str | None = None
+    exchanges: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Topology:
+    """What a deployment needs of one broker."""
+
+    topics: tuple[tuple[str, str], ...]
+    """Each producer that has a fixed topic, and that topic."""
+    subscriptions: tuple[Subscription, ...]
+
+
+class Sender(Protocol):
+    """Long-lived, and shared by the threads of a process."""
+
+    def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
+        """Send, and wait for the broker's word on each. A broker's trouble is reported, never raised.
+
+        An outage ends the call within about five seconds. Once `may_go_on()` is false (the lease has run out, or the
+        process is stopping) nothing more is handed to the broker. Nothing stays queued in the client afterwards.
+        """
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Used by one thread. Any call may raise `Outage`; the reader is then closed, and another opened."""
+
+    def read(self, rows: int, size: int, timeout: float) -> list[Record]:
+        """Up to `rows` records, of about `size` bytes at most. Returns as soon as there are some."""
+
+    def acknowledge(self) -> None:
+        """All that `read` has returned is stored. Until this call, a closed reader's records are delivered again."""
+
+    def hold(self, timeout: float) -> None:
+        """Take nothing for `timeout` seconds, but stay connected. The next `read` goes on from the same place."""
+
+    def rewind(self, topic: str, partition: int, offset: int) -> bool:
+        """Durably move a partition back. False if this reader does not have that partition."""
+
+    def close(self) -> None: ...
+
+
+class TopicLog(Protocol):
+    """A topic read from its start, outside any group. Used by one thread."""
+
+    def bounds(self) -> dict[int, tuple[int, int]]:
+        """Each partition's first offset, and the offset after its last, as of now."""
+
+    def offsets_at(self, time: datetime) -> dict[int, int]:
+        """Each partition's first offset at or after `time`, or its end."""
+
+    def read(self, start: dict[int, int], end: dict[int, int]) -> Iterator[list[Record]]:
+        """The records from `start` up to `end`, in bounded batches."""
+
+    def forgets(self) -> str | None:
+        """How the topic's retention may have dropped the last message of a key, or None if it cannot have."""
+
+    def close(self) -> None: ...
+
+
+class Broker(ABC):
+    """A broker in the settings. Making one opens no connection and imports no client."""
+
+    @abstractmethod
+    def sender(self, source: str, max_body: int) -> Sender:
+        """`source` is the deployment's name."""
+
+    @abstractmethod
+    def reader(self, subscription: Subscription) -> Reader: ...
+
+    @abstractmethod
+    def check(self, name: str, topology: Topology) -> list[Finding]:
+        """What is wrong with the server, or missing on it. `name` is the broker's name in the settings."""
+
+    @abstractmethod
+    def lag(self, subscription: Subscription) -> int:
+        """How many messages wait on the broker. May raise `Outage`."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]:
+        """The broker's settings for display, with secrets masked."""
+
+    def declare(self, topology: Topology) -> list[str]:
+        """Create on the server what Ferryman manages there, and say what that is."""
+        return []
+
+    def delivers(self, topic: str, subscription: Subscription) -> bool:
+        """Whether a message sent to `topic` reaches the subscription."""
+        return topic in subscription.topics
+
+    def log(self, topic: str) -> TopicLog:
+        raise FerrymanError(f"{type(self).__name__} keeps no log that can be read again")
