@@ -1,0 +1,107 @@
+"""Finding the servers' programs, and installing those that are missing."""
+
+import fcntl
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import NotInstalled, ServerError
+from .process import run
+
+_POLICY = Path("/usr/sbin/policy-rc.d")
+
+
+def cache_directory() -> Path:
+    directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ferryman"
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory
+
+
+@contextmanager
+def exclusively(name: str) -> Iterator[None]:
+    """Keep this user's other processes out of the same download or installation."""
+    with (cache_directory() / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def which(program: str, *first: Path) -> Path | None:
+    """Look in the given directories, on PATH, and where Debian puts daemons."""
+    found = shutil.which(program, path=os.pathsep.join([*map(str, first), *os.get_exec_path(), "/usr/sbin"]))
+    return Path(found) if found else None
+
+
+def require(
+    program: str, *, debian: str, conda: str | None = None, find: Callable[[], Path | None] | None = None
+) -> Path:
+    """The machine's program, else one installed from Debian (as root) or from conda-forge."""
+
+    def locate() -> Path | None:
+        if found := find() if find else which(program):
+            return found
+        prefix = _conda_prefix(program)
+        return prefix / "bin" / program if (prefix / ".complete").exists() else None
+
+    if found := locate():
+        return found
+    failures = []
+    with exclusively("install"):
+        installers: list[Callable[[], None]] = [lambda: install_from_debian(debian)]
+        if conda:
+            installers.append(lambda: _install_from_conda(conda, _conda_prefix(program)))
+        for install in installers:
+            try:
+                if not locate():  # another process may have installed it while this one waited
+                    install()
+            except (ServerError, OSError) as error:
+                failures.append(f"\n- {error}")
+            if found := locate():
+                return found
+    raise NotInstalled(
+        f"{program} is missing and could not be installed. Install it (on Debian: sudo apt-get install {debian}) "
+        f"and put it on PATH.{''.join(failures)}"
+    )
+
+
+def install_from_debian(*packages: str) -> None:
+    if os.geteuid() != 0 or not which("apt-get"):
+        raise NotInstalled("Debian's packages need apt-get and root")
+    print(f"Installing {', '.join(packages)} from Debian", file=sys.stderr)
+    env = {"DEBIAN_FRONTEND": "noninteractive"}
+    apt = ["apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=300"]
+    with _no_services_started():
+        run([*apt, "update"], env=env)
+        run([*apt, "install", "--no-install-recommends", *packages], env=env)
+
+
+@contextmanager
+def _no_services_started() -> Iterator[None]:
+    """Debian starts a server as it installs it, unless this script says no. An administrator's own is left alone."""
+    if _POLICY.exists():
+        yield
+        return
+    _POLICY.write_text("#!/bin/sh\nexit 101\n")
+    try:
+        _POLICY.chmod(0o755)
+        yield
+    finally:
+        _POLICY.unlink()
+
+
+def _conda_prefix(program: str) -> Path:
+    # Root runs PostgreSQL as another user, who cannot enter root's home.
+    return (Path("/var/cache/ferryman") if os.geteuid() == 0 else cache_directory()) / "conda" / program
+
+
+def _install_from_conda(package: str, prefix: Path) -> None:
+    conda = which("micromamba") or which("mamba") or which("conda")
+    if conda is None:
+        raise NotInstalled("conda-forge's packages need micromamba, mamba or conda")
+    print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    run([conda, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", package])
+    (prefix / ".complete").touch()

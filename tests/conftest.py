@@ -1,0 +1,63 @@
+"""Servers shared by the whole run, each started when a test first asks for it.
+
+A test that stops, kills or reconfigures a server starts its own. FERRYMAN_TEST_KAFKA (host:port) and
+FERRYMAN_TEST_RABBITMQ (the server's directory) name running servers to use instead, so topics and virtual hosts need
+unique names. With FERRYMAN_REQUIRE_SERVERS=1 no stand-in is accepted.
+"""
+
+import os
+import warnings
+
+import pytest
+
+from ferryman import servers
+
+REQUIRE_SERVERS = os.environ.get("FERRYMAN_REQUIRE_SERVERS") == "1"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    url = postgres.create_database()
+    yield url
+    postgres.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    with servers.Redis() as server:
+        if server.fake and REQUIRE_SERVERS:
+            pytest.fail("redis-server is missing, and FERRYMAN_REQUIRE_SERVERS=1 forbids fakeredis")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def embedded_kafka():
+    with servers.EmbeddedKafka() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(request):
+    address = os.environ.get("FERRYMAN_TEST_KAFKA")
+    server = servers.ApacheKafka.attach(address) if address else servers.ApacheKafka()
+    request.addfinalizer(server.close)
+    try:
+        return server.start()
+    except servers.NotInstalled as error:
+        if REQUIRE_SERVERS:
+            raise
+        warnings.warn(f"Apache Kafka cannot be had, so librdkafka's built-in cluster stands in: {error}", stacklevel=1)
+        return request.getfixturevalue("embedded_kafka")
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    directory = os.environ.get("FERRYMAN_TEST_RABBITMQ")
+    with servers.RabbitMQ.attach(directory) if directory else servers.RabbitMQ() as server:
+        yield server
