@@ -1,0 +1,1 @@
+"""JSON, XML, conversion rules and contracts."""
