@@ -122,8 +122,10 @@ class ApacheKafka(Server):
         topic = NewTopic(name, partitions, 1, config={key: _text(value) for key, value in (config or {}).items()})
         admin.create_topics([topic], request_timeout=30)[name].result()
 
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
         def is_served() -> bool:
-            wanted = {TopicPartition(name, number): OffsetSpec.latest() for number in range(partitions)}
+            wanted = {TopicPartition(name, number): latest for number in range(partitions)}
             try:
                 for offset in admin.list_offsets(wanted, request_timeout=5).values():
                     offset.result()

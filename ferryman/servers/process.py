@@ -193,7 +193,7 @@ def run(argv: Argv, *, cwd: Path | None = None, env: Environment | None = None, 
 
 
 def tail(text: str) -> str:
-    return "\n".join(line[:500] for line in text.splitlines()[-40:])
+    return "\n".join(line[:500] for line in text.splitlines()[-80:])
 
 
 def _environment(changes: Environment | None) -> dict[str, str]:

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint faults bench programs
+
+demo: $(VENV)/.dev
+	$(BIN)/python -m demo
+
+test: programs
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+faults: programs
+	$(BIN)/python -m faults $(ARGS)
+
+bench: programs
+	$(BIN)/python -m benchmarks $(ARGS)
+
+programs: $(VENV)/.test
+	$(BIN)/python -m tests.servers.install
+
+# A stamp for each extra, so that it is installed again only when pyproject.toml changes.
+$(VENV)/.dev $(VENV)/.test: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ferryman needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
