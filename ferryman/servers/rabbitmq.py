@@ -27,6 +27,9 @@ class RabbitMQ(Server):
     """A broker whose user is `guest`, password `guest`. `settings` are those of rabbitmq.conf.
 
     `tls=True` adds a listener at `secure_url`, whose certificate is valid for 127.0.0.1 under `certificates.ca`.
+
+    RabbitMQ 3.10 saves a new quorum queue's name about half a second after declaring it. A `kill` before then loses
+    the queue's messages, confirmed or not.
     """
 
     name = "RabbitMQ"
