@@ -1,0 +1,5 @@
+"""Apache Kafka, through librdkafka."""
+
+from .broker import Kafka
+
+__all__ = ["Kafka"]

@@ -1,0 +1,87 @@
+"""Kafka in the settings."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ferryman.errors import FerrymanError
+from ferryman.findings import Finding
+from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, TopicLog, Topology
+
+from .config import Config, accept, address, certificates_from_environment, masked
+
+
+class Kafka(Broker):
+    """A Kafka cluster. Without an address, `KAFKA_URL` and Heroku's other variables are read when first needed.
+
+    Any of librdkafka's settings passes through: dotted in `config`, or with underscores as a keyword. `prefix` goes
+    before every topic and group on the cluster, and never shows inside Ferryman.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        config: Mapping[str, Any] | None = None,
+        *,
+        prefix: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(url, str | None):
+            raise FerrymanError('Kafka: the first argument is the address, "host:port"; pass settings as config={...}')
+        self._settings = ({} if url is None else address(url)) | accept(config or {}, settings)
+        self._prefix = prefix
+
+    @classmethod
+    def from_env(cls, config: Mapping[str, Any] | None = None, *, prefix: str | None = None, **settings: Any) -> Self:
+        """The cluster that `KAFKA_URL` names, read when first needed."""
+        return cls(None, config, prefix=prefix, **settings)
+
+    def __repr__(self) -> str:
+        return f"Kafka({self.describe()!r})"
+
+    def describe(self) -> dict[str, str]:
+        try:
+            config = self._config()
+        except FerrymanError:
+            config = Config({"bootstrap.servers": "$KAFKA_URL"} | self._settings, self._prefix or "")
+        return {"kind": "Kafka"} | masked(config.settings) | ({"prefix": config.prefix} if config.prefix else {})
+
+    def sender(self, source: str, max_body: int) -> Sender:
+        from .sender import KafkaSender
+
+        return KafkaSender(self._config(), source, max_body)
+
+    def reader(self, subscription: Subscription) -> Reader:
+        from .reader import KafkaReader
+
+        return KafkaReader(self._config(), subscription)
+
+    def log(self, topic: str) -> TopicLog:
+        from .log import KafkaLog
+
+        return KafkaLog(self._config(), topic)
+
+    def lag(self, subscription: Subscription) -> int:
+        from .checks import lag
+
+        return lag(self._config(), subscription)
+
+    def check(self, name: str, topology: Topology) -> list[Finding]:
+        from .checks import check
+
+        try:
+            return check(self._config(), f'broker "{name}"', topology)
+        except FerrymanError as error:
+            return [Finding(f'broker "{name}"', str(error))]
+
+    def _config(self) -> Config:
+        if "bootstrap.servers" in self._settings:
+            return Config(self._settings, self._prefix or "")
+        url = os.environ.get("KAFKA_URL")
+        if not url:
+            raise FerrymanError('Kafka has no address: set KAFKA_URL to host:port, or write Kafka("host:port")')
+        settings = address(url)
+        if str((settings | self._settings).get("security.protocol")).lower().endswith("ssl"):
+            settings |= certificates_from_environment()
+        prefix = os.environ.get("KAFKA_PREFIX", "") if self._prefix is None else self._prefix
+        return Config(settings | self._settings, prefix)

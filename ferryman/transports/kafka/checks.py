@@ -1,0 +1,95 @@
+"""What an operator asks of a cluster: what is missing, and how far behind a consumer is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from ferryman.errors import Outage, suggestion
+from ferryman.findings import Finding
+from ferryman.transports.protocol import Subscription, Topology
+
+from .clients import PATIENCE, Trouble, answered, close_consumer, create, offsets_at, partitions_of
+from .cluster import Cluster
+from .config import Config
+
+
+def lag(config: Config, subscription: Subscription) -> int:
+    waiting = 0
+    with _outsider(config, subscription.group) as consumer:
+        for topic in (config.prefix + topic for topic in subscription.topics):
+            if not (partitions := partitions_of(consumer, topic)):
+                continue
+            places = answered(consumer.committed([TopicPartition(topic, p) for p in partitions], timeout=PATIENCE))
+            if subscription.start == "latest" and all(place.offset < 0 for place in places):
+                continue
+            firsts = offsets_at(consumer, topic, partitions, OFFSET_BEGINNING)
+            ends = offsets_at(consumer, topic, partitions, OFFSET_END)
+            for place in places:
+                first, end = firsts[place.partition], ends[place.partition]
+                waiting += end - (place.offset if first <= place.offset <= end else first)
+    return waiting
+
+
+def check(config: Config, location: str, topology: Topology) -> list[Finding]:
+    create(Producer, config, config.for_producer(0))
+    try:
+        cluster = Cluster(config)
+        findings = [] if cluster.built_in else list(_topics(config, cluster, topology))
+        for subscription in topology.subscriptions:
+            findings += _group(config, subscription)
+    except Outage as outage:
+        login = "refused the login" in str(outage)
+        fix = "check the user, password and mechanism" if login else "check the address and TLS, and that Kafka runs"
+        return [Finding(location, str(outage), fix)]
+    return findings
+
+
+def _topics(config: Config, cluster: Cluster, topology: Topology) -> Iterator[Finding]:
+    uses = [(f'producer "{producer}"', topic, "WRITE") for producer, topic in topology.topics]
+    uses += [(f'consumer "{s.consumer}"', topic, "READ") for s in topology.subscriptions for topic in s.topics]
+    rights = cluster.rights(config.prefix + topic for _, topic, _ in uses)
+    made_on_use = None in rights.values() and cluster.creates_topics()
+    for location, topic, right in uses:
+        name = config.prefix + topic
+        create_it = f"create it (on Heroku: heroku kafka:topics:create {topic})" if config.prefix else "create it"
+        granted = rights[name]
+        if granted is None:
+            cause = f'topic "{name}" does not exist{suggestion(name, cluster.topics)}'
+            if right == "READ":
+                yield Finding(location, cause, f"it is read once it exists, so {create_it}", "warning")
+            elif made_on_use:
+                yield Finding(location, cause, "the first message creates it with the broker's defaults", "warning")
+            else:
+                yield Finding(location, cause, create_it)
+        elif not granted & {right, "ALL"}:
+            fix = f"grant them {right.title()} on it" + ("" if granted else f", or if it is missing, {create_it}")
+            yield Finding(location, f'these credentials may not {right.lower()} topic "{name}"', fix)
+
+
+def _group(config: Config, subscription: Subscription) -> list[Finding]:
+    places = [TopicPartition(config.prefix + topic, 0) for topic in subscription.topics]
+    with _outsider(config, subscription.group) as consumer:
+        try:
+            consumer.committed(places, timeout=PATIENCE)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                cause = f'these credentials may not use group "{config.prefix}{subscription.group}"'
+                fix = f"grant them Read on it (on Heroku: heroku kafka:consumer-groups:create {subscription.group})"
+                return [Finding(f'consumer "{subscription.consumer}"', cause, fix)]
+            if error.args[0].code() < 0:  # the client's own errors; the broker's are about topics, reported apart
+                raise
+    return []
+
+
+@contextmanager
+def _outsider(config: Config, group: str) -> Iterator[Any]:
+    """A client that reads the group's offsets without joining it."""
+    trouble = Trouble(config)
+    consumer = create(Consumer, config, config.for_consumer(group) | {"error_cb": trouble})
+    try:
+        with trouble.as_outage(consumer.poll):
+            yield consumer
+    finally:
+        close_consumer(consumer)

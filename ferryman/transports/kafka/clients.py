@@ -1,0 +1,98 @@
+"""Making librdkafka's clients, and putting their errors into words."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from ferryman.errors import FerrymanError, Outage
+
+from .config import Config
+
+Client = TypeVar("Client")
+
+PATIENCE = 4.5
+"""Seconds of silence that make an outage."""
+
+MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+
+
+class Trouble:
+    """A client's `error_cb`. A failed call says only that it timed out, and this knows why."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.cause: KafkaError | None = None
+
+    def __call__(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self.cause = error
+
+    def clear(self) -> None:
+        self.cause = None
+
+    def explain(self, symptom: str) -> str:
+        refused_login = self.cause is not None and self.cause.code() == KafkaError._AUTHENTICATION
+        state = "refused the login" if refused_login else "is unavailable"
+        cause = symptom if self.cause is None else self.cause.str()
+        return self._config.scrub(f"Kafka at {self._config.servers} {state}: {cause}")
+
+    @contextmanager
+    def as_outage(self, poll: Callable[[float], object]) -> Iterator[None]:
+        """Turn a failed call into an `Outage`. `poll` is the client's, and delivers the errors that wait in it."""
+        try:
+            yield
+        except KafkaException as error:
+            with suppress(KafkaException):
+                poll(0)
+            raise Outage(self.explain(reason(error))) from None
+
+
+def reason(error: KafkaException) -> str:
+    cause = error.args[0]
+    return cause.str() if isinstance(cause, KafkaError) else str(cause)
+
+
+def create(kind: Callable[[dict[str, Any]], Client], config: Config, settings: dict[str, Any]) -> Client:
+    try:
+        return kind(settings)
+    except (KafkaException, TypeError, ValueError) as error:
+        cause = reason(error) if isinstance(error, KafkaException) else str(error)
+        raise FerrymanError(config.scrub(f"Kafka's client does not accept its settings: {cause}")) from None
+
+
+def close_consumer(consumer: Consumer) -> None:
+    """Leave the group. With the broker away that would block for a whole session, so it is left to finish alone."""
+
+    def close() -> None:
+        with suppress(KafkaException, RuntimeError):
+            consumer.close()
+
+    closing = threading.Thread(target=close, name="ferryman-kafka-close", daemon=True)
+    closing.start()
+    closing.join(2)
+
+
+def partitions_of(consumer: Consumer, topic: str) -> list[int] | None:
+    """None if the topic does not exist."""
+    found = consumer.list_topics(topic, timeout=PATIENCE).topics[topic]
+    if found.error is None:
+        return sorted(found.partitions)
+    if found.error.code() in MISSING:
+        return None
+    raise KafkaException(KafkaError(found.error.code(), f'topic "{topic}": {found.error.str()}'))
+
+
+def offsets_at(consumer: Consumer, topic: str, partitions: Iterable[int], when: int) -> dict[int, int]:
+    """`when` is milliseconds since the epoch, `OFFSET_BEGINNING` or `OFFSET_END`. One request serves all partitions."""
+    wanted = [TopicPartition(topic, partition, when) for partition in partitions]
+    return {place.partition: place.offset for place in answered(consumer.offsets_for_times(wanted, timeout=PATIENCE))}
+
+
+def answered(places: list[TopicPartition]) -> list[TopicPartition]:
+    for place in places:
+        if place.error is not None:
+            raise KafkaException(place.error)
+    return places

@@ -1,0 +1,88 @@
+"""What only Kafka's administrative calls can tell."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
+
+from .clients import MISSING, PATIENCE, Trouble, create
+from .config import Config
+
+
+class Cluster:
+    """Connects when it is made. Every call raises `Outage` if the cluster does not answer."""
+
+    def __init__(self, config: Config) -> None:
+        self._trouble = Trouble(config)
+        self._admin: Any = create(AdminClient, config, config.for_admin() | {"error_cb": self._trouble})
+        metadata = self._metadata()
+        self.topics: set[str] = set(metadata.topics)
+        """Those that these credentials could see when the connection was made."""
+        self._broker = str(min(metadata.brokers))
+        self.built_in = metadata.controller_id not in metadata.brokers and "mock" in str(metadata.cluster_id)
+        """librdkafka's own cluster, which answers no administrative call."""
+
+    def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
+        """The id of each topic that exists. A topic that is deleted and made again has another."""
+        if self.built_in:
+            self._metadata()
+            return {}
+        ids = {}
+        for topic, (description, _) in self._describe(topics).items():
+            if description is not None:
+                ids[topic] = str(description.topic_id)
+        return ids
+
+    def rights(self, topics: Iterable[str]) -> dict[str, set[str] | None]:
+        """What these credentials may do with each topic, such as READ and WRITE. None if it does not exist."""
+        rights: dict[str, set[str] | None] = {}
+        for topic, (description, code) in self._describe(topics, include_authorized_operations=True).items():
+            if description is None:
+                rights[topic] = None if code in MISSING else set()
+            elif description.authorized_operations is None:
+                rights[topic] = {"READ", "WRITE"}
+            else:
+                rights[topic] = {operation.name for operation in description.authorized_operations}
+        return rights
+
+    def topic_settings(self, topic: str) -> dict[str, str]:
+        """Empty if they may not be read."""
+        return self._settings(ConfigResource("topic", topic))
+
+    def creates_topics(self) -> bool:
+        settings = self._settings(ConfigResource("broker", self._broker))
+        return self.built_in or settings.get("auto.create.topics.enable") == "true"
+
+    def _settings(self, resource: ConfigResource) -> dict[str, str]:
+        if self.built_in:
+            return {}
+        with self._trouble.as_outage(self._admin.poll):
+            try:
+                entries = self._admin.describe_configs([resource], request_timeout=PATIENCE)[resource].result()
+            except KafkaException as error:
+                if error.args[0].code() < 0:  # the client's own errors; the broker's are positive
+                    raise
+                return {}
+        return {name: entry.value for name, entry in entries.items()}
+
+    def _describe(self, topics: Iterable[str], **options: bool) -> dict[str, tuple[Any, int]]:
+        names = sorted(set(topics))
+        described: dict[str, tuple[Any, int]] = {}
+        with self._trouble.as_outage(self._admin.poll):
+            self._admin.poll(0)
+            self._trouble.clear()
+            asked = names and self._admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE, **options)
+            for topic in names:
+                try:
+                    described[topic] = (asked[topic].result(), 0)
+                except KafkaException as error:
+                    code = error.args[0].code()
+                    if code not in (*MISSING, KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION):
+                        raise
+                    described[topic] = (None, code)
+        return described
+
+    def _metadata(self) -> Any:
+        with self._trouble.as_outage(self._admin.poll):
+            return self._admin.list_topics(timeout=PATIENCE)

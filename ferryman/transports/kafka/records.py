@@ -1,0 +1,73 @@
+"""Messages on the wire: the CloudEvents Kafka binding, in binary mode."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import TIMESTAMP_NOT_AVAILABLE
+
+from ferryman.messages import to_bytes
+from ferryman.transports.protocol import Envelope, Record
+from ferryman.transports.wire import sequence, text
+
+_VERSION = ("ce_specversion", b"1.0")
+_STATE = ("ce_fmstate", b"1")
+
+
+def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str, Any]]:
+    headers: list[tuple[str, Any]] = [
+        _VERSION,
+        ("ce_id", envelope.id),
+        source,
+        ("ce_type", envelope.type),
+        ("ce_time", envelope.time),
+        ("ce_sequence", b"%020d" % envelope.sequence),
+    ]
+    if envelope.content_type is not None:
+        headers.append(("content-type", envelope.content_type))
+    if envelope.state:
+        headers.append(_STATE)
+    if envelope.reply_to is not None:
+        headers.append(("reply_to", to_bytes(envelope.reply_to)))
+    if envelope.correlation_id is not None:
+        headers.append(("correlation_id", to_bytes(envelope.correlation_id)))
+    if envelope.headers:
+        taken = {name for name, _ in headers} | {_STATE[0]}
+        headers += [(name, value) for name, value in envelope.headers if name not in taken]
+    return headers
+
+
+def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:
+    records = []
+    cut = len(prefix)
+    for message in messages:
+        fault = None
+        try:
+            # Only once: after a failure, a second call returns a half-built list that crashes the interpreter.
+            headers = message.headers() or ()
+        except (SystemError, UnicodeDecodeError):
+            headers, fault = (), "a header's name is not UTF-8, so the headers could not be read"
+        kind, milliseconds = message.timestamp()
+        record = Record(
+            message.topic()[cut:],
+            message.key(),
+            message.value(),
+            headers,
+            None if kind == TIMESTAMP_NOT_AVAILABLE or milliseconds < 0 else milliseconds / 1000,
+            message.partition(),
+            message.offset(),
+        )
+        record.fault = fault
+        if headers:
+            named = dict(headers)
+            record.message_id = text(named.get("ce_id"))
+            record.source = text(named.get("ce_source"))
+            record.type = text(named.get("ce_type"))
+            record.content_type = text(named.get("content-type"))
+            if "reply_to" in named:
+                record.reply_to = text(named["reply_to"])
+            if "correlation_id" in named:
+                record.correlation_id = text(named["correlation_id"])
+            if _STATE[0] in named:
+                record.state_sequence = sequence(named.get("ce_sequence"))
+        records.append(record)
+    return records
