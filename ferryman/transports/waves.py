@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from ferryman.errors import Outage
 from ferryman.transports.protocol import Envelope, Report
 
 
@@ -28,6 +29,23 @@ def send_in_waves(
             transmit(wave)
             if report.refused or report.unsent:
                 broken.update(envelopes[i].line for i in wave if i in report.refused or i in report.unsent)
+
+
+def send_in_halves(
+    wave: list[int], report: Report, attempt: Callable[[list[int]], list[int]], may_go_on: Callable[[], bool]
+) -> None:
+    """A broker may fail many messages for the fault of one, so those that fail are halved until each stands alone.
+
+    `attempt` sends a group once, and returns those that may have failed through no fault of their own.
+    """
+    groups = [wave]
+    try:
+        while groups and may_go_on():
+            if doubtful := attempt(groups.pop()):
+                middle = len(doubtful) // 2
+                groups += filter(None, (doubtful[middle:], doubtful[:middle]))
+    except Outage as outage:
+        report.outage = str(outage)
 
 
 def _waves(envelopes: Sequence[Envelope], indexes: Iterable[int]) -> list[list[int]]:

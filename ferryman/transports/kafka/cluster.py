@@ -69,10 +69,12 @@ class Cluster:
     def _describe(self, topics: Iterable[str], **options: bool) -> dict[str, tuple[Any, int]]:
         names = sorted(set(topics))
         described: dict[str, tuple[Any, int]] = {}
+        if not names:
+            return described
         with self._trouble.as_outage(self._admin.poll):
             self._admin.poll(0)
             self._trouble.clear()
-            asked = names and self._admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE, **options)
+            asked = self._admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE, **options)
             for topic in names:
                 try:
                     described[topic] = (asked[topic].result(), 0)

@@ -51,8 +51,12 @@ _ALIASES = {
 # The few names that librdkafka and its binding spell with underscores.
 _UNDOTTED = re.compile(r"log_level|enabled_events|on_commit|on_delivery|.*_cb|ssl_(key|certificate|ca)")
 
-_EVERY_CLIENT = {"client.id": "ferryman", "reconnect.backoff.max.ms": 1000, "socket.keepalive.enable": True}
-_PRODUCER = {
+_EVERY_CLIENT: dict[str, Any] = {
+    "client.id": "ferryman",
+    "reconnect.backoff.max.ms": 1000,
+    "socket.keepalive.enable": True,
+}
+_PRODUCER: dict[str, Any] = {
     "enable.idempotence": True,
     "acks": "all",
     "partitioner": "murmur2_random",
@@ -62,7 +66,7 @@ _PRODUCER = {
     "linger.ms": 100,
     "topic.metadata.propagation.max.ms": 3000,
 }
-_CONSUMER = {
+_CONSUMER: dict[str, Any] = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "earliest",
@@ -79,7 +83,7 @@ _CONSUMER = {
     "fetch.error.backoff.ms": 200,
 }
 # Under `group.protocol=consumer` these are the broker's to choose.
-_CLASSIC_GROUP = {
+_CLASSIC_GROUP: dict[str, Any] = {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 6000,
     "heartbeat.interval.ms": 1500,

@@ -53,7 +53,8 @@ class KafkaReader:
         self._cluster: Cluster | None = Cluster(config)
         self._ids = self._cluster.topic_ids(self._topics)
         self._checked_at = time.monotonic()
-        settings = config.for_consumer(subscription.group) | {"error_cb": self._trouble, "on_commit": self._committed}
+        settings = config.for_consumer(subscription.group)
+        settings |= {"error_cb": self._trouble, "on_commit": self._committed}
         self._cooperative = "cooperative" in settings.get("partition.assignment.strategy", "cooperative")
         self._consumer: Any = create(Consumer, config, settings)
         try:

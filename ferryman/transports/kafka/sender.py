@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError
 from ferryman.errors import Outage
 from ferryman.messages import storable
 from ferryman.transports.protocol import Envelope, Report
-from ferryman.transports.waves import send_in_waves
+from ferryman.transports.waves import send_in_halves, send_in_waves
 
 from .clients import MISSING, PATIENCE
 from .cluster import Cluster
@@ -129,16 +129,8 @@ class _Send:
             outlet.spent |= bool(errors)
 
     def _transmit(self, wave: list[int]) -> None:
-        """Kafka fails a whole batch for one bad message, so failures are halved until each stands alone."""
         report = self._report
-        groups = [wave]
-        try:
-            while groups and self._may_go_on():
-                if doubtful := self._attempt(groups.pop()):
-                    middle = len(doubtful) // 2
-                    groups += filter(None, (doubtful[middle:], doubtful[:middle]))
-        except Outage as outage:
-            report.outage = str(outage)
+        send_in_halves(wave, report, self._attempt, self._may_go_on)
         report.unsent.update(index for index in self._unconfirmed(wave) if index not in report.refused)
 
     def _attempt(self, group: list[int]) -> list[int]:

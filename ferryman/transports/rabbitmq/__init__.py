@@ -1,0 +1,5 @@
+"""RabbitMQ, through pika."""
+
+from .broker import RabbitMQ
+
+__all__ = ["RabbitMQ"]

@@ -1,0 +1,96 @@
+"""Declaring the topology on a server, and comparing it with what is there."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ferryman.errors import FerrymanError, Outage
+from ferryman.findings import Finding
+from ferryman.transports.protocol import Subscription, Topology
+
+from .endpoint import Endpoint
+from .link import ACCESS_REFUSED, NOT_FOUND, Link, Refused
+from .topology import Layout
+
+_PATIENCE = 30.0
+"""A new quorum queue holds an election before it answers."""
+_CLASH_FIX = "make the settings agree with it, delete it on the server, or use it as it is with RabbitMQ(declare=False)"
+_RIGHTS_FIX = "grant the user the right, or leave declaring to someone else with RabbitMQ(declare=False)"
+
+
+def declare(endpoint: Endpoint, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+    with Link(endpoint) as link:
+        return declare_on(link, layout, subscriptions)
+
+
+def declare_on(link: Link, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+    if faults := layout.faults(Topology((), tuple(subscriptions))):
+        raise FerrymanError("\n".join(map(str, faults)))
+    steps = [(f'{kind} "{name}"', kind, name, wanted) for _, kind, name, wanted in _parts(layout, subscriptions)]
+    done = []
+    subject = ""
+    try:
+        for subject, kind, name, wanted in steps:
+            link.ask(f"{kind}_declare", name, patience=_PATIENCE, **wanted)
+            done.append(subject)
+        for subscription in subscriptions:
+            queue = layout.queue(subscription)
+            for exchange in layout.exchanges(subscription):
+                for mask in subscription.topics:
+                    subject = f'binding of queue "{queue}" to "{mask}" on exchange "{exchange}"'
+                    link.ask("queue_bind", queue, exchange, mask, patience=_PATIENCE)
+                    done.append(subject)
+    except Refused as refusal:
+        fix = _RIGHTS_FIX if refusal.code == ACCESS_REFUSED else _CLASH_FIX
+        raise FerrymanError(f"RabbitMQ would not declare the {subject}: {refusal}; {fix}") from None
+    return done
+
+
+def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
+    """Changes nothing: declaring what already exists only compares."""
+    findings = []
+    try:
+        with Link(endpoint) as link:
+            for owner, kind, name, wanted in _parts(layout, subscriptions):
+                try:
+                    link.ask(f"{kind}_declare", name, passive=True)
+                    if layout.declare:
+                        link.ask(f"{kind}_declare", name, **wanted)
+                except Refused as refusal:
+                    findings.append(Finding(owner or location, *_explain(f'{kind} "{name}"', refusal, layout)))
+    except Outage as outage:
+        login = "refused the login" in str(outage)
+        fix = "correct the address" if login else "check the address and TLS, and that RabbitMQ runs"
+        findings.append(Finding(location, str(outage), fix))
+    return findings
+
+
+def lag(endpoint: Endpoint, queue: str) -> int:
+    with Link(endpoint) as link:
+        try:
+            return int(link.ask("queue_declare", queue, passive=True).message_count)
+        except Refused as refusal:
+            if refusal.code == NOT_FOUND and "no queue" in str(refusal):
+                return 0
+            raise Outage(f'RabbitMQ would not count queue "{queue}": {refusal}') from None
+
+
+def _explain(subject: str, refusal: Refused, layout: Layout) -> tuple[str, str]:
+    if refusal.code == NOT_FOUND:
+        return f"{subject} does not exist", "run `ferryman migrate`" if layout.declare else "have it declared"
+    if refusal.code == ACCESS_REFUSED:
+        return f"the user may not declare {subject}: {refusal}", _RIGHTS_FIX
+    return f"{subject} clashes with the one on the server: {refusal}", _CLASH_FIX
+
+
+def _parts(layout: Layout, subscriptions: Sequence[Subscription]) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
+    """Each exchange and queue: whose it is, its kind, its name, and how it is declared."""
+    owners = {layout.exchange: ""}
+    for subscription in subscriptions:
+        for exchange in subscription.exchanges:
+            owners.setdefault(exchange, f'consumer "{subscription.consumer}"')
+    for exchange, owner in owners.items():
+        built_in = exchange.startswith("amq.")
+        yield owner, "exchange", exchange, {"exchange_type": "topic", "durable": True, "passive": built_in}
+    for subscription in subscriptions:
+        wanted = {"durable": True, "arguments": layout.queue_arguments()}
+        yield f'consumer "{subscription.consumer}"', "queue", layout.queue(subscription), wanted

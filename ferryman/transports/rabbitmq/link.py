@@ -1,0 +1,181 @@
+"""A connection with one channel, and a thread of its own that keeps the heartbeat whatever the caller does."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pika
+from pika import exceptions
+
+from ferryman.errors import Outage
+
+from .endpoint import Endpoint
+
+PATIENCE = 4.5
+"""Seconds of silence that make an outage."""
+
+ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED = 403, 404, 406
+
+# Trouble reaches the user as an outage. pika would add several tracebacks to every try at connecting.
+if logging.getLogger("pika").level == logging.NOTSET:
+    logging.getLogger("pika").setLevel(logging.CRITICAL)
+
+
+class Refused(Exception):
+    """The broker closed the channel over something that it was asked to do. The connection is still good."""
+
+    def __init__(self, code: int, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+
+
+class Link:
+    """Used by one thread at a time. pika's objects are touched only inside `post` and `ask`."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.channel: Any = None
+        self.failure: str | None = None
+        self.alarm: str | None = None
+        """Why the broker has stopped reading from this connection."""
+        self.refusal: Refused | None = None
+        self.changed = threading.Event()
+        self._endpoint = endpoint
+        self._opened = False
+        self._connection: Any = pika.SelectConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
+        self._connection.add_on_connection_blocked_callback(self._on_blocked)
+        self._connection.add_on_connection_unblocked_callback(self._on_unblocked)
+        self._thread = threading.Thread(target=self._run, name="ferryman-rabbitmq", daemon=True)
+        self._thread.start()
+        self.expect(lambda: self._opened)
+
+    def __enter__(self) -> "Link":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def post(self, action: Callable[[], object]) -> None:
+        """Have the connection's thread do something, without waiting for it."""
+
+        def act() -> None:
+            try:
+                action()
+            except (exceptions.ChannelWrongStateError, exceptions.ConnectionWrongStateError):
+                pass  # the callbacks for closing say why
+            finally:
+                self.changed.set()
+
+        self._connection.ioloop.add_callback_threadsafe(act)
+
+    def wait(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Whether the condition came true in time. Raises if the connection or the channel ends first."""
+        deadline = time.monotonic() + timeout
+        while True:
+            self.changed.clear()
+            if condition():
+                return True
+            self.require_open()
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            self.changed.wait(left)
+
+    def expect(self, condition: Callable[[], object], timeout: float = PATIENCE) -> None:
+        if not self.wait(condition, timeout):
+            raise self.give_up(f"no answer in {timeout:.1f} s")
+
+    def require_open(self) -> None:
+        if self.failure is not None:
+            raise Outage(self.failure)
+        if self.refusal is not None:
+            raise Refused(self.refusal.code, str(self.refusal))
+
+    def open_channel(self) -> None:
+        self.channel = self.refusal = None
+
+        def opened(channel: Any) -> None:
+            channel.add_on_close_callback(self._on_channel_closed)
+            self.channel = channel
+            self.changed.set()
+
+        self.post(lambda: self._connection.channel(on_open_callback=opened))
+        self.expect(lambda: self.channel)
+
+    def ask(self, method: str, *arguments: Any, patience: float = PATIENCE, **keywords: Any) -> Any:
+        """Call one of the channel's methods, on a new channel if the last was refused, and return the answer."""
+        if self.channel is None or self.refusal is not None:
+            self.open_channel()
+        answers: list[Any] = []
+
+        def answered(frame: Any) -> None:
+            answers.append(frame.method)
+            self.changed.set()
+
+        self.post(lambda: getattr(self.channel, method)(*arguments, callback=answered, **keywords))
+        self.expect(lambda: answers, patience)
+        return answers[0]
+
+    def give_up(self, cause: str) -> Outage:
+        """Drop the connection and whatever it has not yet written."""
+        self._fail(f"is unavailable: {cause}")
+        self.post(self._drop)
+        return Outage(self.failure)
+
+    def close(self) -> None:
+        if self.failure is None and self.alarm is None:
+            self.post(self._connection.close)
+            self._thread.join(1)
+        if self._thread.is_alive():
+            self.give_up("the connection was closed")
+
+    def _run(self) -> None:
+        try:
+            self._connection.ioloop.start()
+        except Exception as error:  # Nobody else would hear of it, and the caller would wait on a dead thread.
+            self._fail(f"is unavailable: {error!r}")
+        finally:
+            self._connection.ioloop.close()
+
+    def _drop(self) -> None:
+        if not self._connection.is_closed:
+            # pika's `close` waits for the broker's answer, and it has no public call that does not.
+            self._connection._terminate_stream(exceptions.ConnectionOpenAborted("given up"))
+
+    def _fail(self, state: str) -> None:
+        self.failure = self.failure or f"RabbitMQ at {self._endpoint} {state}"
+        self.changed.set()
+
+    def _on_open(self, _: Any) -> None:
+        self._opened = True
+        self.changed.set()
+
+    def _on_end(self, connection: Any, error: BaseException) -> None:
+        if isinstance(error, exceptions.ProbableAuthenticationError):
+            self._fail("refused the login: the user or the password is wrong")
+        elif isinstance(error, exceptions.ProbableAccessDeniedError):
+            self._fail("refused the login: the virtual host does not exist, or the user has no rights in it")
+        else:
+            self._fail(f"is unavailable: {_innermost(error)}")
+        connection.ioloop.stop()
+
+    def _on_channel_closed(self, channel: Any, error: BaseException) -> None:
+        if channel is self.channel and isinstance(error, exceptions.ChannelClosedByBroker):
+            self.refusal = Refused(error.reply_code, error.reply_text)
+            self.changed.set()
+
+    def _on_blocked(self, _: Any, frame: Any) -> None:
+        self.alarm = f"RabbitMQ at {self._endpoint} is blocking publishers: {frame.method.reason}"
+        self.changed.set()
+
+    def _on_unblocked(self, *_: Any) -> None:
+        self.alarm = None
+        self.changed.set()
+
+
+def _innermost(error: BaseException) -> str:
+    """pika wraps a socket's error in up to three of its own."""
+    for inner in (*getattr(error, "exceptions", ()), getattr(error, "exception", None), *error.args, error.__cause__):
+        if isinstance(inner, BaseException):
+            return _innermost(inner)
+    return str(error) or repr(error)

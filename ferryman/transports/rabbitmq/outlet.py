@@ -1,0 +1,133 @@
+"""A connection that publishes with confirms, used by one send at a time."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from pika.spec import Basic
+
+from ferryman.errors import Outage
+from ferryman.messages import to_bytes
+
+from .endpoint import Endpoint
+from .link import PATIENCE, Link
+from .properties import Properties
+
+_STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
+"""Handed over at a time, so that the broker works on one step while the next is encoded."""
+_FLIGHT_BYTES = 4 << 20
+_SLOWEST_LINK = 4 << 20
+"""Bytes a second. A large flight is given time to travel."""
+
+
+class Publication(NamedTuple):
+    position: int
+    exchange: str
+    properties: Properties
+    body: bytes
+
+
+@dataclass
+class Answers:
+    """The broker's word on a group of publications."""
+
+    confirmed: set[int] = field(default_factory=set)
+    """Those that were returned are confirmed as well."""
+    declined: set[int] = field(default_factory=set)
+    returned: set[tuple[bytes, bytes]] = field(default_factory=set)
+    """The routing key and id of each message that no queue took."""
+
+
+class Outlet:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.link = Link(endpoint)
+        self._confirming: Any = None
+        self._answers = Answers()
+        self._unanswered: dict[int, int] = {}
+        self._tag = self._answered_tag = self._steps_posted = self._steps_done = 0
+
+    def prepare(self) -> int:
+        """Have a channel in confirm mode, and return the size of the largest frame."""
+        link = self.link
+        if link.channel is None or link.channel is not self._confirming or link.refusal is not None:
+            link.ask("confirm_delivery", self._on_answer)
+            link.post(partial(link.channel.add_on_return_callback, self._on_return))
+            self._confirming, self._unanswered = link.channel, {}
+            self._tag = self._answered_tag = 0
+        return int(link.channel.connection.params.frame_max)
+
+    def publish(self, publications: Iterable[Publication], answers: Answers, may_go_on: Callable[[], bool]) -> None:
+        """Publish and wait. `answers` holds what the broker has said even if this raises."""
+        self._answers = answers
+        step: list[Publication] = []
+        step_size = flight_size = 0
+        for publication in publications:
+            step.append(publication)
+            step_size += len(publication.body)
+            if len(step) >= _STEP_MESSAGES or step_size >= _STEP_BYTES:
+                if not self._hand_over(step, may_go_on):
+                    break
+                flight_size += step_size
+                step, step_size = [], 0
+                if flight_size >= _FLIGHT_BYTES:
+                    self.settle(flight_size)
+                    flight_size = 0
+        else:
+            self._hand_over(step, may_go_on)
+        self.settle(flight_size + step_size)
+
+    def settle(self, size: int = 0) -> None:
+        """Wait until every publication is answered. Silence is an outage; slow progress is not."""
+        link = self.link
+        while self._unanswered:
+            before = len(self._unanswered)
+            link.wait(lambda: link.alarm or not self._unanswered, PATIENCE + size / _SLOWEST_LINK)
+            if link.alarm and self._unanswered:
+                raise Outage(link.alarm)
+            if len(self._unanswered) == before:
+                raise link.give_up("nothing was confirmed in time")
+
+    def _hand_over(self, step: list[Publication], may_go_on: Callable[[], bool]) -> bool:
+        if not step or not may_go_on():
+            return False
+        if alarm := self.link.alarm:
+            raise Outage(alarm)
+        self._steps_posted += 1
+        self.link.post(partial(self._write, step))
+        self.link.expect(lambda: self._steps_done == self._steps_posted)
+        self.link.require_open()
+        return True
+
+    def _write(self, step: list[Publication]) -> None:
+        publish = self._confirming.basic_publish
+        try:
+            for position, exchange, properties, body in step:
+                self._tag += 1
+                self._unanswered[self._tag] = position
+                # RabbitMQ returns a direct reply even when it has delivered it.
+                mandatory = bool(exchange) or not properties.routing_key.startswith(b"amq.rabbitmq.reply-to.")
+                publish(exchange, properties.routing_key, body, properties, mandatory)
+        finally:
+            self._steps_done += 1
+
+    def _on_answer(self, frame: Any) -> None:
+        method = frame.method
+        tags: Iterable[int] = (method.delivery_tag,)
+        if method.multiple:
+            tags = range(self._answered_tag + 1, method.delivery_tag + 1)
+            self._answered_tag = max(self._answered_tag, method.delivery_tag)
+        elif method.delivery_tag == self._answered_tag + 1:
+            self._answered_tag += 1
+        verdict = self._answers.confirmed if isinstance(method, Basic.Ack) else self._answers.declined
+        for tag in tags:
+            if tag in self._unanswered:
+                # In this order, because the caller reads the answers as soon as none is outstanding.
+                verdict.add(self._unanswered[tag])
+                del self._unanswered[tag]
+        if not self._unanswered:
+            self._answered_tag = self._tag
+            self.link.changed.set()
+
+    def _on_return(self, _: Any, method: Any, properties: Any, body: bytes) -> None:
+        self._answers.returned.add((to_bytes(method.routing_key), to_bytes(properties.message_id)))

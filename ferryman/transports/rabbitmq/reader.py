@@ -1,0 +1,96 @@
+"""Consuming a queue."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from ferryman.errors import Outage
+from ferryman.transports.protocol import Record, Subscription
+
+from .backlog import Backlog
+from .declarations import declare_on
+from .endpoint import Endpoint
+from .link import NOT_FOUND, Link, Refused
+from .properties import record_of
+from .topology import Layout
+
+
+class RabbitReader:
+    def __init__(self, endpoint: Endpoint, layout: Layout, subscription: Subscription, prefetch: int) -> None:
+        self._queue = layout.queue(subscription)
+        self._backlog = Backlog()
+        self._returned_tag: int | None = None
+        self._fault: str | None = None
+        self._link = Link(endpoint)
+        try:
+            with self._guard():
+                try:
+                    self._consume(prefetch)
+                except Refused as refusal:
+                    if refusal.code != NOT_FOUND or not layout.declare:
+                        raise
+                    declare_on(self._link, layout, [subscription])
+                    self._consume(prefetch)
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, rows: int, size: int, timeout: float) -> list[Record]:
+        with self._guard():
+            self._link.wait(lambda: self._backlog, timeout)
+            # What a lost channel delivered belongs to the next reader.
+            self._link.require_open()
+        tag, records = self._backlog.take(rows, size)
+        self._returned_tag = tag or self._returned_tag
+        return records
+
+    def acknowledge(self) -> None:
+        tag, self._returned_tag = self._returned_tag, None
+        with self._guard():
+            self._link.require_open()
+        if tag is not None:
+            self._link.post(partial(self._link.channel.basic_ack, tag, multiple=True))
+
+    def hold(self, timeout: float) -> None:
+        with self._guard():
+            self._link.wait(lambda: False, timeout)
+
+    def rewind(self, topic: str, partition: int, offset: int) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._link.close()
+        self._backlog = Backlog()
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            raise Outage(f'RabbitMQ\'s queue "{self._queue}" cannot be read: {refusal}') from None
+
+    def _consume(self, prefetch: int) -> None:
+        link = self._link
+        link.ask("basic_qos", prefetch_count=prefetch)
+        link.post(partial(self._listen, link.channel))
+        link.ask("basic_consume", self._queue, self._on_delivery)
+
+    def _listen(self, channel: Any) -> None:
+        channel.add_on_cancel_callback(lambda _: self._link.give_up(f'queue "{self._queue}" was deleted or has failed'))
+        deliver = channel._on_deliver
+
+        def keep_unreadable(method: Any, header: Any, body: bytes) -> None:
+            """pika rejects a message whose headers nest too deeply, and the broker would then drop it."""
+            error, header.decode_error = header.decode_error, None
+            self._fault = None if error is None else f"its properties could not be read: {error}"
+            deliver(method, header, body)
+
+        channel._on_deliver = keep_unreadable
+
+    def _on_delivery(self, _: Any, method: Any, properties: Any, body: bytes) -> None:
+        record = record_of(method.routing_key, properties, body)
+        record.fault = self._fault
+        self._backlog.add(method.delivery_tag, record)
+        if not self._link.changed.is_set():
+            self._link.changed.set()
