@@ -36,7 +36,7 @@ class JsonSchema:
         self._follow(root, registry.resolver_with_root(root), set())
         formats = jsonschema.FormatChecker()
         formats.checks("date-time", ValueError)(_is_instant)
-        exact = jsonschema.validators.extend(
+        exact = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
             draft, {"multipleOf": _multiple_of}, type_checker=draft.TYPE_CHECKER.redefine("integer", _is_integer)
         )
         self._validator = exact(schema, registry=registry, format_checker=formats)

@@ -32,7 +32,6 @@ def _parser(encoding: str | None = None) -> Any:
         load_dtd=False,
         remove_comments=True,
         remove_pis=True,
-        collect_ids=False,
     )
 
 
@@ -75,6 +74,9 @@ class Stylesheet:
         except etree.XSLTError as error:
             raise FerrymanError(f"{path} is not an XSLT 1.0 stylesheet: {error}") from None
         self._lock = threading.Lock()
+        output = {name: value for each in root.iter(f"{_XSL}output") for name, value in each.items()}
+        usual = {"text": "text/plain", "html": "text/html"}.get(output.get("method", ""), "application/xml")
+        self.content_type: str = output.get("media-type", usual)
 
     def __call__(self, body: str | bytes, **parameters: str) -> bytes:
         """The result, written as the stylesheet's `xsl:output` says."""

@@ -1,0 +1,145 @@
+"""Rules that have been checked against a database: what formats, schemas and both directions work from.
+
+Between the rules and a format passes a document: dicts by field name, lists, text, int, Decimal, bool and None.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ferryman.errors import Reject
+from ferryman.findings import Finding
+from ferryman.formats.column_types import ColumnType, Kind
+from ferryman.store.catalog import Relation
+
+Convert = Callable[[Any], Any]
+
+
+class Misfit(Reject):
+    """A value that the rules cannot convert. Each level that it passes on the way up adds to its path."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self._reason, self._path = reason, ""
+
+    def within(self, step: str | int) -> "Misfit":
+        self._path = (f"[{step}]" if isinstance(step, int) else f".{step}") + self._path
+        return self
+
+    def __str__(self) -> str:
+        return f"${self._path}: {self._reason}"
+
+
+@dataclass(frozen=True)
+class Name:
+    """An XML name."""
+
+    local: str
+    namespace: str = ""
+
+    @property
+    def tag(self) -> str:
+        return f"{{{self.namespace}}}{self.local}" if self.namespace else self.local
+
+
+@dataclass(frozen=True)
+class Value:
+    """How one scalar is converted. Neither function is called with a null."""
+
+    kind: Kind | Literal["any"]
+    """In the message."""
+    write: Convert | None = None
+    read: Convert | None = None
+    choices: tuple[Any, ...] = ()
+    length: int | None = None
+    constant: Any = None
+    default: Any = None
+    """This and `constant` are column values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A value, a reference or a part (these two have an entity), or else a group of fields of the same row."""
+
+    name: str
+    location: str
+    xml: Name
+    columns: tuple[str, ...] = ()
+    value: Value | None = None
+    entity: "Entity | None" = None
+    fields: tuple["Field", ...] = ()
+    bare: bool = False
+    """A reference that travels as the value of its one field."""
+    nullable: bool = True
+    required: bool = False
+    sends: bool = True
+    receives: bool = True
+    omit_null: bool = False
+    place: Literal["element", "attribute", "text"] = "element"
+    item: Name | None = None
+    """The element of each row of a part. With none, the field's own element repeats."""
+
+    @property
+    def many(self) -> bool:
+        return self.entity is not None and self.entity.many
+
+    @property
+    def scalar(self) -> Value | None:
+        return self.fields[0].value if self.bare else self.value
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """One table of the rules: the object itself, a reference or a part."""
+
+    table: Relation
+    types: dict[str, ColumnType]
+    fields: tuple[Field, ...]
+    many: bool = False
+    by: tuple[str, ...] = ()
+    """Its columns that hold the message's key, or that equal the parent's `to`."""
+    to: tuple[str, ...] = ()
+    match: tuple[str, ...] = ()
+    key: tuple[Field, ...] = ()
+    """The fields that carry `match`, or a record set's `by`."""
+    branch: str = ""
+    """Its name in the row that is read for the parent."""
+    where: str | None = None
+    order_by: tuple[str, ...] = ()
+    missing: str = "reject"
+    timeout: float | None = None
+    location: str = ""
+
+    def members(self) -> Iterator[Field]:
+        return members(self.fields)
+
+    def unique_within(self, columns: tuple[str, ...]) -> tuple[str, ...] | None:
+        return next((unique for unique in self.table.unique if set(unique) <= set(columns)), None)
+
+
+def members(fields: tuple[Field, ...]) -> Iterator[Field]:
+    """The values, references and parts of one row, out of their groups."""
+    for member in fields:
+        yield from [member] if member.value or member.entity else members(member.fields)
+
+
+def descendants(fields: tuple[Field, ...]) -> Iterator[Field]:
+    for member in fields:
+        yield member
+        yield from descendants(member.fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    root: Entity
+    element: Name
+    set_element: Name
+    prefixes: dict[str, str] = field(default_factory=dict)
+    tombstone: str = "delete"
+    tombstone_values: dict[str, Any] = field(default_factory=dict)
+    strict: bool = False
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    presumed_set: bool = False
+    """The file says `table`, but its `match` is not unique, so only a record set can be meant."""
+    incoming_faults: tuple[Finding, ...] = ()
+    """What keeps these rules from serving a consumer."""

@@ -1,0 +1,214 @@
+"""A rules file as it is written: its options, and its includes merged in. No database is needed here."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from ferryman.findings import Finding
+from ferryman.formats.yaml_file import Mistakes, Steps, YamlFile
+
+MAX_DEPTH = 24
+MAX_FIELDS = 5000
+
+
+def _scalar(value: object) -> object:
+    if not isinstance(value, str | int | Decimal):
+        raise ValueError("should be text, a number, true or false")
+    return value
+
+
+def _column(value: object) -> object:
+    if not isinstance(value, str | dict):
+        raise ValueError("should be a column's name, or options such as {column: name}")
+    return {"column": value} if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _pattern(value: object) -> object:
+    return str(value) if type(value) in (int, Decimal) else value
+
+
+Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Functions(_Options):
+    out: str | None = None
+    """Called with the column's value, or with the row if the field names no column."""
+    in_: str | None = Field(None, alias="in")
+    """Called with the field's value. Returns the column's, or a dict of columns if the field names none."""
+
+
+def _both_ways(value: object) -> object:
+    return {"out": value, "in": value} if isinstance(value, str) else value
+
+
+class Rule(_Options):
+    """A Ferryman rules file, or one field in it."""
+
+    include: Names = []
+    """Files, relative to this one, whose options and fields apply here unless given again."""
+    table: str | None = None
+    """The object's table, or the table that a reference points to."""
+    rows: str | None = None
+    """The table of a part or of a record set."""
+    match: Names = []
+    """The columns by which an incoming object finds its row."""
+    by: Names = []
+    """A part's columns that point to its parent, or the columns that the rows of a record set share."""
+    to: Names = []
+    """The columns that `column` or `by` point to. By default those of the foreign key, else the primary key."""
+    fields: "dict[str, Child]" = {}
+    """Each field's name in the message, with its column or its options."""
+    column: Names = []
+    """The field's column. A reference may have several."""
+    where: str | None = None
+    """An SQL condition on the rows that are sent."""
+    order_by: Names = []
+    """The order of the rows. A leading minus reverses a column."""
+    missing: Literal["reject", "wait", "create"] = "reject"
+    """What happens when the row that a reference names does not exist."""
+    timeout: float | None = Field(None, gt=0)
+    """Seconds for which `missing: wait` waits."""
+    tombstone: Literal["delete", "ignore", "set"] = "delete"
+    """What a message with no body does to the row."""
+    set: dict[str, Scalar | None] = {}
+    """The columns and values that `tombstone: set` writes."""
+    unknown: Literal["ignore", "reject"] = "ignore"
+    """What happens to an incoming field that the rules do not name."""
+    groups: dict[str, Names] = {}
+    """Named lists of fields, for export."""
+    constant: Scalar = None
+    """A value that is always sent, and stored if the field has a column."""
+    default: Scalar = None
+    """The column value that is sent for a null, and stored in a new row when the field is absent."""
+    values: dict[str, Scalar] = {}
+    """Each column value, with what stands for it in the message."""
+    format: Annotated[str | None, BeforeValidator(_pattern)] = None
+    """For dates and times, as "%d.%m.%Y". For numbers, as "0.00" or "#,##0.00"."""
+    decimal: Literal[".", ","] = "."
+    """The decimal separator in the message."""
+    thousands: str | None = Field(None, pattern=r"^[^0-9+-]$")
+    """The separator of thousands in the message."""
+    round: bool = False
+    """Round an incoming number that has more decimal places than its column, and do not reject it."""
+    timezone: str | None = None
+    """The zone of times in the message, as Europe/Berlin. By default UTC."""
+    function: Annotated[Functions | None, BeforeValidator(_both_ways, json_schema_input_type=str | Functions)] = None
+    """The dotted name of a Python function that converts the value, or one for each of `out` and `in`."""
+    only: Literal["out", "in"] | None = None
+    """The one direction in which the field counts."""
+    omit_null: bool = False
+    """A null is left out of the message, and an absent field clears the column."""
+    element: str | None = None
+    """XML: the element of the object, or of each row."""
+    set_element: str | None = None
+    """XML: the root element of a record set."""
+    namespace: str | None = None
+    """XML: the namespace of this element and of those within it."""
+    namespaces: dict[str, str] = {}
+    """XML: prefixes for use in fields' names."""
+    attribute: bool = False
+    """XML: the field is an attribute."""
+    text: bool = False
+    """XML: the field is the text of the element that holds it."""
+    wrap: bool = True
+    """XML: with false, a part's rows repeat under the field's name with no element around them."""
+
+
+Child = Annotated[Rule, BeforeValidator(_column, json_schema_input_type=str | Rule)]
+Rule.model_rebuild()
+
+
+def editor_schema() -> dict[str, Any]:
+    """The JSON Schema from which editors complete a rules file."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Rule.model_json_schema()}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A rule with its includes merged in, and the place of each option."""
+
+    rule: Rule
+    location: str
+    places: dict[str, str]
+    own: frozenset[str]
+    """The options written here, and not in an included file."""
+    fields: dict[str, "Spec"]
+
+    def has(self, option: str) -> bool:
+        return option in self.places
+
+    def finding(self, option: str, cause: str, fix: str = "") -> Finding:
+        return Finding(self.places.get(option, self.location), cause, fix)
+
+    def mistake(self, option: str, cause: str, fix: str = "") -> Mistakes:
+        return Mistakes([self.finding(option, cause, fix)])
+
+    def walk(self) -> Iterator["Spec"]:
+        yield self
+        for child in self.fields.values():
+            yield from child.walk()
+
+
+def read_rules(path: str | Path) -> Spec:
+    """Raises `Mistakes`."""
+    return _Reader().file(Path(path), (), 0)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._files: dict[Path, tuple[YamlFile, Rule]] = {}
+        self._count = 0
+
+    def file(self, path: Path, chain: tuple[Path, ...], depth: int) -> Spec:
+        real = path.resolve()
+        if real not in self._files:
+            source = YamlFile(path)
+            self._files[real] = source, source.validate(Rule)
+        return self._merge(*self._files[real], (), (*chain, real), depth)
+
+    def _merge(self, source: YamlFile, rule: Rule, at: Steps, chain: tuple[Path, ...], depth: int) -> Spec:
+        self._count += 1
+        if depth > MAX_DEPTH or len(chain) > MAX_DEPTH:
+            raise Mistakes([source.finding(at, f"fields or includes are nested more than {MAX_DEPTH} deep")])
+        if self._count > MAX_FIELDS:
+            raise Mistakes([source.finding(at, f"the rules have more than {MAX_FIELDS} fields, with their includes")])
+        options: dict[str, Any] = {}
+        places: dict[str, str] = {}
+        fields: dict[str, Spec] = {}
+        for name in rule.include:
+            included = self._include(source, name, (*at, "include"), chain, depth)
+            options |= {option: getattr(included.rule, option) for option in included.places}
+            places |= included.places
+            fields |= included.fields
+        own = frozenset(rule.model_fields_set - {"include"})
+        namespaces = options.get("namespaces", {}) | rule.namespaces
+        options |= {option: getattr(rule, option) for option in own} | {"namespaces": namespaces}
+        places |= {option: source.location((*at, option)) for option in own}
+        for name, child in rule.fields.items():
+            fields[name] = self._merge(source, child, (*at, "fields", name), chain, depth + 1)
+        return Spec(rule.model_copy(update=options), source.location(at), places, own, fields)
+
+    def _include(self, source: YamlFile, name: str, at: Steps, chain: tuple[Path, ...], depth: int) -> Spec:
+        path = Path(os.path.normpath(Path(source.path).parent / name))
+        if path.resolve() in chain:
+            raise Mistakes([source.finding(at, f"{name} includes itself", "write the inner level out")])
+        try:
+            return self.file(path, chain, depth)
+        except Mistakes as error:
+            if (first := error.findings[0]).location == str(path):
+                raise Mistakes([source.finding(at, f"{path} {first.cause}", first.fix)]) from None
+            raise

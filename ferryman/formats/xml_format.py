@@ -1,0 +1,324 @@
+"""XML bodies. A null is `xsi:nil`, and names are compared by namespace, never by prefix."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ferryman.errors import Reject, suggestion
+from ferryman.findings import Finding
+from ferryman.formats import exact_json, safe_xml
+from ferryman.formats.incoming import not_unique
+from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, descendants
+from ferryman.formats.scalars import text_of
+from ferryman.formats.xsd import schema_files
+from ferryman.formats.yaml_file import Mistakes
+
+CONTENT_TYPE = "application/xml"
+
+_HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n'
+_XSI = "http://www.w3.org/2001/XMLSchema-instance"
+_XML = "http://www.w3.org/XML/1998/namespace"
+_NIL = f"{{{_XSI}}}nil"
+_FORBIDDEN = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
+_IN_TEXT = re.compile(f"[&<>\r{_FORBIDDEN}]")
+_IN_ATTRIBUTE = re.compile(f'[&<>"\r\n\t{_FORBIDDEN}]')
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;", "\t": "&#9;"}
+
+
+def _escape(found: re.Match[str]) -> str:
+    if found[0] not in _ESCAPES:
+        raise Misfit(f"XML cannot hold the character U+{ord(found[0]):04X}")
+    return _ESCAPES[found[0]]
+
+
+def _is_name(name: str) -> bool:
+    try:
+        return bool(safe_xml.etree.QName(None, name).localname == name)
+    except ValueError:
+        return False
+
+
+def dump(data: Any, name: str) -> bytes:
+    """A field is an element, and each item of an array is a `row`."""
+    return (_HEAD + _dumped(data, name, f' xmlns:xsi="{_XSI}"')).encode()
+
+
+def _dumped(data: Any, name: str, attributes: str = "") -> str:
+    # As SQL/XML spells a name that XML would refuse.
+    tag = re.sub(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]", _respell, name) or "_"
+    if data is None:
+        return f'<{tag}{attributes} xsi:nil="true"/>'
+    try:
+        if isinstance(data, dict):
+            inner = "".join(_dumped(value, key) for key, value in data.items())
+        elif isinstance(data, list):
+            inner = "".join(_dumped(value, "row") for value in data)
+        else:
+            inner = _IN_TEXT.sub(_escape, text_of(data))
+    except Misfit as error:
+        raise error if attributes else error.within(name) from None
+    return f"<{tag}{attributes}>{inner}</{tag}>"
+
+
+def _respell(found: re.Match[str]) -> str:
+    return found[0] if _is_name("a" * bool(found.start()) + found[0]) else f"_x{ord(found[0]):04X}_"
+
+
+def _check(plan: Plan) -> None:
+    def faults(fields: tuple[Field, ...]) -> Iterator[Finding]:
+        for each in fields:
+            for name in (each.xml, each.item):
+                if name and each.place != "text" and not _is_name(name.local):
+                    fix = "declare its prefix under namespaces:" if ":" in name.local else "rename the field"
+                    fix = "drop the @ and add attribute: true" if name.local.startswith("@") else fix
+                    yield Finding(each.location, f'"{name.local}" is not an XML name', fix)
+            if each.place == "text" and any(other is not each and other.place != "attribute" for other in fields):
+                yield Finding(
+                    each.location, "an element with text holds only attributes beside it", "mark or move them"
+                )
+            if not each.bare:
+                yield from faults(each.fields)
+
+    found = list(faults(plan.root.fields))
+    for name in (plan.element.local, plan.set_element.local, *plan.prefixes):
+        if not _is_name(name):
+            found.append(Finding(plan.root.location, f'"{name}" is not an XML name', "give element: another"))
+    if found:
+        raise Mistakes(found)
+
+
+def schema(plan: Plan, stem: str) -> dict[str, str]:
+    _check(plan)
+    return schema_files(plan, stem)
+
+
+def writer(plan: Plan) -> Callable[[Any], bytes]:
+    _check(plan)
+    names = _Prefixes(plan)
+    if not plan.root.many:
+        one = _element(names.of(plan.element), plan.root.fields, names, names.declarations)
+        return lambda document: (_HEAD + one(document)).encode()
+    rows, tag = _each(_element(names.of(plan.element), plan.root.fields, names)), names.of(plan.set_element)
+    return lambda document: f"{_HEAD}<{tag}{names.declarations}>{rows(document)}</{tag}>".encode()
+
+
+class _Prefixes:
+    """Every namespace is declared on the root. Its own is the default one, unless some element has none."""
+
+    def __init__(self, plan: Plan) -> None:
+        fields = list(descendants(plan.root.fields))
+        bare = {each.fields[0] for each in fields if each.bare}
+        elements = [plan.element, *([plan.set_element] if plan.root.many else [])]
+        elements += [name for f in fields if f.place == "element" and f not in bare for name in (f.xml, f.item) if name]
+        self._by_uri = {_XSI: "xsi"} | {uri: prefix for prefix, uri in plan.prefixes.items()}
+        own = plan.element.namespace
+        self._default = own if own not in self._by_uri and all(name.namespace for name in elements) else ""
+        prefixed = [name.namespace for name in elements if name.namespace != self._default]
+        for uri in filter(None, prefixed + [each.xml.namespace for each in fields if each.place == "attribute"]):
+            self._by_uri.setdefault(uri, "xml" if uri == _XML else f"ns{len(self._by_uri)}")
+        declared = {"xmlns": self._default} | {f"xmlns:{prefix}": uri for uri, prefix in self._by_uri.items()}
+        self.declarations = "".join(
+            f' {key}="{_IN_ATTRIBUTE.sub(_escape, uri)}"' for key, uri in declared.items() if uri
+        )
+
+    def of(self, name: Name, attribute: bool = False) -> str:
+        if not name.namespace or (name.namespace == self._default and not attribute):
+            return name.local
+        return f"{self._by_uri[name.namespace]}:{name.local}"
+
+
+def _spelling(field: Field, special: re.Pattern[str]) -> Callable[[Any], str]:
+    kind = field.scalar and field.scalar.kind
+    if kind == "json":
+        return lambda value: special.sub(_escape, exact_json.encode(value).decode())
+    if kind == "float":
+        return lambda value: text_of(value).replace("Infinity", "INF")
+    return lambda value: str(value) if type(value) is int else special.sub(_escape, text_of(value))
+
+
+def _each(one: Callable[[Any], str]) -> Callable[[Any], str]:
+    def write(rows: Any) -> str:
+        done: list[str] = []
+        try:
+            done.extend(map(one, rows))
+        except Misfit as error:
+            raise error.within(len(done)) from None
+        return "".join(done)
+
+    return write
+
+
+def _element(tag: str, fields: tuple[Field, ...], names: _Prefixes, declarations: str = "") -> Callable[[Any], str]:
+    attributes = [
+        (each.name, f' {names.of(each.xml, attribute=True)}="', _spelling(each, _IN_ATTRIBUTE))
+        for each in fields
+        if each.place == "attribute"
+    ]
+    children = [(each.name, *_child(each, names)) for each in fields if each.place != "attribute"]
+    text = next((each.name for each in fields if each.place == "text"), None)
+
+    def write(document: Any) -> str:
+        head, inner = declarations, ""
+        try:
+            for name, start, spell in attributes:
+                if (value := document.get(name)) is not None:
+                    head += f'{start}{spell(value)}"'
+            for name, start, spell, end, null in children:
+                if (value := document.get(name)) is not None:
+                    inner += f"{start}{spell(value)}{end}"
+                elif name in document:
+                    inner += null
+        except Misfit as error:
+            raise error.within(name) from None
+        if text and document.get(text) is None:
+            head += ' xsi:nil="true"'
+        return f"<{tag}{head}>{inner}</{tag}>"
+
+    return write
+
+
+def _child(field: Field, names: _Prefixes) -> tuple[str, Callable[[Any], str], str, str]:
+    """What goes before the value, the value, what goes after it, and what stands for a null."""
+    if field.place == "text":
+        return "", _spelling(field, _IN_TEXT), "", ""
+    tag = names.of(field.xml)
+    null = f'<{tag} xsi:nil="true"/>'
+    if field.scalar:
+        return f"<{tag}>", _spelling(field, _IN_TEXT), f"</{tag}>", null
+    if field.item:
+        return f"<{tag}>", _each(_element(names.of(field.item), field.fields, names)), f"</{tag}>", null
+    one = _element(tag, field.fields, names)
+    return "", _each(one) if field.many else one, "", null
+
+
+def reader(plan: Plan) -> Callable[[str | bytes], Any]:
+    _check(plan)
+    one = _object(plan.root.fields, plan.strict)
+    expected, read = (plan.set_element, _items(plan.element, one)) if plan.root.many else (plan.element, one)
+
+    def parse(body: str | bytes) -> Any:
+        root = safe_xml.parse(body)
+        if plan.presumed_set and root.tag == plan.element.tag:
+            raise Reject(not_unique(plan))
+        if not _answers(root.tag, expected):
+            raise Reject(f"the root element is {_described(root.tag)}, and the rules want {_described(expected.tag)}")
+        return read(root)
+
+    return parse
+
+
+def _described(tag: str) -> str:
+    namespace, _, local = tag.removeprefix("{").rpartition("}")
+    return f"<{local}> in " + (f'the namespace "{namespace}"' if namespace else "no namespace")
+
+
+def _answers(tag: str, name: Name) -> bool:
+    namespace, _, local = tag.removeprefix("{").rpartition("}")
+    return namespace == name.namespace and local.casefold() == name.local.casefold()
+
+
+def _items(item: Name, one: Convert) -> Convert:
+    tag = item.tag
+
+    def read(element: Any) -> list[Any]:
+        rows: list[Any] = []
+        if element.text and element.text.strip():
+            raise Misfit(f"expected <{item.local}> elements, not text")
+        try:
+            for child in element:
+                # Passing over it would empty the part.
+                if child.tag != tag and not _answers(child.tag, item):
+                    raise Misfit(f"found {_described(child.tag)} for {_described(tag)}; name it with element:")
+                rows.append(one(child))
+        except Misfit as error:
+            raise error.within(len(rows)) from None
+        return rows
+
+    return read
+
+
+def _is_nil(element: Any) -> bool:
+    return (nil := element.get(_NIL)) is not None and nil.strip() in ("true", "1")
+
+
+def _from_text(field: Field, text: str) -> Any:
+    if not field.scalar or field.scalar.kind != "json":
+        return text
+    try:
+        return exact_json.parse(text) if text.strip() else None
+    except Reject as error:
+        raise Misfit(str(error).replace("the body", "the text")) from None
+
+
+def _content(field: Field, strict: bool) -> Convert:
+    if field.scalar:
+        plain = field.scalar.kind != "json"
+
+        def scalar(element: Any) -> Any:
+            if len(element):
+                raise Misfit(f"expected text, not {_described(element[0].tag)}")
+            if (text := element.text) is None or text.isspace():
+                return None if _is_nil(element) else _from_text(field, text or "")
+            return text if plain else _from_text(field, text)
+
+        return scalar
+    one = _object(field.fields, strict)
+    inner = _items(field.item, one) if field.item else one
+    if any(each.place == "text" for each in field.fields):
+        nullable = field.entity is not None and not field.many
+        return lambda element: None if nullable and _is_nil(element) and len(element.attrib) == 1 else inner(element)
+    return lambda element: None if not len(element) and _is_nil(element) else inner(element)
+
+
+def _object(fields: tuple[Field, ...], strict: bool) -> Convert:
+    elements = {each.xml.tag: each for each in fields if each.place == "element"}
+    readers = {tag: (each.name, _content(each, strict), each.many and not each.item) for tag, each in elements.items()}
+    repeated = [name for name, _, repeats in readers.values() if repeats]
+    attributes = {each.xml.tag: each for each in fields if each.place == "attribute"}
+    text = next(((each.name, _content(each, strict)) for each in fields if each.place == "text"), None)
+
+    def read(element: Any) -> dict[str, Any]:
+        document: dict[str, Any] = {name: [] for name in repeated} if repeated else {}
+        if text:
+            document[text[0]] = text[1](element)
+        elif element.text and not element.text.isspace():
+            raise Misfit("expected elements or attributes, not text")
+        for key, value in element.items():
+            if field := attributes.get(key) or _meant(key, "attribute", fields, element, strict):
+                document[field.name] = _from_text(field, value)
+        for child in element:
+            if (found := readers.get(child.tag)) is None:
+                if (field := _meant(child.tag, "element", fields, element, strict)) is None:
+                    continue
+                found = readers[field.xml.tag]
+            name, content, repeats = found
+            try:
+                if repeats:
+                    document[name].append(content(child))
+                elif name in document:
+                    raise Misfit("the element is given twice")
+                else:
+                    document[name] = content(child)
+            except Misfit as error:
+                raise (error.within(len(document[name])) if repeats else error).within(name) from None
+        return document
+
+    return read
+
+
+def _meant(tag: str, place: str, fields: tuple[Field, ...], parent: Any, strict: bool) -> Field | None:
+    """The field for a name that is not spelt as in the rules, or None for one that is no business of theirs."""
+    if tag.startswith((f"{{{_XSI}}}", f"{{{_XML}}}")):
+        return None
+    local = tag.rpartition("}")[2]
+    alike = [each for each in fields if each.place != "text" and each.xml.local.casefold() == local.casefold()]
+    for each in alike:
+        if each.place == place and _answers(tag, each.xml):
+            return each
+    for each in alike:
+        if parent.get(each.xml.tag) is None and parent.find(each.xml.tag) is None:
+            wanted = f"the {each.place} {_described(each.xml.tag)}"
+            raise Misfit(f"found the {place} {_described(tag)}, and the rules want {wanted}")
+    if strict:
+        raise Misfit(f'the rules have no {place} "{local}"{suggestion(local, (each.xml.local for each in fields))}')
+    return None

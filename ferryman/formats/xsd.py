@@ -1,0 +1,131 @@
+"""The XSD of a plan. A schema file describes one namespace, so each further namespace gets a file of its own."""
+
+from itertools import count
+from typing import Any
+
+from ferryman.formats.plan import Field, Name, Plan, Value, descendants
+from ferryman.formats.safe_xml import etree
+from ferryman.formats.scalars import text_of
+
+_XS = "http://www.w3.org/2001/XMLSchema"
+_XML = "http://www.w3.org/XML/1998/namespace"
+_TYPES = {
+    "integer": "xs:integer",
+    "decimal": "xs:decimal",
+    "float": "xs:double",
+    "boolean": "xs:boolean",
+    "date": "xs:date",
+    "timestamp": "xs:dateTime",
+    "instant": "xs:dateTime",
+    "time": "xs:time",
+}
+
+
+def schema_files(plan: Plan, stem: str) -> dict[str, str]:
+    return _Schemas(plan, stem).files()
+
+
+def _add(parent: Any, tag: str, **attributes: str | None) -> Any:
+    return etree.SubElement(parent, f"{{{_XS}}}{tag}", {k: v for k, v in attributes.items() if v is not None})
+
+
+class _Schemas:
+    def __init__(self, plan: Plan, stem: str) -> None:
+        top = plan.set_element if plan.root.many else plan.element
+        names = [top, plan.element, *(n for each in descendants(plan.root.fields) for n in (each.xml, each.item) if n)]
+        uris = list(dict.fromkeys([top.namespace, *(name.namespace for name in names if name.namespace)]))
+        self._prefixes = {uri: "xml" if uri == _XML else f"n{index}" for index, uri in enumerate(uris) if uri}
+        self._files = {uri: f"{stem}-{index}.xsd" if index else f"{stem}.xsd" for index, uri in enumerate(uris)}
+        self._numbers = count(1)
+        self._schemas = {uri: self._schema(uri) for uri in uris}
+        root = _add(self._schemas[top.namespace], "element", name=top.local)
+        if plan.root.many:
+            self._rows(root, top.namespace, plan.element, plan.root.fields)
+        else:
+            self._object(root, top.namespace, plan.root.fields)
+
+    def files(self) -> dict[str, str]:
+        head = '<?xml version="1.0" encoding="UTF-8"?>\n'
+        return {
+            self._files[uri]: head + etree.tostring(schema, encoding="unicode", pretty_print=True)
+            for uri, schema in self._schemas.items()
+        }
+
+    def _schema(self, uri: str) -> Any:
+        prefixes = {"xs": _XS} | {prefix: each for each, prefix in self._prefixes.items() if each != _XML}
+        schema = etree.Element(f"{{{_XS}}}schema", nsmap=prefixes, elementFormDefault="qualified")
+        if uri:
+            schema.set("targetNamespace", uri)
+        return schema
+
+    def _declare(self, parent: Any, home: str, kind: str, name: Name, **occurs: str | None) -> tuple[Any, str]:
+        """A local declaration, and the namespace of the file that it stands in.
+
+        One of another namespace stands in a group in that namespace's file. As a global declaration it would clash
+        with any other of its name.
+        """
+        if name.namespace not in ("", home):
+            group, label = "group" if kind == "element" else "attributeGroup", f"{name.local}.{next(self._numbers)}"
+            _add(parent, group, ref=f"{self._prefixes[name.namespace]}:{label}")
+            schema, file = self._schemas[home], self._files[name.namespace]
+            if all(each.get("schemaLocation") != file for each in schema):
+                schema.insert(0, _add(schema, "import", namespace=name.namespace, schemaLocation=file))
+            home = name.namespace
+            parent = _add(self._schemas[home], group, name=label)
+            parent = _add(parent, "sequence") if kind == "element" else parent
+        if kind == "element":
+            form = "unqualified" if home and not name.namespace else None
+        else:
+            form = "qualified" if name.namespace else None
+        return _add(parent, kind, name=name.local, form=form, **occurs), home
+
+    def _rows(self, element: Any, home: str, item: Name, fields: tuple[Field, ...]) -> None:
+        sequence = _add(_add(element, "complexType"), "sequence")
+        self._object(*self._declare(sequence, home, "element", item, minOccurs="0", maxOccurs="unbounded"), fields)
+
+    def _object(self, element: Any, home: str, fields: tuple[Field, ...]) -> None:
+        holder = _add(element, "complexType")
+        if text := next((each for each in fields if each.place == "text"), None):
+            assert text.scalar
+            holder = _add(_add(holder, "simpleContent"), "extension", base=_TYPES.get(text.scalar.kind, "xs:string"))
+            if text.nullable:
+                element.set("nillable", "true")
+        else:
+            sequence = _add(holder, "sequence")
+            for each in fields:
+                if each.place == "element":
+                    self._field(sequence, home, each)
+        for each in fields:
+            if each.place == "attribute" and each.scalar:
+                use = "required" if each.required and each.sends else None
+                _scalar(self._declare(holder, home, "attribute", each.xml, use=use)[0], each.scalar)
+
+    def _field(self, sequence: Any, home: str, field: Field) -> None:
+        repeats = field.many and not field.item
+        element, home = self._declare(
+            sequence,
+            home,
+            "element",
+            field.xml,
+            minOccurs=None if field.required and field.sends else "0",
+            maxOccurs="unbounded" if repeats else None,
+            nillable="true" if field.nullable and not repeats else None,
+        )
+        if field.scalar:
+            _scalar(element, field.scalar)
+        elif field.item:
+            self._rows(element, home, field.item, field.fields)
+        else:
+            self._object(element, home, field.fields)
+
+
+def _scalar(declaration: Any, value: Value) -> None:
+    base = _TYPES.get(value.kind, "xs:string")
+    if not value.choices and not value.length:
+        declaration.set("type", base)
+        return
+    restriction = _add(_add(declaration, "simpleType"), "restriction", base="xs:string" if value.choices else base)
+    for choice in value.choices:
+        _add(restriction, "enumeration", value=text_of(choice))
+    if value.length:
+        _add(restriction, "maxLength", value=str(value.length))
