@@ -1,0 +1,22 @@
+"""All that is Dramatiq. Run it with `dramatiq actors`."""
+
+from .broker import broker
+from .dispatchers import dispatch_incoming, dispatch_outgoing
+from .incoming import deserialize, load
+from .outgoing import dedupe, publish, serialize
+from .requests import enqueue
+from .ticks import clock, tick
+
+__all__ = [
+    "broker",
+    "clock",
+    "dedupe",
+    "deserialize",
+    "dispatch_incoming",
+    "dispatch_outgoing",
+    "enqueue",
+    "load",
+    "publish",
+    "serialize",
+    "tick",
+]

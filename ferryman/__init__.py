@@ -1,1 +1,33 @@
-"""Ferryman connects a PostgreSQL application to Kafka and RabbitMQ."""
+"""Ferryman connects a PostgreSQL application to Kafka and RabbitMQ, in both directions."""
+
+from ferryman.config.endpoints import Consumer, Producer
+from ferryman.config.settings import Settings
+from ferryman.config.sources import Part, RecordSet, Table
+from ferryman.echo import is_incoming, suppress
+from ferryman.enqueueing import enqueue, enqueue_many
+from ferryman.errors import FerrymanError, Reject, Wait
+from ferryman.messages import Change, Incoming, Outgoing, batch
+from ferryman.store.database import database
+from ferryman.transports.kafka import Kafka
+
+__all__ = [
+    "Change",
+    "Consumer",
+    "FerrymanError",
+    "Incoming",
+    "Kafka",
+    "Outgoing",
+    "Part",
+    "Producer",
+    "RecordSet",
+    "Reject",
+    "Settings",
+    "Table",
+    "Wait",
+    "batch",
+    "database",
+    "enqueue",
+    "enqueue_many",
+    "is_incoming",
+    "suppress",
+]

@@ -1,7 +1,12 @@
-"""The exceptions that cross Ferryman's boundaries."""
+"""The exceptions that cross Ferryman's boundaries, and the text that is made of them."""
 
 import difflib
+import re
+import traceback
 from collections.abc import Iterable, Mapping
+
+MAX_ERROR_LENGTH = 8000
+_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s@]{1,500}(?=@)|(\bpassword=)\S+")
 
 
 class FerrymanError(Exception):
@@ -35,3 +40,25 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def missing_extra(feature: str, extra: str) -> FerrymanError:
     return FerrymanError(f'{feature} needs the "{extra}" extra: install Ferryman with pip install ".[{extra}]"')
+
+
+def storable(text: str | bytes) -> str:
+    """Text that PostgreSQL accepts: NUL and whatever is not UTF-8 are spelt as escapes."""
+    encoded = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
+    return encoded.decode("utf-8", "backslashreplace").replace("\0", "\\x00")
+
+
+def without_passwords(text: str) -> str:
+    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
+
+
+def describe(error: BaseException, *, trace: bool = False) -> str:
+    """An error as it is stored and logged. The first line gives the cause, and a traceback may follow."""
+    if isinstance(error, FerrymanError | Reject | Wait):
+        text = str(error)
+    else:
+        text = traceback.format_exception_only(error)[0].strip()
+        text = text.removeprefix(f"{type(error).__module__}.")
+        if trace:
+            text = text[: MAX_ERROR_LENGTH // 2] + "\n\n" + "".join(traceback.format_tb(error.__traceback__, limit=-12))
+    return storable(without_passwords(text[: 2 * MAX_ERROR_LENGTH]))[:MAX_ERROR_LENGTH].rstrip() or type(error).__name__

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ferryman.errors import FerrymanError, Reject
+from ferryman.errors import FerrymanError, Reject, storable
 
 HeaderValue = str | bytes | None
 GivenHeaders = Mapping[str, HeaderValue] | Iterable[tuple[str, HeaderValue]]
@@ -21,9 +21,11 @@ def to_bytes(text: str | bytes) -> bytes:
     return text.encode("utf-8", "surrogatepass") if isinstance(text, str) else bytes(text)
 
 
-def storable(text: str | bytes) -> str:
-    """Text that PostgreSQL accepts: NUL and whatever is not UTF-8 are spelt as escapes."""
-    return to_bytes(text).decode("utf-8", "backslashreplace").replace("\0", "\\x00")
+def stored_key(key: str | bytes) -> tuple[str, bytes | None]:
+    """A key's text, and its bytes too if the text does not spell them."""
+    raw = to_bytes(key)
+    text = storable(raw)
+    return text, None if text.encode() == raw else raw
 
 
 def pack_headers(headers: GivenHeaders | None) -> bytes | None:

@@ -11,6 +11,8 @@ import warnings
 import pytest
 
 from ferryman import servers
+from tests.deployment import Deployment
+from tests.processes import Site
 
 REQUIRE_SERVERS = os.environ.get("FERRYMAN_REQUIRE_SERVERS") == "1"
 
@@ -61,3 +63,17 @@ def rabbitmq():
     directory = os.environ.get("FERRYMAN_TEST_RABBITMQ")
     with servers.RabbitMQ.attach(directory) if directory else servers.RabbitMQ() as server:
         yield server
+
+
+@pytest.fixture
+def shop(database_url):
+    deployment = Deployment(database_url)
+    yield deployment
+    deployment.close()
+
+
+@pytest.fixture
+def site(tmp_path, database_url, redis_server, kafka):
+    deployment = Site(tmp_path / "site", database_url, redis_server.url, kafka.url)
+    yield deployment
+    deployment.close()

@@ -66,6 +66,12 @@ class Database(PooledPostgresqlDatabase):
             if opened:
                 self.close()
 
+    def write_off(self, connection: Any) -> None:
+        """Stop counting a connection whose thread will never give it back."""
+        with self._pool_lock:
+            self._in_use.pop(id(connection), None)
+            self._pool_available.notify()
+
     @contextmanager
     def sealed(self) -> Iterator[None]:
         """Keep users' code from ending the transaction that also holds its message's status."""
@@ -89,6 +95,8 @@ class Database(PooledPostgresqlDatabase):
 
 
 database = Database()
+lease_database = Database(max_connections=1)
+"""Leases are renewed on a connection of their own, so that a busy pool cannot cost a worker its lease."""
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -41,16 +42,32 @@ class Link:
 own = Link(database.connection, database.atomic)
 """The current thread's connection of `ferryman.database`."""
 
+_acting: ContextVar[Link | None] = ContextVar("ferryman_link", default=None)
+
+
+@contextmanager
+def acting_on(link: Link) -> Iterator[None]:
+    """Make a link the one that calls without `using` write on."""
+    token = _acting.set(link)
+    try:
+        yield
+    finally:
+        _acting.reset(token)
+
+
+def current_link() -> Link:
+    return _acting.get() or own
+
 
 def link_to(using: Any) -> Link:
     """The link for whatever the caller has: a peewee database, a driver's connection, or an ORM's."""
     if using is None:
-        if not database.in_transaction():
+        if _acting.get() is None and not database.in_transaction():
             raise FerrymanError(
                 "this must run inside your transaction: pass using= your connection or session, "
                 "or call it inside `with ferryman.database.atomic():`"
             )
-        return own
+        return current_link()
     if isinstance(using, peewee.Database | peewee.DatabaseProxy):
         return Link(using.connection, using.atomic)
     if hasattr(using, "ensure_connection"):

@@ -1,6 +1,6 @@
 """Reading the properties that another program, or another Ferryman, put on a message."""
 
-from ferryman.messages import storable
+from ferryman.errors import storable
 
 
 def text(value: str | bytes | None) -> str | None:

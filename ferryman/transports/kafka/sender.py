@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError
 
 from ferryman.errors import Outage
-from ferryman.messages import storable
+from ferryman.errors import storable
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.waves import send_in_halves, send_in_waves
 
@@ -142,6 +142,9 @@ class _Send:
             errors = outlet.deliver(envelopes, group, report, self._may_go_on)
             if not errors and not outlet.spent:
                 return []
+            if outlet.fatal is not None and outlet.fatal.code() in _FORBIDDEN:
+                # Credentials that may write to no topic at all are not even given a producer id.
+                errors = dict.fromkeys(self._unconfirmed(group), outlet.fatal)
             for index, error in errors.items():
                 if error.code() in _AGAINST_TOPIC:
                     self._close_topic(envelopes[index].topic, error)
@@ -150,7 +153,7 @@ class _Send:
         failed = self._refuse_closed(self._unconfirmed(group))
         if len(group) > 1 or not failed or not self._may_go_on():
             return failed
-        cause = errors.get(failed[0])
+        cause = outlet.fatal or errors.get(failed[0])
         if cause is None or cause.code() not in _AGAINST_MESSAGE:
             raise Outage(self._sender.config.scrub(f"Kafka did not confirm: {cause.str() if cause else 'it gave up'}"))
         report.refused[failed[0]] = self._refusal(envelopes[failed[0]], cause)

@@ -1,0 +1,4 @@
+release: ferryman migrate
+worker: dramatiq actors --processes 2
+clock: python scheduler.py
+web: ferryman console

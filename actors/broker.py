@@ -1,0 +1,80 @@
+"""Ferryman's own Dramatiq broker. It carries ticks and hints, and nothing that could not be lost."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import dramatiq
+import redis
+from dramatiq.brokers.redis import RedisBroker, _RedisConsumer
+from dramatiq.common import dq_name
+from dramatiq.middleware import Callbacks, Pipelines, Retries, TimeLimit
+
+from ferryman.config.loading import load_settings
+
+QUEUE = "ferryman"
+_ROOM = 8
+
+
+class _BlockingConsumer(_RedisConsumer):
+    """Waits in Redis for a message. Dramatiq's own polling adds up to a second to every hop, or else burns CPU."""
+
+    def __next__(self) -> Any:
+        if self.queue_name == dq_name(self.queue_name):
+            return super().__next__()
+        self.timeout = 0 if self.outstanding_message_count < self.prefetch else 50
+        message = super().__next__()
+        if message is None and not self.timeout:
+            queue = f"{self.broker.namespace}:{self.queue_name}"
+            try:
+                # Moving the head onto itself changes nothing, and returns as soon as there is one.
+                self.broker.client.blmove(queue, queue, 1, "LEFT", "LEFT")
+            except redis.ResponseError:  # Redis before 6.2
+                time.sleep(0.05)
+            except redis.RedisError as error:
+                raise dramatiq.ConnectionClosed(error) from None
+        return message
+
+
+class Broker(RedisBroker):
+    """Reads the settings when it is first used, so that importing the actors needs none."""
+
+    def __init__(self) -> None:
+        middleware = [TimeLimit(), Callbacks(), Pipelines(), Retries()]
+        super().__init__(middleware=middleware, client=redis.Redis(), dead_message_ttl=3_600_000)
+        self._ready = False
+        self._lock = threading.Lock()
+
+    @property
+    def consumer_class(self) -> type[_RedisConsumer]:
+        return _BlockingConsumer
+
+    def connect(self) -> redis.Redis:
+        with self._lock:
+            if not self._ready:
+                settings = load_settings()
+                self.namespace = f"ferryman:{settings.name}"
+                self.client = redis_client(settings.redis_address)
+                self.scripts = {name: self.client.register_script(it.script) for name, it in self.scripts.items()}
+                self._ready = True
+        return self.client
+
+    def has_room(self) -> bool:
+        """Whether the workers are taking what is sent. If they are not, more ticks and hints would only pile up."""
+        waiting: Any = self.connect().llen(f"{self.namespace}:{QUEUE}")
+        return bool(waiting < _ROOM)
+
+    def _dispatch(self, command: str) -> Callable[..., Any]:
+        self.connect()
+        dispatch: Callable[..., Any] = super()._dispatch(command)
+        return dispatch
+
+
+def redis_client(url: str) -> redis.Redis:
+    return redis.Redis.from_url(url, socket_connect_timeout=3, socket_timeout=5)
+
+
+broker = Broker()
+if dramatiq.broker.global_broker is None:
+    dramatiq.set_broker(broker)

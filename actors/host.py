@@ -1,0 +1,119 @@
+"""How a Dramatiq worker process hosts Ferryman's workers: hints, sharing its threads, and stopping."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+import dramatiq
+import redis
+
+from ferryman.config.loading import load_settings
+from ferryman.errors import FerrymanError, describe
+from ferryman.pipeline.publish import close_senders
+from ferryman.pipeline.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
+from ferryman.store import schema
+from ferryman.store.database import DATABASE_ERRORS, database
+
+from .broker import QUEUE, broker
+
+log = logging.getLogger("ferryman")
+
+HINT_SECONDS = 0.2
+# A stage's actor ends when its work does. Users' code inside it has limits of its own.
+STAGE_OPTIONS: dict[str, Any] = {"broker": broker, "queue_name": QUEUE, "time_limit": float("inf"), "max_retries": 0}
+
+
+class Lifecycle(dramatiq.Middleware):
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self.readers: list[threading.Thread] = []
+        self._worker: dramatiq.Worker | None = None
+
+    def thread_wanted(self) -> bool:
+        """A fetched message stays in the work queue only while every thread is busy."""
+        return self._worker is not None and self._worker.work_queue.qsize() > 0
+
+    def before_worker_boot(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        self._worker = worker
+        self.stopping.clear()
+        try:
+            load_settings()
+            broker.connect()
+            with suppress(*DATABASE_ERRORS), database.borrowed():
+                schema.versions()
+        except FerrymanError as error:
+            log.critical("%s", error)
+            raise SystemExit(1) from None
+        if threading.current_thread() is threading.main_thread():
+            self._stop_once()
+
+    def before_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        self.stopping.set()
+
+    def after_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        deadline = time.monotonic() + SHUTDOWN_GRACE_SECONDS - 1
+        for reader in self.readers:
+            reader.join(max(deadline - time.monotonic(), 0))
+        close_senders()
+
+    def _stop_once(self) -> None:
+        """SIGTERM to a process group reaches a child twice, and Dramatiq takes the second as an order to abort."""
+        stop = signal.getsignal(signal.SIGTERM)
+
+        def once(number: int, frame: FrameType | None) -> None:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            self.stopping.set()
+            if callable(stop):
+                stop(number, frame)
+
+        if callable(stop):
+            signal.signal(signal.SIGTERM, once)
+
+
+lifecycle = Lifecycle()
+broker.add_middleware(lifecycle)
+_hinted: dict[str, float] = {}
+
+
+def hint(stage: str, *arguments: str) -> None:
+    """Ask for a worker. A hint that is lost costs a tick."""
+    with suppress(redis.RedisError):
+        if broker.has_room():
+            broker.get_actor(stage).send(*arguments)
+
+
+def _hand_on(stage: str) -> None:
+    if time.monotonic() - _hinted.get(stage, 0) > HINT_SECONDS:
+        _hinted[stage] = time.monotonic()
+        hint(stage)
+
+
+host = Host(lifecycle.stopping, lifecycle.thread_wanted, _hand_on)
+
+
+@contextmanager
+def until_next_tick(what: str) -> Iterator[None]:
+    """A database that is away or not yet migrated is worth a line, and the next tick tries again."""
+    try:
+        yield
+    except schema.UnknownSchema as error:
+        log.critical("%s", error)
+        os.kill(os.getpid(), signal.SIGTERM)
+    except (FerrymanError, *DATABASE_ERRORS) as error:
+        log.warning("%s waits: %s", what, describe(error).splitlines()[0])
+
+
+def work(stage: str, step: Callable[[Worker], bool], pool: str = "", maximum: int | None = None) -> None:
+    """Be one of the stage's workers until it is idle or the thread is wanted, unless the stage has enough of them."""
+    worker = Worker(load_settings(), host, stage, pool, maximum)
+    with until_next_tick(stage):
+        if not lifecycle.stopping.is_set() and worker.enlist():
+            worker.run(lambda: worker.drain(step))
+    if worker.unfinished:
+        hint(stage, *([pool] if pool else []))

@@ -1,0 +1,30 @@
+"""The actors that application code calls. Until one has run, its request is only in Redis."""
+
+from typing import Any
+
+import dramatiq
+
+import ferryman
+from ferryman.config.loading import load_settings
+
+from .broker import QUEUE, broker
+from .host import hint
+
+# A request is tried again while the database is away, and not when it is refused.
+REQUEST_OPTIONS: dict[str, Any] = {
+    "broker": broker,
+    "queue_name": QUEUE,
+    "throws": (ferryman.FerrymanError, TypeError),
+    "max_retries": 1000,
+    "min_backoff": 1000,
+    "max_backoff": 10_000,
+}
+
+
+@dramatiq.actor(**REQUEST_OPTIONS)
+def enqueue(producer: str, key: object = None, **message: Any) -> None:
+    """`ferryman.enqueue`, in a transaction of its own."""
+    load_settings()
+    with ferryman.database.borrowed(), ferryman.database.atomic():
+        ferryman.enqueue(producer, key, **message)
+    hint("serialize" if message.get("body") is None else "publish")

@@ -1,0 +1,45 @@
+"""What the clock does on each tick, and how its process runs."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import redis
+
+from ferryman.config.loading import load_settings
+from ferryman.errors import FerrymanError, describe
+
+from .broker import broker
+from .dispatchers import DISPATCHERS
+
+log = logging.getLogger("ferryman")
+
+
+def tick() -> None:
+    """Trigger every dispatcher, unless the last ticks are still waiting for a worker."""
+    try:
+        broker.connect().set(f"{broker.namespace}:clock", datetime.now(UTC).isoformat())
+        if broker.has_room():
+            for dispatcher in DISPATCHERS:
+                dispatcher.send()
+    except redis.RedisError as error:
+        log.warning("the clock waits for Redis: %s", describe(error))
+
+
+@contextmanager
+def clock() -> Iterator[float]:
+    """Set up the clock's process, and give the seconds between ticks."""
+    logging.basicConfig(level=logging.INFO, format="[%(asctime)s] [%(name)s] [%(levelname)s] %(message)s")
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        broker.connect()
+        log.info("the clock ticks every %g s", load_settings().interval)
+        yield load_settings().interval
+    except FerrymanError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)

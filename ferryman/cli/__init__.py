@@ -1,0 +1,40 @@
+"""The `ferryman` command. Each command's module is imported only when it is asked for."""
+
+import pkgutil
+from typing import Any
+
+import click
+
+from ferryman.errors import FerrymanError, describe, suggestion
+from ferryman.store.database import DATABASE_ERRORS
+
+COMMANDS = {
+    "migrate": "migrate:migrate",
+    "rules": "rules:rules",
+}
+"""Each command, and its `module:function` in this package."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f'there is no command "{cmd_name}"{suggestion(cmd_name, COMMANDS)}')
+        command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FerrymanError as error:
+            raise click.ClickException(describe(error)) from None
+        except DATABASE_ERRORS as error:
+            raise click.ClickException(f"PostgreSQL: {describe(error)}") from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="ferryman")
+def main() -> None:
+    """Connect a PostgreSQL application to Kafka and RabbitMQ."""

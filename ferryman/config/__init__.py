@@ -1,0 +1,1 @@
+"""What a deployment's settings module declares, how it is found, and how it is checked."""

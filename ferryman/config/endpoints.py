@@ -1,0 +1,90 @@
+"""Producers and consumers: the two kinds of endpoint that a register's messages belong to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from annotated_types import Interval
+
+from ferryman.config.declaration import Code, Count, Declaration, Seconds
+from ferryman.config.sources import Columns, RecordSet, Table
+
+MAX_LANES = 64
+
+
+@dataclass(frozen=True)
+class Endpoint(Declaration):
+    kind: ClassVar[str]
+
+    name: str
+    _: KW_ONLY
+    broker: str | None = None
+    keep: Literal["latest", "all"] | None = None
+    skip_unchanged: bool = False
+    pause_after: Count | None = None
+    timeout: Seconds | None = None
+    """For one call of the serializer or handler. By default the settings' `handler_timeout`."""
+    rules: str | Path | None = None
+    format: str = "json"
+    xslt: str | Path | None = None
+    contract: str | Path | None = None
+
+    @property
+    def latest(self) -> bool:
+        return self.keep == "latest"
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.name}"'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Producer(Endpoint):
+    kind: ClassVar[str] = "producer"
+    # Fixed, because a writer's open transaction would go on hashing keys to the old number.
+    lanes: ClassVar[int] = 4
+
+    topic: Code | None = None
+    """A name, a template over the row, or a function of the `Change`. By default `<deployment>.<producer>`."""
+    source: Table | RecordSet | None = None
+    key: Columns | None = None
+    serializer: Code | None = None
+    type: str | None = None
+    content_type: str | None = None
+    on_capture_error: Literal["record", "raise"] = "record"
+
+    @property
+    def captures(self) -> bool:
+        return self.source is not None or self.rules is not None
+
+    @property
+    def latest(self) -> bool:
+        return self.keep == "latest" if self.keep else self.captures
+
+    @property
+    def routed(self) -> bool:
+        """Its topic depends on the message."""
+        return callable(self.topic) or "{" in (self.topic or "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consumer(Endpoint):
+    kind: ClassVar[str] = "consumer"
+
+    topics: Sequence[str]
+    handler: Code | None = None
+    handlers: Mapping[str, Code] = field(default_factory=dict)
+    """By the message's type, else by its topic. `handler` takes the rest."""
+    group: str | None = None
+    start: Literal["earliest", "latest"] = "earliest"
+    queue: str | None = None
+    exchanges: Sequence[str] = ()
+    lanes: Annotated[int, Interval(ge=1, le=MAX_LANES)] = 4
+    binary: bool = False
+    suppress: Sequence[str] = ()
+    hold_key: bool = False
+    wait_timeout: Seconds = 86_400
+    max_backlog: Count = 100_000
+    """Loading pauses while more messages than this wait for the handler."""
+    using: Any = None
+    """The ORM connection or session that the handler writes on, or its dotted name."""

@@ -1,0 +1,48 @@
+"""Finding the settings, once, at the edge of a process."""
+
+import os
+import sys
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from ferryman.config.declaration import find
+from ferryman.config.settings import Settings
+from ferryman.config.validation import faults
+from ferryman.errors import FerrymanError
+from ferryman.store.database import database, lease_database
+
+
+def read_settings() -> Settings:
+    """The `FERRYMAN` of the module that `FERRYMAN_SETTINGS` names, as it is, faults and all."""
+    name = os.environ.get("FERRYMAN_SETTINGS", "settings")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise FerrymanError(
+            f'there is no settings module "{name}" in {Path.cwd()}; run `ferryman init .`, or set FERRYMAN_SETTINGS'
+        ) from None
+    settings = getattr(module, "FERRYMAN", None)
+    if not isinstance(settings, Settings):
+        raise FerrymanError(f"{module.__file__} must set FERRYMAN = Settings(...); or set FERRYMAN_SETTINGS")
+    return settings
+
+
+def adopt(settings: Settings) -> Settings:
+    """Refuse faulty settings, and point this process at the deployment."""
+    if found := faults(settings):
+        raise FerrymanError("\n".join(map(str, found)))
+    lease_database.point_at(settings.database_url, 1)
+    database.point_at(settings.database_url, max(settings.max_connections - 1, 1))
+    if settings.setup:
+        find(settings.setup)()
+    return settings
+
+
+@cache
+def load_settings() -> Settings:
+    return adopt(read_settings())

@@ -1,0 +1,103 @@
+"""A deployment's settings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ferryman.config.declaration import Code, Count, Declaration, Seconds
+from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.errors import FerrymanError, suggestion
+from ferryman.transports.kafka import Kafka
+from ferryman.transports.protocol import Broker, Subscription, Topology
+
+StageName = Literal["serialize", "publish", "dedupe", "load", "deserialize", "jobs"]
+DEFAULT_WORKERS = {"serialize": 2, "publish": 4, "dedupe": 1, "load": 1, "deserialize": 2, "jobs": 2}
+
+
+@dataclass(frozen=True)
+class Settings(Declaration):
+    name: str
+    _: KW_ONLY
+    brokers: Mapping[str, Broker] = field(default_factory=lambda: {"main": Kafka.from_env()})
+    producers: Sequence[Producer] = ()
+    consumers: Sequence[Consumer] = ()
+    interval: Seconds = 1.0
+    workers: Mapping[StageName, Count] = field(default_factory=dict)
+    """The most workers of a stage, across all processes. For `load`, the most readers of each consumer."""
+    handler_timeout: Seconds = 60
+    max_body: Count = 16 * 2**20
+    max_connections: Count = 6
+    """The most database connections of one process."""
+    setup: Code | None = None
+    """Called once in each process, before any of the deployment's functions is imported."""
+    database_url: str | None = field(default=None, repr=False)
+    redis_url: str | None = field(default=None, repr=False)
+
+    @cached_property
+    def endpoints(self) -> Mapping[str, Mapping[str, Endpoint]]:
+        """By kind and name. Each broker that has a consumer also has a producer for `message.reply`."""
+        brokers = dict.fromkeys(self.broker_name(consumer) for consumer in self.consumers)
+        replies = [Producer(replies_name(broker), broker=broker) for broker in brokers]
+        return {
+            "producer": {producer.name: producer for producer in (*self.producers, *replies)},
+            "consumer": {consumer.name: consumer for consumer in self.consumers},
+        }
+
+    def endpoint(self, kind: str, name: str) -> Endpoint:
+        known = self.endpoints[kind]
+        if name not in known:
+            raise FerrymanError(f'the settings have no {kind} "{name}"{suggestion(name, known)}')
+        return known[name]
+
+    def producer(self, name: str) -> Producer:
+        producer = self.endpoint("producer", name)
+        assert isinstance(producer, Producer)
+        return producer
+
+    def consumer(self, name: str) -> Consumer:
+        consumer = self.endpoint("consumer", name)
+        assert isinstance(consumer, Consumer)
+        return consumer
+
+    def broker_name(self, endpoint: Endpoint) -> str:
+        return endpoint.broker or next(iter(self.brokers))
+
+    def broker_of(self, endpoint: Endpoint) -> Broker:
+        return self.brokers[self.broker_name(endpoint)]
+
+    def topic_of(self, producer: Producer) -> str:
+        """Where a message goes that names no topic of its own."""
+        return producer.topic if isinstance(producer.topic, str) else f"{self.name}.{producer.name}"
+
+    def subscription(self, consumer: Consumer) -> Subscription:
+        group = consumer.group or f"{self.name}.{consumer.name}"
+        topics, exchanges = tuple(consumer.topics), tuple(consumer.exchanges)
+        return Subscription(consumer.name, topics, group, consumer.start, consumer.queue, exchanges)
+
+    def topology(self, broker: str) -> Topology:
+        producers = [p for p in self.producers if self.broker_name(p) == broker and not p.routed]
+        consumers = [c for c in self.consumers if self.broker_name(c) == broker]
+        return Topology(tuple((p.name, self.topic_of(p)) for p in producers), tuple(map(self.subscription, consumers)))
+
+    def suppressed_by(self, consumer: Consumer) -> list[str]:
+        """The producers that it names, and those that would send its writes straight back to it."""
+        broker, subscription = self.broker_of(consumer), self.subscription(consumer)
+        topics = self.topology(self.broker_name(consumer)).topics
+        return [*consumer.suppress, *(name for name, topic in topics if broker.delivers(topic, subscription))]
+
+    def max_workers(self, stage: str) -> int:
+        chosen: dict[str, int] = {str(name): count for name, count in self.workers.items()}
+        return chosen.get(stage, DEFAULT_WORKERS[stage])
+
+    @property
+    def redis_address(self) -> str:
+        url = self.redis_url or os.environ.get("REDIS_URL")
+        if not url:
+            raise FerrymanError("REDIS_URL is not set; set it to redis://host:port")
+        return url
+
+
+def replies_name(broker: str) -> str:
+    return f"{broker}.replies"

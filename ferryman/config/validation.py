@@ -1,0 +1,90 @@
+"""The faults that settings can have on their own, with no server to ask."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from ferryman.config.declaration import Declaration
+from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.settings import Settings, replies_name
+from ferryman.errors import suggestion
+from ferryman.findings import Finding
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
+_NAME_RULE = "use up to 100 letters, digits, dots, hyphens and underscores"
+
+
+def faults(settings: Settings) -> list[Finding]:
+    found = list(_value_faults(settings, "settings"))
+    if not found and not settings.brokers:
+        found.append(Finding("settings", "there is no broker", 'add brokers={"main": Kafka.from_env()}'))
+    if any(finding.location == "settings" for finding in found):
+        return found
+    if not _NAME.fullmatch(settings.name):
+        found.append(Finding("settings", f'"{settings.name}" cannot be a name', _NAME_RULE))
+    endpoints = [*settings.producers, *settings.consumers]
+    counts = Counter(map(str, endpoints))
+    found += [Finding(name, "is declared twice", "rename one") for name, count in counts.items() if count > 1]
+    for endpoint in endpoints:
+        found += list(_value_faults(endpoint, str(endpoint))) or _endpoint_faults(endpoint, settings)
+    return found
+
+
+@cache
+def _adapters(kind: type) -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(kind, include_extras=True)
+    config = ConfigDict(arbitrary_types_allowed=True)
+    # Wrapped in a tuple, as pydantic takes no config for a bare dataclass.
+    return {field.name: TypeAdapter(tuple[hints[field.name]], config=config) for field in fields(kind)}  # type: ignore[misc,valid-type]
+
+
+def _value_faults(declaration: Declaration, location: str) -> Iterator[Finding]:
+    for name, adapter in _adapters(type(declaration)).items():  # type: ignore[arg-type]
+        value = getattr(declaration, name)
+        try:
+            adapter.validate_python((value,), strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            # A string is not repeated: it may be an address with a password in it.
+            given = "" if isinstance(first["input"], str) else f", not {type(first['input']).__name__}"
+            given = f", not {first['input']}" if isinstance(first["input"], int | float) else given
+            wish = "should be a list" if first["type"] == "sequence_str" else first["msg"].removeprefix("Input ")
+            yield Finding(location, f"{name}= {wish}{given}")
+            continue
+        inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
+        for item in inner:
+            if isinstance(item, Declaration) and not isinstance(item, Endpoint):
+                yield from _value_faults(item, location)
+
+
+def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding]:
+    here = str(endpoint)
+    if not _NAME.fullmatch(endpoint.name):
+        yield Finding(here, "this cannot be a name", _NAME_RULE)
+    if endpoint.broker is None and len(settings.brokers) > 1:
+        yield Finding(here, "there are several brokers", f"name one with broker=: {', '.join(settings.brokers)}")
+    if endpoint.broker is not None and endpoint.broker not in settings.brokers:
+        yield Finding(here, f'there is no broker "{endpoint.broker}"{suggestion(endpoint.broker, settings.brokers)}')
+    if isinstance(endpoint, Producer):
+        if endpoint.name in map(replies_name, settings.brokers):
+            yield Finding(here, "this name is kept for replies", "choose another")
+        if endpoint.serializer and endpoint.rules:
+            yield Finding(here, "has both serializer= and rules=", "keep one")
+        if endpoint.key and not endpoint.captures:
+            yield Finding(here, "key= names columns, but there is no source=", "give the key to enqueue()")
+    if isinstance(endpoint, Consumer):
+        if not endpoint.topics:
+            yield Finding(here, "reads no topic", "list them in topics=")
+        if not (endpoint.handler or endpoint.handlers or endpoint.rules):
+            yield Finding(here, "has no handler", "give it handler=, handlers= or rules=")
+        if endpoint.handler and endpoint.rules:
+            yield Finding(here, "has both handler= and rules=", "keep one")
+        producers = [producer.name for producer in settings.producers]
+        for name in endpoint.suppress:
+            if name not in producers:
+                yield Finding(here, f'suppresses "{name}", which is no producer{suggestion(name, producers)}')

@@ -1,0 +1,48 @@
+"""Keeping writes from being registered, so that a message does not come back to its sender."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from ferryman.errors import FerrymanError, suggestion
+from ferryman.store.link import Link, acting_on, current_link, link_to
+
+_incoming = ContextVar("ferryman_incoming", default=False)
+
+
+def is_incoming() -> bool:
+    """Whether a handler is applying a message."""
+    return _incoming.get()
+
+
+@contextmanager
+def suppress(*producers: str, using: Any = None) -> Iterator[None]:
+    """An atomic block whose writes are not captured for the named producers or, with no name, for any."""
+    link = current_link() if using is None else link_to(using)
+    link.driver()
+    with link.atomic(), acting_on(link):
+        known = [name for (name,) in link.rows("select ferryman.producer_names()")]
+        for name in producers:
+            if name not in known:
+                raise FerrymanError(f'there is no producer "{name}" to suppress{suggestion(str(name), known)}')
+        before = link.value(
+            "select ferryman.swap_suppressed(concat_ws(',', current_setting('ferryman.suppressed', true), %s::text))",
+            [",".join(producers or "*")],
+        )
+        yield
+        link.run("select ferryman.swap_suppressed(%s)", [before])
+
+
+@contextmanager
+def applying(link: Link, consumer: str, suppressed: Sequence[str]) -> Iterator[None]:
+    """Mark a handler's transaction. In the database the marks stay to its end, so deferred triggers see them."""
+    link.run(
+        "select set_config('ferryman.origin', %s, true), set_config('ferryman.suppressed', %s, true)",
+        [consumer, ",".join(suppressed)],
+    )
+    token = _incoming.set(True)
+    try:
+        yield
+    finally:
+        _incoming.reset(token)

@@ -1,0 +1,214 @@
+"""The deserialize stage: call the handler, and commit its writes together with the message's status."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from ferryman.config.declaration import find
+from ferryman.config.endpoints import Consumer
+from ferryman.config.settings import replies_name
+from ferryman.echo import applying
+from ferryman.enqueueing import enqueue
+from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, without_passwords
+from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
+from ferryman.pipeline import conversion, dedupe, lanes, user_code
+from ferryman.pipeline.screening import COLUMNS, Loaded, Screening
+from ferryman.pipeline.user_code import Call, Isolation, Outcomes
+from ferryman.pipeline.worker import Worker
+from ferryman.store import queues, receipts
+from ferryman.store.database import is_outage
+from ferryman.store.leases import MAX_USER_BATCH, Lease
+from ferryman.store.link import Link, link_to, own
+from ferryman.store.parking import Parked
+from ferryman.store.tables import DESERIALIZE
+
+_CHECK_DEFERRED = "set constraints all immediate"
+
+
+def step(worker: Worker) -> bool:
+    return lanes.serve(worker, DESERIALIZE, _deserialize)
+
+
+def _deserialize(worker: Worker, lease: Lease) -> bool:
+    settings = worker.settings
+    consumer = settings.consumer(lease.name)
+    link = link_to(find(consumer.using)) if consumer.using is not None else own
+    handling = Handling(consumer, replies_name(settings.broker_name(consumer)))
+    batch = queues.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
+    if not batch.rows:
+        batch.advance()
+        lease.release()
+        return False
+    if consumer.latest:
+        dedupe.fold(batch)
+    lanes.set_aside(batch, partial(_relate, consumer))
+    screening = Screening(lease.endpoint, batch.rows, consumer.skip_unchanged)
+    passed_over = {*screening.duplicates, *screening.deferred}
+    rows = {row.position: row for row in batch.rows if row.position not in passed_over}
+    isolation = Isolation(
+        worker,
+        lease,
+        link,
+        consumer.timeout or settings.handler_timeout,
+        line=lambda position: None if rows[position].key is None else (rows[position].topic, rows[position].key),
+        hold_failed=consumer.hold_key,
+        patience=lanes.patience(lease, consumer),
+        may_wait=True,
+    )
+
+    with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(link, release=True):
+        outcomes.errors = {position: error for position, error in outcomes.errors.items() if position in rows}
+        with applying(link, consumer.name, settings.suppressed_by(consumer)):
+            _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
+        logs = {position: handling.log(position) for position in rows if position in outcomes}
+        queues.mark_processed(lease, {position: logs[position] for position in sorted(outcomes.results)}, link)
+        queues.mark_processing_failed(lease, outcomes.errors, logs, link)
+        reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
+        queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
+        queues.mark_duplicate(lease, screening.duplicates, link)
+        receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
+        lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)
+        batch.advance(left=[*screening.deferred, *(position for position in rows if position not in outcomes)])
+    for position, error in outcomes.errors.items():
+        lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
+    if handling.replied:
+        worker.host.hand_on("publish")
+    return True
+
+
+def _relate(consumer: Consumer, row: Loaded, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
+    if consumer.latest and not row.forced:
+        return "replaced"
+    if earlier.status == "processing_failed":
+        return "holds" if consumer.hold_key else None
+    # A newer state need not wait for an older one's reference: the older will find itself overtaken.
+    return None if earlier.status == "waiting" and row.state and earlier.state and not consumer.hold_key else "holds"
+
+
+def _handle(calls: Sequence[Call], isolation: Isolation, outcomes: Outcomes) -> None:
+    """Run the calls, then the deferred constraints and triggers, which no savepoint has seen."""
+    link = isolation.link
+    try:
+        with link.atomic():
+            isolation.run(calls, outcomes)
+            link.run(_CHECK_DEFERRED)
+    except Exception as error:  # whichever library's the link is
+        if is_outage(error) or not outcomes.results:
+            raise
+        # They do not say whose fault it is, so the calls are made again with a trial after each.
+        outcomes.results.clear()
+        isolation.run([Call(partial(_with_trial, link, call.function), call.positions) for call in calls], outcomes)
+        link.run(_CHECK_DEFERRED)
+
+
+def _with_trial(
+    link: Link, function: Callable[[Sequence[int]], Sequence[Any]], positions: Sequence[int]
+) -> Sequence[Any]:
+    results = function(positions)
+    link.run(f"savepoint trial; {_CHECK_DEFERRED}; rollback to trial; release trial")
+    return results
+
+
+class Handling:
+    """A consumer's handlers, applied to one batch."""
+
+    def __init__(self, consumer: Consumer, replies: str) -> None:
+        self.replied = False
+        self._consumer = consumer
+        self._replies = replies
+        self._pick = conversion.handlers_of(consumer)
+        self._read_body = conversion.body_reader_of(consumer)
+        self._messages: dict[int, Incoming] = {}
+        self._bodies: dict[int, memoryview | None] = {}
+
+    @property
+    def batch_rows(self) -> int:
+        named = [find(code) for code in (self._consumer.handler, *self._consumer.handlers.values()) if code]
+        return MAX_USER_BATCH if all(map(takes_batch, named)) else user_code.SAVEPOINTS
+
+    def calls(self, rows: Sequence[Loaded], outcomes: Outcomes) -> list[Call]:
+        """In order: one for each message, or for each run of messages that share a batch handler."""
+        handlers = {}
+        for row in rows:
+            message = self._messages[row.position] = self._incoming(row)
+            self._bodies[row.position] = row.body
+            try:
+                if row.fault:
+                    raise Reject(row.fault)
+                handlers[row.position] = self._pick(message)
+            except Reject as error:
+                outcomes.errors[row.position] = describe(error)
+        calls = []
+        for handler, run in groupby(handlers, handlers.__getitem__):
+            groups = [list(run)] if takes_batch(handler) else [[position] for position in run]
+            calls += [Call(partial(self._call, handler), group) for group in groups]
+        return calls
+
+    def log(self, position: int) -> str | None:
+        notes = self._messages[position]._notes
+        return storable(without_passwords("\n".join(notes)[: 8 * MAX_ERROR_LENGTH])) if notes else None
+
+    def _call(self, handler: Callable[..., Any], positions: Sequence[int]) -> Sequence[None]:
+        messages = [self._messages[position] for position in positions]
+        for position, message in zip(positions, messages, strict=True):
+            message._notes.clear()
+            if (body := self._bodies[position]) is not None and message.body is None:
+                msgspec.structs.force_setattr(message, "body", self._read_body(message, bytes(body)))
+        if takes_batch(handler):
+            handler(messages)
+        else:
+            handler(messages[0].body, messages[0])
+        return [None] * len(messages)
+
+    def _incoming(self, row: Loaded) -> Incoming:
+        return Incoming(
+            id=row.id,
+            consumer=self._consumer.name,
+            topic=row.topic,
+            body=None,
+            key=row.key if row.raw_key is None else _text_if_utf8(bytes(row.raw_key)),
+            message_id=row.message_id,
+            type=row.type,
+            partition=row.partition,
+            offset=row.offset,
+            headers=Headers(row.headers),
+            content_type=row.content_type,
+            reply_to=row.reply_to,
+            correlation_id=row.correlation_id,
+            timestamp=row.timestamp,
+            loaded_at=row.loaded_at,
+            last_tried_at=row.last_tried_at,
+            _replier=self._reply,
+        )
+
+    def _reply(
+        self,
+        request: Incoming,
+        body: str | bytes,
+        headers: GivenHeaders | None,
+        type: str | None,
+        content_type: str | None,
+    ) -> int | None:
+        self.replied = True
+        return enqueue(
+            self._replies,
+            key=request.key,
+            body=body,
+            headers=headers,
+            type=type or f"{request.type or request.topic}.reply",
+            content_type=content_type,
+            topic=request.reply_to,
+            correlation_id=request.correlation_id or request.message_id,
+        )
+
+
+def _text_if_utf8(key: bytes) -> str | bytes:
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        return key

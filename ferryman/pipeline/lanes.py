@@ -1,0 +1,93 @@
+"""One step of a stage that works on lanes: take a lane, bring back what is due, work a batch, free the lane."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from ferryman.config.endpoints import Endpoint
+from ferryman.errors import FerrymanError, describe
+from ferryman.pipeline.worker import Worker
+from ferryman.store import leases, parking, workers
+from ferryman.store.database import DATABASE_ERRORS, is_outage
+from ferryman.store.leases import Lease, Overtaken
+from ferryman.store.link import Link
+from ferryman.store.parking import Parked
+from ferryman.store.queues import Batch, Row
+from ferryman.store.tables import DESERIALIZE, Stage
+
+log = logging.getLogger("ferryman")
+
+REVIVED_ROWS = 1000
+"""Half a batch: a backfill or a bulk requeue leaves the other half to live messages."""
+
+
+def serve(worker: Worker, stage: Stage, work: Callable[[Worker, Lease], bool]) -> bool:
+    """Returns whether there was work. `work` frees the lane, with its last transaction."""
+    lease = leases.take(stage, list(worker.settings.endpoints[stage.kind]), worker.token)
+    if lease is None:
+        return False
+    try:
+        if lease.has_due:
+            with lease.transaction():
+                if stage is DESERIALIZE:
+                    parking.check_waiting(lease, REVIVED_ROWS // 20)
+                parking.revive(lease, REVIVED_ROWS // 20 if stage is DESERIALIZE else REVIVED_ROWS)
+        return work(worker, lease) or not lease.has_due
+    except Overtaken:
+        lease.rest(0, None)
+    except (FerrymanError, *DATABASE_ERRORS) as error:
+        # No message is to blame for an outage, a dropped column or a handler that cannot be imported. They all wait.
+        log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, describe(error))
+        interval = worker.settings.interval
+        lease.rest(min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0), describe(error))
+        return False
+    return True
+
+
+def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) -> list[Parked]:
+    """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it.
+
+    Returns those that were replaced.
+    """
+    lease = batch.lease
+    if not lease.has_parked or not batch.rows:
+        return []
+    parked = parking.with_keys(lease, {row.key for row in batch.rows if row.key is not None})
+    held, holders, replaced = [], set(), {}
+    for row in batch.rows:
+        earlier = [other for other in parked.get(row.key or "", ()) if other.position < row.position]
+        relations = [(relate(row, other), other) for other in earlier] if row.key is not None else []
+        if behind := {other.id for relation, other in relations if relation == "holds"}:
+            held.append(row.position)
+            holders |= behind
+        else:
+            replaced |= {other.id: other for relation, other in relations if relation == "replaced"}
+    if held or replaced:
+        with lease.transaction():
+            parking.hold(lease, held, holders)
+            if replaced:
+                parking.mark_replaced(lease, replaced)
+        batch.drop(set(held))
+    return list(replaced.values())
+
+
+def patience(lease: Lease, endpoint: Endpoint) -> int | None:
+    """How many more failures in a row will pause the endpoint."""
+    return endpoint.pause_after and max(endpoint.pause_after - workers.failures_in_a_row(lease.endpoint), 1)
+
+
+def count_failures(lease: Lease, endpoint: Endpoint, failed: Sequence[bool], link: Link) -> None:
+    """Apply `pause_after` to a batch's outcomes, which are in order."""
+    if endpoint.pause_after and failed:
+        last_success = max((index for index, failure in enumerate(failed) if not failure), default=-1)
+        run = workers.count_failures(link, lease.endpoint, len(failed) - last_success - 1, last_success >= 0)
+        if run >= endpoint.pause_after:
+            workers.pause_for_failures(link, lease.endpoint, lease.stage.name, run)
+            log.error("%s is paused at %s after %d failures in a row", endpoint, lease.stage.name, run)
+
+
+def log_failure(lease: Lease, status: str, number: int, key: str | None, error: str) -> None:
+    details = {lease.stage.kind: lease.name, "message_id": number, "key": key, "status": status}
+    cause = error.partition("\n")[0]
+    log.warning(
+        '%s "%s": message %d, key %r, %s: %s', lease.stage.kind, lease.name, number, key, status, cause, extra=details
+    )

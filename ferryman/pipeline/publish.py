@@ -1,0 +1,211 @@
+"""The publish stage: hand ready bodies to the broker, and record its word on each."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from ferryman.config.endpoints import Producer
+from ferryman.config.settings import Settings
+from ferryman.errors import Outage, storable
+from ferryman.messages import unpack_headers
+from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.worker import Worker
+from ferryman.store import outbox, queues, receipts
+from ferryman.store.database import DATABASE_ERRORS, database
+from ferryman.store.leases import Lease
+from ferryman.store.link import own
+from ferryman.store.parking import Parked
+from ferryman.store.queues import Batch
+from ferryman.store.receipts import Receipt
+from ferryman.store.tables import MAX_ATTEMPTS, PUBLISH
+from ferryman.transports.protocol import Broker, Envelope, Report, Sender
+
+ROWS = 2000
+
+_senders: dict[tuple[str, Broker], Sender] = {}
+_senders_lock = threading.Lock()
+
+
+class Waiting(msgspec.Struct, gc=False):
+    """A row of the publish queue."""
+
+    position: int
+    key: str | None
+    id: int
+    message_id: str
+    time: str
+    body: memoryview | None
+    topic: str | None
+    raw_key: memoryview | None
+    headers: memoryview | None
+    type: str | None
+    content_type: str | None
+    reply_to: str | None
+    correlation_id: str | None
+    state: bool | None
+    requeued: bool | None
+    attempts: int | None
+
+
+_COLUMNS = """position, key, id, id || '-' || (extract(epoch from ready_at) * 1000000)::bigint,
+    to_char(registered_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
+    body, topic, raw_key, headers, type, content_type, reply_to, correlation_id, state, requeued, attempts"""
+
+
+class Publisher:
+    """The stage's step, which also notes whether a send has failed and has attempts left."""
+
+    def __init__(self) -> None:
+        self.to_retry = False
+
+    def __call__(self, worker: Worker) -> bool:
+        return lanes.serve(worker, PUBLISH, self._publish)
+
+    def _publish(self, worker: Worker, lease: Lease) -> bool:
+        settings = worker.settings
+        producer = settings.producer(lease.name)
+        topic = settings.topic_of(producer)
+        batch = queues.claim(lease, Waiting, _COLUMNS, ROWS)
+        found = bool(batch.rows)
+        if producer.latest:
+            dedupe.fold(batch)
+            _drop_overtaken(batch, topic)
+        lanes.set_aside(batch, _relate)
+        bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
+        rows = batch.rows
+        if not rows:
+            batch.advance()
+            lease.release()
+            return found
+
+        report = sender(settings, producer).send(_envelopes(rows, producer, topic, lease.sequence), worker.may_go_on)
+        if not worker.holds_lease():
+            _repair(worker, lease, rows, topic)
+        sent = [index for index in range(len(rows)) if index not in report.refused and index not in report.unsent]
+        with lease.transaction(release=True):
+            _record(lease, rows, sent, report, topic, settings.interval)
+            confirmed = {rows[index].position for index in sent} if bodies else set()
+            receipts.write({subject: body for subject, (position, body) in bodies.items() if position in confirmed})
+            outcomes = (
+                [index in report.refused for index in sorted([*sent, *report.refused])] if producer.pause_after else []
+            )
+            lanes.count_failures(lease, producer, outcomes, own)
+            batch.advance(left=[rows[index].position for index in report.unsent])
+        if any((rows[index].attempts or 0) + 1 < MAX_ATTEMPTS for index in report.refused):
+            self.to_retry = True
+            worker.dismiss()
+        if report.outage:
+            raise Outage(report.outage)
+        return True
+
+
+def sender(settings: Settings, producer: Producer) -> Sender:
+    place = (settings.name, settings.broker_of(producer))
+    with _senders_lock:
+        if place not in _senders:
+            _senders[place] = place[1].sender(settings.name, settings.max_body)
+        return _senders[place]
+
+
+def close_senders() -> None:
+    with _senders_lock:
+        while _senders:
+            _senders.popitem()[1].close()
+
+
+def _relate(row: Waiting, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
+    if row.state and earlier.state:
+        return "replaced" if earlier.raw_key == row.raw_key else None
+    return "holds"
+
+
+def _drop_overtaken(batch: Batch[Waiting], topic: str) -> None:
+    """A requeued state must not follow a newer one."""
+    requeued = [row.position for row in batch.rows if row.requeued and row.state]
+    if requeued and (stale := outbox.overtaken(batch.lease, requeued, topic)):
+        with batch.lease.transaction():
+            queues.mark_duplicate(batch.lease, dict.fromkeys(stale, "a newer state has been sent"))
+        batch.drop(stale)
+
+
+def _drop_unchanged(batch: Batch[Waiting], topic: str) -> dict[str, tuple[int, Receipt]]:
+    """Returns, for each key that is still to be sent, its last position and the receipt for that body."""
+    subjects = {
+        row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, _wire_key(row))
+        for row in batch.rows
+        if _wire_key(row) is not None
+    }
+    previous = receipts.read(subjects.values())
+    unchanged, bodies = {}, {}
+    for row in batch.rows:
+        if subject := subjects.get(row.position):
+            body = Receipt(receipts.body_digest(row.body))
+            if previous.get(subject) == body and not row.requeued:
+                unchanged[row.position] = "the same body was sent last"
+            else:
+                previous[subject], bodies[subject] = body, (row.position, body)
+    with batch.lease.transaction():
+        queues.mark_duplicate(batch.lease, unchanged)
+        # Until the broker's word is recorded, nobody knows which body the topic ends on.
+        receipts.write(dict.fromkeys(bodies, Receipt(None)))
+    batch.drop(unchanged)
+    return bodies
+
+
+def _wire_key(row: Waiting) -> bytes | None:
+    if row.raw_key is not None:
+        return bytes(row.raw_key)
+    return None if row.key is None else row.key.encode()
+
+
+def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence: int) -> list[Envelope]:
+    type_, content_type = producer.type or producer.name, producer.content_type
+    return [
+        Envelope(
+            row.topic or topic,
+            _wire_key(row),
+            None if row.body is None else bytes(row.body),
+            row.message_id,
+            sequence + index,
+            row.time,
+            row.type or type_,
+            content_type if content_type and not row.content_type else row.content_type,
+            # Under a key of the serializer's own, states of different rows may meet.
+            row.state is True and row.raw_key is None,
+            unpack_headers(row.headers) if row.headers else (),
+            row.reply_to,
+            row.correlation_id,
+            None if row.state or row.key is None else f"{row.topic} {row.key}",
+        )
+        for index, row in enumerate(rows)
+    ]
+
+
+def _record(
+    lease: Lease, rows: Sequence[Waiting], sent: Sequence[int], report: Report, topic: str, interval: float
+) -> None:
+    partitions, offsets = [report.partitions[i] for i in sent], [report.offsets[i] for i in sent]
+    queues.mark_sent(lease, [rows[index].position for index in sent], topic, partitions, offsets)
+    queues.mark_send_failed(lease, {rows[i].position: storable(error) for i, error in report.refused.items()}, interval)
+    for index, error in report.refused.items():
+        lanes.log_failure(lease, "send_failed", rows[index].id, rows[index].key, error)
+
+
+def _repair(worker: Worker, lease: Lease, rows: Sequence[Waiting], topic: str) -> None:
+    """The lease ran out during the send, so these states may have reached the broker after a new holder's newer ones."""
+    states = [
+        {"key": row.key, "topic": row.topic, "raw_key": row.raw_key, "position": row.position}
+        for row in rows
+        if row.state
+    ]
+    while states and not worker.host.stopping.is_set():
+        # The connection was most likely ended along with the lease.
+        with suppress(*DATABASE_ERRORS):
+            database.close()
+            if outbox.send_newest_again(lease.lane, states, topic, worker.token):
+                return
+        worker.host.stopping.wait(0.05)

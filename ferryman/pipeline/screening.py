@@ -1,0 +1,112 @@
+"""Which stored messages are not to reach a handler: repeats, states older than one applied, and unchanged bodies."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+import msgspec
+
+from ferryman.store import receipts
+from ferryman.store.receipts import Receipt
+
+
+class Loaded(msgspec.Struct, gc=False):
+    """A row of the deserialize queue."""
+
+    position: int
+    key: str | None
+    id: int
+    topic: str
+    raw_key: memoryview | None
+    body: memoryview | None
+    headers: memoryview | None
+    message_id: str | None
+    source: str | None
+    type: str | None
+    content_type: str | None
+    reply_to: str | None
+    correlation_id: str | None
+    partition: int | None
+    offset: int | None
+    sequence: int | None
+    state: bool | None
+    requeued: bool | None
+    forced: bool | None
+    timestamp: datetime | None
+    loaded_at: datetime
+    last_tried_at: datetime | None
+    fault: str | None
+    """What the reader could not read of it."""
+
+
+COLUMNS = """position, key, id, topic, raw_key, body, headers, message_id, origin, type, content_type, reply_to,
+    correlation_id, partition, "offset", sequence, state, requeued, forced, timestamp, registered_at, last_tried_at,
+    case when last_tried_at is null then error end"""
+
+
+class Screening:
+    """The verdicts on a batch, and the receipts that its messages earn by being tried."""
+
+    def __init__(self, endpoint: int, rows: Sequence[Loaded], skip_unchanged: bool) -> None:
+        self.duplicates: dict[int, str] = {}
+        self._earned: dict[int, tuple[str, Receipt]] = {}
+        self._bodies: dict[int, tuple[str, Receipt]] = {}
+        for row in rows:
+            if row.state:
+                # One receipt for the key serves for all its states.
+                subject = receipts.digest("state", endpoint, row.source, row.topic, row.key)
+                self._earned[row.position] = (subject, Receipt(receipts.digest(row.message_id), row.sequence, row.id))
+            elif row.message_id is not None:
+                subject = receipts.digest("id", endpoint, row.source, row.message_id)
+                self._earned[row.position] = (subject, Receipt(None, None, row.id))
+            if skip_unchanged and row.key is not None:
+                subject = receipts.digest("body", endpoint, row.topic, row.key)
+                self._bodies[row.position] = (subject, Receipt(receipts.body_digest(row.body)))
+        known = receipts.read(subject for subject, _ in (*self._earned.values(), *self._bodies.values()))
+        in_batch: set[str] = set()
+        self.deferred: list[int] = []
+        """Whether these are unchanged depends on how an earlier message of the batch fares."""
+        for row in rows:
+            self._judge(row, known, in_batch)
+
+    def _judge(self, row: Loaded, known: dict[str, Receipt], in_batch: set[str]) -> None:
+        body_subject, body = self._bodies.get(row.position, ("", None))
+        if body and (self.deferred or (body_subject in in_batch and known.get(body_subject) == body)):
+            self.deferred.append(row.position)
+            return
+        if earned := self._earned.get(row.position):
+            subject, receipt = earned
+            if reason := _repeat(receipt, known.get(subject)):
+                del self._earned[row.position]
+                if not row.forced:
+                    self.duplicates[row.position] = reason
+                    self._bodies.pop(row.position, None)
+                    return
+            else:
+                known[subject] = receipt
+        if body:
+            if known.get(body_subject) == body and not row.requeued and not row.forced:
+                self.duplicates[row.position] = "the same body was handled last"
+            else:
+                in_batch.add(body_subject)
+            known[body_subject] = body
+
+    def receipts(self, processed: Collection[int], stopped: Collection[int]) -> dict[str, Receipt]:
+        """A failed message earns its receipt too: its repeat must not be an automatic retry."""
+        earned = {}
+        for position in sorted([*processed, *stopped, *self.duplicates]):
+            if position in self._earned:
+                earned.update([self._earned[position]])
+            if position in self._bodies and position not in self.duplicates:
+                subject, body = self._bodies[position]
+                earned[subject] = Receipt(None) if position in stopped else body
+        return earned
+
+
+def _repeat(receipt: Receipt, held: Receipt | None) -> str | None:
+    if held is None or held.message == receipt.message:
+        return None
+    if held.mark == receipt.mark:
+        return f"a repeat of message {held.message}"
+    if (receipt.sequence or 0) <= (held.sequence or 0):
+        return f"an older state than message {held.message}"
+    return None

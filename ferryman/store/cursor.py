@@ -1,0 +1,50 @@
+"""Where in its queue a lane goes on reading.
+
+While any transaction stays open, vacuum leaves every finished row in the queue's index, and a scan from the start
+gets slower by the minute. So a lane reads on from a cursor. Positions are not commit order, though: an open
+transaction may yet commit rows below it. The lane therefore watches each transaction that was open when the cursor
+moved, with the cursor's place before that, and goes back there once when the transaction has ended.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Which transactions a statement could not see."""
+
+    running: frozenset[int]
+    unseen_from: int
+    """No transaction from this one on had ended."""
+    begun_before: int
+    """Every transaction that had taken a position has a lower xid than this."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Snapshot":
+        """From `pg_current_snapshot() || ':' || pg_current_xact_id()`."""
+        _, xmax, running, own = text.split(":")
+        return cls(frozenset(int(xid) for xid in running.split(",") if xid), int(xmax), int(own))
+
+    def ended(self, xid: int) -> bool:
+        return xid < self.unseen_from and xid not in self.running
+
+
+@dataclass(frozen=True)
+class Cursor:
+    position: int = 0
+    floors: Mapping[int, int] = field(default_factory=dict)
+    """Each watched transaction, and a position that all its rows lie above."""
+
+    def back_to(self, position: int) -> "Cursor":
+        return Cursor(min(self.position, position), self.floors)
+
+    def after_empty_read(self, earlier: Snapshot) -> "Cursor":
+        """Transactions that had ended before the read left nothing."""
+        return Cursor(self.position, {xid: floor for xid, floor in self.floors.items() if not earlier.ended(xid)})
+
+    def after_read(self, snapshot: Snapshot, last: int, reached_end: bool) -> "Cursor":
+        """Every row up to `last` that the snapshot saw has left the queue."""
+        open_then = [*snapshot.running, *range(snapshot.unseen_from, snapshot.begun_before)]
+        floors = dict.fromkeys(open_then, self.position) | dict(self.after_empty_read(snapshot).floors)
+        return Cursor(max(last, self.position) if reached_end else last, floors)

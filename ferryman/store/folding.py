@@ -1,0 +1,47 @@
+"""Dropping the waiting states that a later one replaces."""
+
+from ferryman.store.leases import Lease
+from ferryman.store.link import own
+from ferryman.store.queues import finish
+from ferryman.store.tables import BY_INDEX
+
+WINDOW = 250_000
+
+# For each stage: which rows are states, what makes two of them states of one thing, and which of them is kept.
+_RULES = {
+    # A registered key is read after the fold, so any one that waits stands for all, whatever their ids. A part's
+    # change sends no tombstone and a requeue is never skipped, so the one that does the most is kept.
+    "serialize": (
+        "key is not null",
+        "topic, nullif(via, ''), data is null and ready_at is null, reply_to",
+        "requeued is null or data is not null or ready_at is not null, via is not null, position desc",
+    ),
+    # Positions here were given under the serialize lease: they are the order of reading.
+    "publish": ("state", "topic, raw_key", "position desc"),
+    "deserialize": ("key is not null and forced is null", "topic, raw_key, origin", "sequence desc, position desc"),
+}
+
+
+def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
+    """Keep one state of each key, from position `first` to `last` or for a window's length. Returns the others."""
+    states, sameness, preference = _RULES[lease.stage.name]
+    waiting = f"from {lease.stage.queue} where lane = %(lane)s and position between %(first)s and"
+    ((end, stale),) = own.rows(
+        f"""{BY_INDEX} set local work_mem = '32MB';
+        with head as materialized (
+            select position, key_hash {waiting} %(last)s order by position limit {WINDOW}
+        ),
+        repeated as (select key_hash from head group by key_hash having count(*) > 1)
+        select (select max(position) from head), case when exists (select from repeated) then (
+            select string_agg(position::text, ',' order by position) from (
+                select position, row_number() over (
+                    partition by key_hash, key collate "C", {sameness} order by {preference}) as rank
+                {waiting} (select max(position) from head) and {states}
+            ) ranked where rank > 1
+        ) end""",
+        {"lane": lease.lane, "first": first, "last": last or 2**63 - 1},
+    )
+    positions = [int(position) for position in stale.split(",")] if stale else []
+    finish(lease, positions, "duplicate")
+    lease.folded_to = max(lease.folded_to, end or 0)
+    return set(positions)

@@ -1,0 +1,158 @@
+"""A worker's hold on one lane of one stage."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ferryman.store.cursor import Cursor, Snapshot
+from ferryman.store.link import Link, own
+from ferryman.store.tables import BY_INDEX, STAGES, Stage, numbers
+
+MAX_USER_BATCH = 500
+"""The most messages that users' code gets in one transaction, and so how many are suspects after crashes."""
+
+SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
+# Taking and freeing a lane need not outlive a crash of the server, so they do not wait for the disk.
+_UNSYNCED = "set local synchronous_commit = off;"
+
+# Lanes are tried in the order in which they were last served, and only until one has work. The lock is taken on the
+# very version that was judged, so two workers never both win, and it skips a lane whose holder froze while freeing it.
+_TAKE = f"""{BY_INDEX}{_UNSYNCED}
+with chosen as (
+    select candidate.stage, candidate.id, state.name
+    from (select stage, id, served_at from ferryman.lane where stage = any (%(stages)s) order by served_at offset 0) candidate,
+    lateral (
+        select name from ferryman.lane_state s
+        where s.stage = candidate.stage and s.id = candidate.id and s.name = any (%(names)s) and s.free and {{wanted}}
+        offset 0
+    ) state,
+    lateral (
+        select from ferryman.lane l
+        where l.stage = candidate.stage and l.id = candidate.id and l.served_at = candidate.served_at
+            and state.name is not null
+        for update skip locked
+    ) locked
+    limit 1
+)
+update ferryman.lane l set
+    holder = %(token)s,
+    served_at = clock_timestamp(),
+    crashes = crashes + (holder is not null)::integer,
+    suspects = case when holder is not null and crashes > 0 then {MAX_USER_BATCH} else suspects end,
+    -- In nanoseconds, so that it still rises after a restore from a backup.
+    sequence = greatest(sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
+from chosen where l.stage = chosen.stage and l.id = chosen.id
+returning l.stage, cursor, watched::text[]::bigint[], floors, {SNAPSHOT}, l.id, chosen.name, sequence, folded_to,
+    suspects, suspect, suspect_runs, verdict,
+    exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now()),
+    exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.position is not null)
+"""
+_HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
+
+
+class Overtaken(Exception):
+    """The lane has another holder, or an operator has changed its messages. The work is rolled back and done afresh."""
+
+
+@dataclass
+class Lease:
+    token: str
+    stage: Stage
+    cursor: Cursor
+    taken_under: Snapshot
+    lane: int
+    name: str
+    """The producer's or consumer's."""
+    sequence: int
+    folded_to: int
+    suspects: int
+    suspect: int | None
+    suspect_runs: int
+    verdict: str | None
+    has_due: bool
+    has_parked: bool
+
+    @property
+    def endpoint(self) -> int:
+        return self.lane // 64
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        return {"stage": self.stage.name, "lane": self.lane, "token": self.token}
+
+    @contextmanager
+    def transaction(self, link: Link = own, *, release: bool = False) -> Iterator[None]:
+        """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
+        with link.atomic():
+            link.run(
+                "set transaction isolation level read committed; set local application_name = %s",
+                [f"ferryman worker {self.token}"],
+            )
+            yield
+            self._save(link, release)
+
+    def release(self) -> None:
+        self._save(own, release=True, prefix=_UNSYNCED)
+
+    def _save(self, link: Link, release: bool, prefix: str = "") -> None:
+        saved = link.run(
+            f"""{prefix}{BY_INDEX} update ferryman.lane set
+                cursor = %(cursor)s, watched = %(watched)s::xid8[], floors = %(floors)s::bigint[],
+                folded_to = %(folded_to)s, suspects = %(suspects)s, suspect = %(suspect)s,
+                suspect_runs = %(suspect_runs)s, verdict = %(verdict)s
+                {", holder = null, crashes = 0, error = null" if release else ""}
+            {_HELD}""",
+            self.parameters
+            | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
+            | {
+                "cursor": self.cursor.position,
+                "watched": numbers(self.cursor.floors),
+                "floors": numbers(self.cursor.floors.values()),
+            },
+        )
+        if not saved:
+            raise Overtaken
+
+    def rest(self, seconds: float, error: str | None, link: Link = own) -> None:
+        """Leave the lane's messages as they are, and keep workers off it for a while. It frees the lane if it is held."""
+        link.run(
+            f"""{_UNSYNCED} update ferryman.lane set holder = null, error = %(error)s,
+                rest_until = clock_timestamp() + make_interval(secs => %(seconds)s),
+                suspect_runs = case when verdict is null then 0 else suspect_runs end
+            where stage = %(stage)s and id = %(lane)s and coalesce(holder, %(token)s) = %(token)s""",
+            self.parameters | {"seconds": seconds, "error": error},
+        )
+
+    def accuse(self, positions: Sequence[int], verdict: str, link: Link) -> None:
+        """Have the next holder fail the message that never returned or, if it was one of several, run them alone."""
+        blame = "suspect = %(position)s, verdict = %(verdict)s" if len(positions) == 1 else "suspects = %(suspects)s"
+        link.run(
+            f"update ferryman.lane set {blame} {_HELD}",
+            self.parameters | {"position": positions[0], "verdict": verdict, "suspects": MAX_USER_BATCH},
+        )
+
+    def fold_no_sooner_than(self, seconds: float) -> None:
+        own.run(
+            f"update ferryman.lane set fold_after = clock_timestamp() + make_interval(secs => %(seconds)s) {_HELD}",
+            self.parameters | {"seconds": seconds},
+        )
+
+
+def take(stage: Stage, names: Sequence[str], token: str) -> Lease | None:
+    """The longest unserved lane that has work, of the endpoints that this process knows."""
+    return _take("s.open and s.has_work", {"stages": [stage.name], "names": list(names)}, token)
+
+
+def take_unfolded(stage: Stage, names: Sequence[str], token: str, seconds: float) -> Lease | None:
+    """A lane, paused or not, in which states have waited that long unseen by dedupe."""
+    wanted = "s.latest and s.unfolded_since <= now() - make_interval(secs => %(seconds)s)"
+    return _take(wanted, {"stages": [stage.name], "names": list(names), "seconds": seconds}, token)
+
+
+def _take(wanted: str, parameters: dict[str, object], token: str) -> Lease | None:
+    for stage, cursor, watched, floors, snapshot, *rest in own.rows(
+        _TAKE.format(wanted=wanted), parameters | {"token": token}
+    ):
+        position = Cursor(cursor, dict(zip(watched, floors, strict=True)))
+        return Lease(token, STAGES[stage], position, Snapshot.parse(snapshot), *rest)
+    return None

@@ -1,0 +1,199 @@
+"""The way from a registered change to a ready body."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
+from ferryman.store.leases import Lease
+from ferryman.store.link import Link, own
+from ferryman.store.queues import CHOSEN, chosen
+from ferryman.store.receipts import digest
+from ferryman.store.tables import BY_INDEX, as_json, insert_from
+from ferryman.store.triggers import part_path
+
+# A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
+READING = f"{PIN_OUTPUT} set local lock_timeout = '2s'; set local jit = off;"
+
+
+class Ready(msgspec.Struct, gc=False):
+    """One result of a serializer."""
+
+    change: int
+    """The position of the change that it came from."""
+    first: bool
+    """The first result keeps the change's id."""
+    body: bytes | memoryview | None
+    state: bool
+    topic: str | None
+    raw_key: bytes | None
+    headers: bytes | None
+    type: str | None
+    content_type: str | None
+
+
+def register(
+    link: Link, producer: str, messages: Sequence[Mapping[str, object]]
+) -> list[tuple[int | None, str | None]]:
+    """Each message's id, or one row with the reason why all are refused."""
+    return link.rows("select id, refusal from ferryman.register(%s, %s::json)", [producer, as_json(messages)])
+
+
+def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool) -> None:
+    """Give changes their default bodies and move them on, without their passing through Python."""
+    document = verbatim(tree.document("(_m).key")) if tree else "null"
+    ready = {
+        "position": "ferryman.next_number()",
+        "via": "null",
+        "ready_at": "coalesce((_m).ready_at, statement_timestamp())",
+        "body": f"""case when (_m).ready_at is not null then (_m).body
+            when (_m).data is not null then convert_to(nullif((_m).data, 'null'), 'UTF8')
+            else convert_to({document}, 'UTF8') end""",
+        "content_type": "coalesce((_m).content_type, case when (_m).ready_at is null then 'application/json' end)",
+        "state": "%(latest)s and (_m).key is not null",
+        "attempts": "null",
+        "error": "null",
+    }
+    # The queue's columns are wrapped up as `_m`: a filter that names a dropped column must fail, and not find one here.
+    source = "(select _m from _taken order by _position offset 0) _ordered"
+    own.run(
+        f"""{READING} set local enable_seqscan = off;
+        with _taken as (delete from ferryman.to_serialize q where {CHOSEN} returning position as _position, q as _m)
+        {insert_from(source, "ferryman.to_publish", ready, row="(_m)")}""",
+        chosen(lease, positions) | {"latest": latest},
+    )
+
+
+def mark_ready(lease: Lease, results: Sequence[Ready]) -> None:
+    """Put serializers' results in the publisher's queue, in order. The caller then removes the changes."""
+    if not results:
+        return
+    ready = {name: f"r.{name}" for name in ("state", "topic", "type", "content_type")}
+    ready |= {name: f"decode(r.{name}, 'base64')" for name in ("body", "raw_key", "headers")}
+    ready |= {
+        "id": "case when r.first then m.id else ferryman.next_number() end",
+        "position": "ferryman.next_number()",
+        "ready_at": "coalesce(m.ready_at, statement_timestamp())",
+        "via": "null",
+        "attempts": "null",
+        "error": "null",
+    }
+    source = """rows from (json_to_recordset(%(results)s::json) as (change bigint, first boolean, body text,
+        state boolean, topic text, raw_key text, headers text, type text, content_type text)) with ordinality r,
+        lateral (select * from ferryman.to_serialize where lane = %(lane)s and position = r.change offset 0) m
+        order by r.ordinality"""
+    own.run(
+        BY_INDEX + insert_from(source, "ferryman.to_publish", ready),
+        lease.parameters | {"results": as_json(results)},
+    )
+
+
+def missing(tree: Tree, keys: Collection[str]) -> set[str]:
+    """Those of the keys that have no published row."""
+    row = verbatim(f"select from {tree.source} where {tree.equals(tree.by, '_key')} and {tree.condition}")
+    sql = f"{READING} select _key from unnest(%s::text[]) _key where not exists ({row} offset 0)"
+    return {key for (key,) in own.rows(sql, [list(keys)])}
+
+
+def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Sequence[str], origin: str | None) -> None:
+    """Register the documents that changed parts belong to, where the part's own columns do not give the key.
+
+    It is done here and not by the trigger, which could see a key that another transaction is changing.
+    """
+    for path in tree.parts():
+        if part_path(path) == via:
+            *above, part = path
+            joins = [parent.joins(child) for parent, child in zip(above, above[1:], strict=False)]
+            match = " and ".join([above[-1].equals(part.to, "_part"), *joins])
+            found = f"select {tree.key} as _key from {', '.join(table.source for table in above)} where {match}"
+            own.run(
+                f"""{READING} insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via)
+                select number, number, ferryman.lane_of(%s, %s, hashtext(_key)), hashtext(_key), now(), _key, %s, ''
+                from (select ferryman.next_number() as number, _key from (
+                    select distinct _key from unnest(%s::text[]) _part, lateral ({verbatim(found)}) _found
+                    where _key is not null) _documents) _numbered""",
+                [lease.endpoint, lanes, origin, list(keys)],
+            )
+
+
+def register_later(
+    endpoint: int, lanes: int, keys: Sequence[str], *, topic: str | None = None, due_at: datetime | None = None
+) -> None:
+    """Register keys in bulk, for a backfill or a repair. They enter their lanes a few at a time, between live changes."""
+    own.run(
+        """insert into ferryman.parked (id, lane, key_hash, registered_at, key, topic, requeued, stage, status, due_at)
+        select ferryman.next_number(), ferryman.lane_of(%s, %s, hashtext(key)), hashtext(key), now(), key, %s, true,
+            'serialize', 'new', coalesce(%s, now())
+        from json_array_elements_text(%s::json) key""",
+        [endpoint, lanes, topic, due_at, as_json(keys)],
+    )
+
+
+def recipients(endpoint: int, keys: Collection[str]) -> dict[str, list[str]]:
+    """The topics that hold each key's state."""
+    by_digest = {digest(key): key for key in keys}
+    rows = own.rows(
+        """select encode(uuid_send(key_digest), 'hex'), topics from ferryman.recipient
+        where endpoint = %s and key_digest = any (%s::uuid[])""",
+        [endpoint, list(by_digest)],
+    )
+    return {by_digest[found]: topics for found, topics in rows}
+
+
+def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> None:
+    rows: list[Any] = [{"key_digest": digest(key), "topics": its} for key, its in topics.items() if its]
+    own.run(
+        """delete from ferryman.recipient where endpoint = %(endpoint)s and key_digest = any (%(gone)s::uuid[]);
+        insert into ferryman.recipient
+        select %(endpoint)s, * from json_to_recordset(%(rows)s::json) as r (key_digest uuid, topics text[])
+        on conflict (endpoint, key_digest) do update set topics = excluded.topics""",
+        {"endpoint": endpoint, "rows": as_json(rows), "gone": [digest(key) for key, its in topics.items() if not its]},
+    )
+
+
+_SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
+    and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
+
+
+def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
+    """Those of the requeued states whose key has had a later state sent."""
+    rows = own.rows(
+        f"""{BY_INDEX} select position from (select * from ferryman.to_publish where {CHOSEN}) s
+        where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)""",
+        chosen(lease, positions) | {"topic": topic},
+    )
+    return {position for (position,) in rows}
+
+
+def send_newest_again(lane: int, states: Sequence[Mapping[str, object]], topic: str, token: str) -> bool:
+    """Have the newest sent state of each key repeated, if it is newer than the one given.
+
+    Returns False, with nothing done, while the lane has a holder: the states that it is sending are in no table yet.
+    """
+    with own.atomic():
+        if not own.run(
+            """select from ferryman.lane l where stage = 'publish' and id = %s
+                and not exists (select from ferryman.worker where token = nullif(l.holder, %s) and expires_at > now())
+            for update""",
+            [lane, token],
+        ):
+            return False
+        note = "ferryman.noted(m.journal, 'repeated', 'a stalled worker may have sent an older state after it')"
+        again = {"stage": "'publish'", "status": "'ready'", "due_at": "now()", "requeued": "true", "journal": note}
+        own.run(
+            f"""with s as (
+                select %(lane)s as lane, hashtext(key) as key_hash, key, topic, decode(raw_key, 'base64') as raw_key, position
+                from json_to_recordset(%(states)s::json) as s (key text, topic text, raw_key text, position bigint)
+            ),
+            m as (
+                delete from ferryman.outgoing_sent where id = any (array(
+                    select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
+                            order by h.position desc limit 1) from s))
+                returning *
+            )
+            {insert_from("m", "ferryman.parked", again | {"topic": "nullif(m.topic, %(topic)s)"})}""",
+            {"lane": lane, "states": as_json(states), "topic": topic},
+        )
+    return True

@@ -1,0 +1,160 @@
+"""What a lane's holder does with the messages that are out of its queue."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ferryman.errors import FerrymanError
+from ferryman.store.catalog import quoted, relation
+from ferryman.store.database import DATABASE_ERRORS, is_outage
+from ferryman.store.documents import verbatim
+from ferryman.store.leases import Lease, Overtaken
+from ferryman.store.link import own
+from ferryman.store.queues import park
+from ferryman.store.tables import BY_INDEX, SERIALIZE, insert_from, tallied
+
+_IN_LANE = "lane = %(lane)s and stage = %(stage)s"
+_HELD = "position is not null and due_at is null and status in ('new', 'ready')"
+# A backfill goes in only while the publisher keeps up, or live changes would queue behind it there.
+_PUBLISHER_BEHIND = """exists (
+    select from ferryman.to_publish where lane = %(lane)s
+        and position > (select cursor from ferryman.lane where stage = 'publish' and id = %(lane)s)
+    order by position offset 2 * %(rows)s)"""
+
+
+@dataclass(frozen=True)
+class Parked:
+    id: int
+    position: int
+    key: str
+    topic: str | None
+    raw_key: bytes | None
+    status: str
+    state: bool
+
+
+def revive(lease: Lease, rows: int) -> bool:
+    """Put due messages back in the queue, at their old places, with all that was held behind them."""
+    if lease.stage is SERIALIZE and own.value(
+        f"{BY_INDEX} select {_PUBLISHER_BEHIND}", lease.parameters | {"rows": rows}
+    ):
+        return False
+    fresh = {"position": "coalesce(m.position, ferryman.next_number())"}
+    first = own.value(
+        f"""{BY_INDEX} with due as (
+            select id, key_hash from ferryman.parked where {_IN_LANE} and due_at <= now() and status <> 'waiting'
+            order by due_at limit %(rows)s for update
+        ),
+        m as (
+            delete from ferryman.parked where id = any (array(
+                select id from due union all select id from ferryman.parked
+                where {_IN_LANE} and {_HELD} and key_hash = any (array(select key_hash from due))))
+            returning *
+        ),
+        back as ({insert_from("(select * from m order by id) m", lease.stage.queue, fresh)} returning position)
+        select min(position) from back""",
+        lease.parameters | {"rows": rows},
+    )
+    if first is not None:
+        lease.cursor = lease.cursor.back_to(first - 1)
+    return first is not None
+
+
+def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
+    """The lane's parked messages that have one of these keys. Of those held in a row, the first stands for all."""
+    found = defaultdict(list)
+    for number, position, key, topic, raw_key, status, state in own.rows(
+        f"""{BY_INDEX} select distinct on (key, topic, raw_key, status, state, case when not ({_HELD}) then id end)
+            id, position, key, topic, raw_key, status, coalesce(state, false)
+        from ferryman.parked
+        where {_IN_LANE} and position is not null and key is not null
+            and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k))
+        order by key, topic, raw_key, status, state, case when not ({_HELD}) then id end, position""",
+        lease.parameters | {"keys": list(keys)},
+    ):
+        found[key].append(Parked(number, position, key, topic, raw_key and bytes(raw_key), status, state))
+    return found
+
+
+def hold(lease: Lease, positions: Sequence[int], behind: Collection[int]) -> None:
+    """Park messages until those they are `behind` move. The lock keeps one from being discarded unseen meanwhile."""
+    if own.run("select from ferryman.parked where id = any (%s) for share", [list(behind)]) != len(behind):
+        raise Overtaken
+    park(lease, positions, lease.stage.status)
+
+
+def mark_replaced(lease: Lease, ids: Collection[int]) -> None:
+    ending = {"status": "'duplicate'", "finished_at": "now()"}
+    own.run(
+        f"""with m as (delete from ferryman.parked where id = any (%(ids)s) and {_IN_LANE} returning *),
+        {tallied(insert_from("m", lease.stage.history, ending))}""",
+        lease.parameters | {"ids": list(ids)},
+    )
+    free_held(lease.stage.name, lease.lane)
+
+
+def free_held(stage: str, lane: int) -> None:
+    """Have the holder look again at each key whose first parked message is only held. Call it when one has left."""
+    own.run(
+        f"""update ferryman.parked set due_at = now() where {_HELD} and id in (
+            select distinct on (key, topic) id from ferryman.parked
+            where {_IN_LANE} and position is not null
+                and (status <> 'processing_failed' or stage <> 'deserialize')
+            order by key, topic, position)""",
+        {"stage": stage, "lane": lane},
+    )
+
+
+def check_waiting(lease: Lease, rows: int) -> None:
+    """Make due each waiting message whose row has come, fail those out of time, and look at the rest again later."""
+    due = own.rows(
+        f"""{BY_INDEX} select awaits ->> 'table', array(select jsonb_object_keys(awaits -> 'match') order by 1),
+            array_agg(id)
+        from (select * from ferryman.parked where {_IN_LANE} and due_at <= now() and status = 'waiting'
+              order by due_at limit %(rows)s for update) due
+        group by 1, 2""",
+        lease.parameters | {"rows": rows},
+    )
+    if not due:
+        return
+    ids = [number for _, _, group in due for number in group]
+    arrived = [number for table, columns, group in due for number in _arrived(table, columns, group)]
+    late = "'waited ' || (awaits ->> 'timeout') || ' s in vain: ' || error"
+    timed_out = own.run(
+        f"""update ferryman.parked set status = 'processing_failed', due_at = null, ready_at = null,
+            attempts = coalesce(attempts, 0) + 1, error = {late},
+            journal = ferryman.noted(journal, 'processing_failed', {late})
+        where id = any (%s) and ready_at + make_interval(secs => (awaits ->> 'timeout')::float8) <= now()""",
+        [list(set(ids) - set(arrived))],
+    )
+    own.run(
+        """update ferryman.parked set
+            status = case when id = any (%(arrived)s) then 'new' else status end,
+            due_at = now() + case when id = any (%(arrived)s) then interval '0'
+                else least(greatest((now() - ready_at) / 10, interval '0.5 seconds'), interval '10 seconds') end
+        where id = any (%(ids)s) and status = 'waiting'""",
+        {"arrived": arrived, "ids": ids},
+    )
+    if timed_out:
+        free_held(lease.stage.name, lease.lane)
+
+
+def _arrived(table: str, columns: Sequence[str], ids: Sequence[int]) -> list[int]:
+    try:
+        with own.atomic():
+            target = relation(table)
+            match = " and ".join(
+                verbatim(f"t.{quoted(column.name)} = (p.awaits -> 'match' ->> ") + f"%s)::{verbatim(column.type)}"
+                for column in map(target.column, columns)
+            )
+            found = own.rows(
+                f"""select id from (select id, awaits from ferryman.parked where id = any (%s) offset 0) p
+                where exists (select from {verbatim(target.sql)} t where {match or "true"})""",
+                [list(ids), *columns],
+            )
+            return [number for (number,) in found]
+    except (FerrymanError, *DATABASE_ERRORS) as error:
+        if is_outage(error):
+            raise
+        # One value that its column cannot hold must not keep the others waiting. It waits out its own time.
+        return [] if len(ids) == 1 else [n for one in ids for n in _arrived(table, columns, [one])]

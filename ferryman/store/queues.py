@@ -1,0 +1,232 @@
+"""Claiming a lane's messages, and the transitions by which they leave its queue."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+
+from ferryman.errors import Wait
+from ferryman.store.cursor import Snapshot
+from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
+from ferryman.store.link import Link, own
+from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, numbers, tallied
+
+BATCH_BYTES = 4 * 2**20
+
+_CLAIM = f"""{BY_INDEX}
+select {{columns}}, case when before is null then {SNAPSHOT} end, through
+from (
+    select *, sum(size) over (queue rows between unbounded preceding and 1 preceding) as before,
+        sum(size) over (queue rows unbounded preceding) as through
+    from (
+        select *, coalesce(octet_length(body), octet_length(data), 0) + coalesce(octet_length(headers), 0) as size
+        from {{queue}}
+        -- Judged in the claim's own snapshot: it must not see what followed a commit and miss what that commit wrote.
+        where lane = %(lane)s and position > least(%(cursor)s, (
+            select min(floor) from unnest(%(watched)s::xid8[], %(floors)s::bigint[]) as w (xid, floor)
+            where pg_visible_in_snapshot(xid, pg_current_snapshot())))
+        order by position limit %(rows)s
+    ) head
+    window queue as (order by position)
+) m
+where coalesce(before, 0) < %(bytes)s order by position
+"""
+# Found by binary search in a sorted array. A join would be at the mercy of the planner's estimates.
+_INDEX = "width_bucket(position, %(positions)s::bigint[])"
+CHOSEN = f"""lane = %(lane)s and position between %(first)s and %(last)s
+    and position = (%(positions)s::bigint[])[{_INDEX}]"""
+_TRIED = {"last_tried_at": "statement_timestamp()"}
+
+
+class Claimed(Protocol):
+    @property
+    def position(self) -> int: ...
+
+    @property
+    def key(self) -> str | None: ...
+
+
+Row = TypeVar("Row", bound=Claimed)
+
+
+@dataclass
+class Batch(Generic[Row]):
+    lease: Lease
+    rows: list[Row]
+    """In order. A stage takes out those that it has dealt with beforehand."""
+    last: int
+    full: bool
+    snapshot: Snapshot | None
+
+    def drop(self, positions: Collection[int]) -> None:
+        self.rows = [row for row in self.rows if row.position not in positions]
+
+    def advance(self, left: Collection[int] = ()) -> None:
+        """Move the lease's cursor past the batch, but for the positions that are `left` in the queue."""
+        lease = self.lease
+        if self.snapshot is None:
+            lease.cursor = lease.cursor.after_empty_read(lease.taken_under)
+        else:
+            lease.cursor = lease.cursor.after_read(self.snapshot, self.last, reached_end=not self.full)
+        if left:
+            lease.cursor = lease.cursor.back_to(min(left) - 1)
+        lease.suspects = max(lease.suspects - max(len(self.rows), 1), 0) if self.full else 0
+        if lease.suspect is not None and lease.suspect <= lease.cursor.position:
+            lease.suspect, lease.suspect_runs, lease.verdict = None, 0, None
+
+
+def claim(lease: Lease, kind: Callable[..., Row], columns: str, rows: int) -> Batch[Row]:
+    """The lane's next messages, bounded by rows and bytes. The lease is the claim: nothing is written or locked."""
+    found = own.rows(
+        _CLAIM.format(columns=columns, queue=lease.stage.queue),
+        {
+            "lane": lease.lane,
+            "cursor": lease.cursor.position,
+            "watched": numbers(lease.cursor.floors),
+            "floors": numbers(lease.cursor.floors.values()),
+            "rows": rows,
+            "bytes": BATCH_BYTES,
+        },
+    )
+    if not found:
+        return Batch(lease, [], 0, False, None)
+    claimed = [kind(*row[:-2]) for row in found]
+    full = len(found) == rows or found[-1][-1] >= BATCH_BYTES
+    return Batch(lease, claimed, claimed[-1].position, full, Snapshot.parse(found[0][-2]))
+
+
+def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
+    """The parameters of `CHOSEN`. Positions are in order."""
+    return lease.parameters | {"positions": numbers(positions), "first": positions[0], "last": positions[-1]}
+
+
+def _each(parameter: str, kind: str) -> str:
+    """The element of an array parameter that belongs to the row."""
+    return f"(%({parameter})s::{kind}[])[{_INDEX}]"
+
+
+def finish(
+    lease: Lease,
+    positions: Sequence[int],
+    status: str,
+    changes: Mapping[str, str] | None = None,
+    values: Mapping[str, object] | None = None,
+    link: Link = own,
+) -> int:
+    """Move messages to the history, in one statement. Returns how many were still there."""
+    if not positions:
+        return 0
+    ending = {"status": "%(status)s", "finished_at": "now()", "error": "null", **(changes or {})}
+    moved: int = link.value(
+        f"""{BY_INDEX} with m as (delete from {lease.stage.queue} where {CHOSEN} returning *),
+        {tallied(insert_from("m", lease.stage.history, ending))}""",
+        chosen(lease, positions) | {"status": status, **(values or {})},
+    )
+    return moved
+
+
+def park(
+    lease: Lease,
+    positions: Sequence[int],
+    status: str,
+    changes: Mapping[str, str] | None = None,
+    values: Mapping[str, object] | None = None,
+    link: Link = own,
+) -> int:
+    """Take messages out of the queue, unfinished. Returns how many were still there."""
+    if not positions:
+        return 0
+    parked = {"stage": "%(stage)s", "status": "%(status)s", **(changes or {})}
+    return link.run(
+        f"""{BY_INDEX} with m as (delete from {lease.stage.queue} where {CHOSEN} returning *)
+        {insert_from("m", "ferryman.parked", parked)}""",
+        chosen(lease, positions) | {"status": status, **(values or {})},
+    )
+
+
+def remove(lease: Lease, positions: Sequence[int]) -> None:
+    """Delete messages whose successors this transaction writes."""
+    if positions:
+        sql = f"{BY_INDEX} delete from {lease.stage.queue} where {CHOSEN}"
+        if own.run(sql, chosen(lease, positions)) != len(positions):
+            raise Overtaken
+
+
+def mark_sent(
+    lease: Lease, positions: Sequence[int], topic: str, partitions: Sequence[int], offsets: Sequence[int]
+) -> None:
+    changes = _TRIED | {
+        "topic": "coalesce(m.topic, %(topic)s)",
+        "partition": f"nullif({_each('partitions', 'integer')}, -1)",
+        "offset": f"nullif({_each('offsets', 'bigint')}, -1)",
+    }
+    values = {"topic": topic, "partitions": numbers(partitions), "offsets": numbers(offsets)}
+    finish(lease, positions, "sent", changes, values)
+
+
+def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:
+    """The handler's writes must not commit without the status, so a message that is gone undoes the transaction."""
+    changes = _TRIED | {"log": _each("logs", "text") if any(logs.values()) else "null"}
+    if finish(lease, list(logs), "processed", changes, {"logs": list(logs.values())}, link) != len(logs):
+        raise Overtaken
+
+
+def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = own) -> None:
+    for reason in set(reasons.values()):
+        positions = sorted(position for position, its in reasons.items() if its == reason)
+        changes = {"journal": "ferryman.noted(m.journal, 'duplicate', %(reason)s)"}
+        finish(lease, positions, "duplicate", changes, {"reason": reason}, link)
+
+
+def _failure(status: str) -> dict[str, str]:
+    return _TRIED | {
+        "attempts": "coalesce(m.attempts, 0) + 1",
+        "error": _each("errors", "text"),
+        "journal": f"ferryman.noted(m.journal, '{status}', {_each('errors', 'text')})",
+    }
+
+
+def mark_processing_failed(
+    lease: Lease, errors: Mapping[int, str], logs: Mapping[int, str | None] | None = None, link: Link = own
+) -> None:
+    positions = sorted(errors)
+    values = {"errors": [errors[p] for p in positions], "logs": [(logs or {}).get(p) for p in positions]}
+    park(
+        lease,
+        positions,
+        "processing_failed",
+        _failure("processing_failed") | {"log": _each("logs", "text")},
+        values,
+        link,
+    )
+
+
+def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -> None:
+    positions = sorted(errors)
+    again = "clock_timestamp() + make_interval(secs => %(interval)s)"
+    due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"
+    values = {"errors": [errors[position] for position in positions], "interval": interval}
+    park(lease, positions, "send_failed", _failure("send_failed") | {"due_at": due}, values)
+
+
+def mark_waiting(
+    lease: Lease, waits: Mapping[int, Wait], reasons: Mapping[int, str], timeout: float, link: Link
+) -> None:
+    """The time limit runs from the first wait since the message was loaded or requeued, kept as its `ready_at`."""
+    positions = sorted(waits)
+    awaits: list[Any] = [
+        {"table": wait.table, "match": wait.match, "timeout": wait.timeout or timeout}
+        for wait in map(waits.__getitem__, positions)
+    ]
+    changes = _TRIED | {
+        "ready_at": "coalesce(m.ready_at, now())",
+        "error": _each("reasons", "text"),
+        "awaits": _each("awaits", "jsonb"),
+        "due_at": "clock_timestamp() + interval '0.5 seconds'",
+    }
+    values = {
+        "reasons": [reasons[position] for position in positions],
+        "awaits": [msgspec.json.encode(item, enc_hook=str).decode() for item in awaits],
+    }
+    park(lease, positions, "waiting", changes, values, link)

@@ -1,0 +1,50 @@
+"""What an endpoint remembers after a message has left for the history."""
+
+from collections.abc import Iterable, Mapping
+from hashlib import blake2b
+from typing import NamedTuple
+
+from ferryman.store.link import Link, own
+from ferryman.store.tables import BY_INDEX
+
+
+class Receipt(NamedTuple):
+    mark: str | None
+    """The digest of the message's id, or of its body."""
+    sequence: int | None = None
+    message: int | None = None
+
+
+def digest(*values: str | bytes | int | None) -> str:
+    return blake2b(repr(values).encode(), digest_size=16).hexdigest()
+
+
+def body_digest(body: bytes | memoryview | None) -> str:
+    return "0" * 32 if body is None else blake2b(body, digest_size=16).hexdigest()
+
+
+def _array(values: Iterable[object]) -> str:
+    return "{" + ",".join("null" if value is None else str(value) for value in values) + "}"
+
+
+def read(subjects: Iterable[str]) -> dict[str, Receipt]:
+    wanted = _array(subjects)
+    if wanted == "{}":
+        return {}
+    rows = own.rows(
+        f"""{BY_INDEX} select encode(uuid_send(subject), 'hex'), encode(uuid_send(mark), 'hex'), sequence, message
+        from ferryman.receipt where subject = any (%s::uuid[])""",
+        [wanted],
+    )
+    return {subject: Receipt(*rest) for subject, *rest in rows}
+
+
+def write(receipts: Mapping[str, Receipt], link: Link = own) -> None:
+    if receipts:
+        link.run(
+            """insert into ferryman.receipt
+            select *, now() from unnest(%s::uuid[], %s::uuid[], %s::bigint[], %s::bigint[])
+            on conflict (subject) do update set mark = excluded.mark, sequence = excluded.sequence,
+                message = excluded.message, written_at = excluded.written_at""",
+            [_array(receipts), *map(_array, zip(*receipts.values(), strict=True))],
+        )

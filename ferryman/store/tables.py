@@ -1,0 +1,106 @@
+"""The names of the stages' tables, the columns that they share, and how rows reach them from Python."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import msgspec
+
+MAX_ATTEMPTS = 3
+
+MESSAGE_COLUMNS = {
+    "id": "bigint",
+    "position": "bigint",
+    "lane": "integer",
+    "key_hash": "integer",
+    "registered_at": "timestamptz",
+    "key": "text",
+    "origin": "text",
+    "via": "text",
+    "data": "text",
+    "ready_at": "timestamptz",
+    "body": "bytea",
+    "content_type": "text",
+    "state": "boolean",
+    "topic": "text",
+    "raw_key": "bytea",
+    "headers": "bytea",
+    "type": "text",
+    "message_id": "text",
+    "reply_to": "text",
+    "correlation_id": "text",
+    "sequence": "bigint",
+    "partition": "integer",
+    "offset": "bigint",
+    "timestamp": "timestamptz",
+    "requeued": "boolean",
+    "forced": "boolean",
+    "attempts": "integer",
+    "last_tried_at": "timestamptz",
+    "error": "text",
+    "log": "text",
+    "journal": "jsonb",
+}
+COLUMN_LIST = ", ".join(f'"{name}"' for name in MESSAGE_COLUMNS)
+
+# A queue swings between empty and huge, so its statistics are always wrong: the planner must use the indexes anyway.
+BY_INDEX = "set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit = off;"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage that works on lanes."""
+
+    name: str
+    kind: str
+    direction: str
+    status: str
+    """Of a message that waits for it."""
+
+    @property
+    def queue(self) -> str:
+        return f"ferryman.to_{self.name}"
+
+    @property
+    def history(self) -> str:
+        return f"ferryman.{self.direction}_history"
+
+
+SERIALIZE = Stage("serialize", "producer", "outgoing", "new")
+PUBLISH = Stage("publish", "producer", "outgoing", "ready")
+DESERIALIZE = Stage("deserialize", "consumer", "incoming", "new")
+STAGES = {stage.name: stage for stage in (SERIALIZE, PUBLISH, DESERIALIZE)}
+
+
+def insert_from(source: str, table: str, changes: Mapping[str, str], row: str = "m") -> str:
+    """SQL that copies the messages called `row` in `source` into a table, with SQL expressions for some columns."""
+    values = {name: f'{row}."{name}"' for name in MESSAGE_COLUMNS} | dict(changes)
+    names = ", ".join(f'"{name}"' for name in values)
+    return f"insert into {table} ({names}) select {', '.join(values.values())} from {source}"
+
+
+def tallied(insert: str) -> str:
+    """The end of a `with` statement that runs `insert` into a history, counts it in the tally, and returns how many."""
+    return f"""
+        finished as ({insert} returning lane, status, id, registered_at),
+        counted as (
+            select lane, status, date_trunc('minute', now()), count(*) as messages, min(id), max(id),
+                sum(date_part('epoch', statement_timestamp() - registered_at))
+            from finished group by lane, status
+        ),
+        tally as (
+            insert into ferryman.tally as t select * from counted order by lane, status
+            on conflict (lane, status, minute) do update set
+                messages = t.messages + excluded.messages, delay = t.delay + excluded.delay,
+                first_id = least(t.first_id, excluded.first_id), last_id = greatest(t.last_id, excluded.last_id)
+        )
+        select coalesce(sum(messages), 0)::integer from counted"""
+
+
+def numbers(values: Iterable[int]) -> str:
+    """An array literal. The driver would spell a list as an expression, which costs far more to parse."""
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+def as_json(rows: object) -> str:
+    """Many rows as one parameter. Bytes travel as base64."""
+    return msgspec.json.encode(rows).decode()

@@ -1,0 +1,198 @@
+"""The text of the functions and triggers that capture a producer's changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ferryman.store.catalog import Relation, literal, quoted
+from ferryman.store.documents import Tree
+
+_EVENTS = {
+    "insert": "new table as _new",
+    "update": "old table as _old new table as _new",
+    "delete": "old table as _old",
+}
+
+
+@dataclass(frozen=True)
+class Capture:
+    """What a producer asks of its triggers."""
+
+    endpoint: int
+    producer: str
+    broker: str
+    lanes: int
+    tree: Tree
+    keeps_rows: bool
+    """Each change is sent, so the row is kept as it was written."""
+    on_error: str
+    on_truncate: str
+
+
+@dataclass(frozen=True)
+class Routine:
+    name: str
+    arguments: str
+    returns: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Watch:
+    """One table's triggers for one producer."""
+
+    routine: Routine
+    table: Relation
+
+    @property
+    def by_row(self) -> bool:
+        """A statement trigger would miss a write that names another table of the family, or moves a row within it."""
+        return self.table.inherits
+
+    def triggers(self, rows_inherited: bool) -> dict[str, str]:
+        """Each trigger's name, and its definition with `{table}` for the table. A partition has its parent's row trigger."""
+        name, call = f"ferryman_{self.routine.name}", f"execute function ferryman.{self.routine.name}()"
+        found = {f"{name}_truncate": f"before truncate on {{table}} {call}"}
+        if not self.by_row:
+            found |= {f"{name}_{on}": f"after {on} on {{table}} referencing {it} {call}" for on, it in _EVENTS.items()}
+        elif not rows_inherited:
+            found[f"{name}_row"] = f"after insert or update or delete on {{table}} for each row {call}"
+        return found
+
+
+def part_path(path: tuple[Tree, ...]) -> str:
+    """What a part's changes are registered `via`: nothing more if its own columns give the document's key."""
+    root, *parts = path
+    return "" if len(parts) == 1 and parts[0].to == root.by else ".".join(part.shape.name for part in parts)
+
+
+def watches(capture: Capture) -> Iterator[Watch]:
+    for number, path in enumerate([(capture.tree,), *capture.tree.parts()]):
+        body = _trigger_body(capture, path)
+        yield Watch(Routine(f"capture_{capture.endpoint}_{number}", "", "trigger", body), path[-1].table)
+
+
+def key_routine(capture: Capture) -> Routine:
+    """For `enqueue`: the key as a trigger would spell it, or null if its row exists and the filter refuses it."""
+    tree = capture.tree
+    texts = ["$1"] if len(tree.by) == 1 else [f"($1::json ->> {index})" for index in range(len(tree.by))]
+    typed = ", ".join(f"{text}::{c.type} as {quoted(c.name)}" for text, c in zip(texts, tree.by, strict=True))
+    rows = f"select from {tree.source} where {tree.equals(tree.by, '$1')}"
+    body = f"""#variable_conflict use_column
+declare
+    _key text := (select {tree.key} from (select {typed}) as {tree.alias});
+begin
+    if _key is null then
+        raise data_exception using message = 'it must be a JSON array of {len(tree.by)} values';
+    end if;
+    return case when exists ({rows} and {tree.condition}) or not exists ({rows}) then _key end;
+end"""
+    return Routine(f"key_{capture.endpoint}", "text", "text", body)
+
+
+def _key(path: tuple[Tree, ...]) -> str:
+    root, tree = path[0], path[-1]
+    if tree is root or part_path(path):
+        return tree.key
+    # The part's columns may be of other types than the document's key, and must spell it the same.
+    pairs = zip(tree.named(tree.by), root.by, strict=True)
+    typed = ", ".join(f"{name}::{column.type} as {quoted(column.name)}" for name, column in pairs)
+    same_types = [column.type for column in tree.by] == [column.type for column in root.by]
+    return tree.key if same_types else f"(select {root.key} from (select {typed}) as {root.alias})"
+
+
+def _published(tree: Tree) -> str:
+    """The text of all that a row contributes to its message."""
+    if tree.columns is None:
+        return f"row({tree.alias}.*)::text"
+    ordering = [tree.table.column(name.removeprefix("-")) for name in tree.shape.order_by]
+    links = [column for branch in tree.branches for column in branch.to]
+    return f"row({', '.join(tree.named([*tree.columns, *ordering, *links]))})::text"
+
+
+def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str | None) -> str:
+    """A statement that puts the changed keys in `_keys`, and with `keeps_rows` their rows in `_rows`."""
+    tree = path[-1]
+    content = f"{tree.row_json}::text" if capture.keeps_rows else _published(tree)
+
+    def rows(source: str, values: str) -> str:
+        return f"select {values} from {source} as {tree.alias} where {tree.condition}"
+
+    if not capture.keeps_rows and not (old and new):
+        distinct = "distinct " if tree.shape.many else ""
+        return f"_keys := array({rows(old or new or '', distinct + _key(path))});"
+    # Old and new rows cancel out in one pass. A join between them turns quadratic under a plan cached for one row.
+    sides = " union all ".join(
+        rows(source, f'{_key(path)} collate "C" as _key, {content} collate "C" as _row, {sign} as _sign')
+        for source, sign in ((old, -1), (new, 1))
+        if source
+    )
+    changed = f"from ({sides}) _sides group by _key, _row having sum(_sign) <> 0"
+    if not capture.keeps_rows:
+        return f"_keys := array(select distinct _key {changed});"
+    return f"""select array_agg(_key), array_agg(_row) into _keys, _rows from (
+            select _key, coalesce(max(_row) filter (where _sign > 0), 'null') as _row
+            from (select _key, _row, sum(_sign) as _sign {changed}) _changed group by _key) _last;"""
+
+
+def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
+    record = f"perform ferryman.record_capture_error({capture.endpoint}, tg_table_name"
+    if capture.on_truncate == "ignore":
+        return f"{record}, 'the table was truncated, and on_truncate is \"ignore\"');"
+    # The table may be any partition, so the statement is made when the trigger fires.
+    tree = path[-1]
+    rows = literal(f"select array(select distinct {_key(path)} from only ") + " || tg_relid::regclass::text || "
+    rows += literal(f" as {tree.alias} where {tree.condition})")
+    return f"""execute {rows} into _keys;
+            _rows := array_fill('null'::text, array[cardinality(_keys)]);
+            if current_setting('transaction_isolation') <> 'read committed' then
+                {record}, 'the table was truncated under an old snapshot, so its newest rows may have no tombstone');
+            end if;"""
+
+
+def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
+    by_row = path[-1].table.inherits
+    old, new = ("(select old.*)", "(select new.*)") if by_row else ("_old", "_new")
+    via = literal(part_path(path)) if len(path) > 1 else "null"
+    targets = ", ".join(map(literal, ("*", f"broker:{capture.broker}", f"producer:{capture.producer}")))
+    refusal = literal(f'producer "{capture.producer}" refuses TRUNCATE (on_truncate="refuse"); use DELETE')
+    refuse = f"if tg_op = 'TRUNCATE' then raise object_in_use using message = {refusal}; end if;"
+    # The block only reads, so it takes no subtransaction id however many statements the transaction has.
+    recover = f"""exception
+        when transaction_rollback or lock_not_available or insufficient_resources or operator_intervention then
+            raise;
+        when others then
+            perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, sqlerrm);
+            return null;"""
+    return f"""#variable_conflict use_column
+declare
+    _keys text[];
+    _rows text[];
+begin
+    if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', {literal(capture.producer)}] then
+        return null;
+    end if;
+    {refuse if capture.on_truncate == "refuse" else ""}
+    begin
+        if tg_op = 'UPDATE' then
+            {_collect(capture, path, old, new)}
+        elsif tg_op = 'INSERT' then
+            {_collect(capture, path, None, new)}
+        elsif tg_op = 'DELETE' then
+            {_collect(capture, path, old, None)}
+        else
+            {_truncate(capture, path)}
+        end if;
+    {recover if capture.on_error == "record" else ""}
+    end;
+    if cardinality(_keys) > 0 then
+        insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via, data)
+        select _number, _number, ferryman.lane_of({capture.endpoint}, {capture.lanes}, hashtext(_key)), hashtext(_key),
+            statement_timestamp(), _key, nullif(current_setting('ferryman.origin', true), ''), {via}, _row
+        from (
+            select ferryman.next_number() as _number, _key, _row
+            from unnest(_keys, {"_rows" if capture.keeps_rows else "null::text[]"}) as _changed (_key, _row)
+            where not exists (select from ferryman.pause where stage = 'register' and target in ({targets}))
+        ) _changes;
+    end if;
+    return null;
+end"""

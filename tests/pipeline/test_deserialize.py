@@ -1,0 +1,158 @@
+import time
+
+import pytest
+
+import ferryman
+from ferryman import Consumer, Producer, Reject, Table, Wait, database
+
+
+@pytest.fixture(autouse=True)
+def tables(shop):
+    shop.sql("create table parent (id text primary key); create table seen (id serial primary key, body text)")
+
+
+def note(body, message):
+    database.execute_sql("insert into seen (body) values (%s)", [body])
+    message.log(f"saw {body}")
+    if body == "bad":
+        raise Reject("no good")
+
+
+def seen(shop):
+    return [body for (body,) in shop.sql("select body from seen order by id")]
+
+
+def consumer(handler=note, **options):
+    return Consumer("inbox", topics=["in"], handler=handler, lanes=1, **options)
+
+
+def test_failed_message_is_undone_and_the_rest_go_on(shop):
+    shop.configure(consumer())
+    shop.feed("inbox", "a", "bad", b"\xff", None, "", "null")
+    shop.drain()
+    assert seen(shop) == ["a", None, "", "null"]
+    rows = shop.sql("select status, error, log, body from ferryman.incoming order by id")
+    assert rows[0][:3] == ("processed", None, "saw a")
+    assert rows[1][:3] == ("processing_failed", "no good", "saw bad")
+    assert "not UTF-8" in rows[2][1]
+    assert bytes(rows[2][3]) == b"\xff"
+
+
+def test_repeated_id_and_older_state_change_nothing(shop):
+    shop.configure(consumer())
+    state = {"key": "k", "message_id": "2", "state_sequence": 20, "body": "new"}
+    shop.feed("inbox", {"message_id": "x", "body": "a"}, {"message_id": "x", "body": "a"}, state)
+    shop.drain()
+    older = state | {"message_id": "1", "state_sequence": 10, "body": "old"}
+    shop.feed("inbox", {"message_id": "x", "body": "a"}, older, state | {"state_sequence": 30})
+    shop.drain()
+    assert seen(shop) == ["a", "new"]
+    assert shop.statuses("incoming").count("duplicate") == 4
+
+
+def test_record_is_stored_once_but_a_recreated_topic_is_new(shop):
+    shop.configure(consumer())
+    first = [{"offset": n, "body": str(n)} for n in range(3)]
+    shop.feed("inbox", *first[:2])
+    shop.drain()
+    shop.feed("inbox", *first)
+    shop.feed("inbox", {"offset": 0, "body": "0", "timestamp": 1.8e9})
+    shop.drain()
+    assert seen(shop) == ["0", "1", "2", "0"]
+
+
+@pytest.mark.parametrize(("hold_key", "expected"), [(False, ["after", "other"]), (True, ["other"])])
+def test_hold_key_keeps_later_messages_of_a_failed_key(shop, hold_key, expected):
+    shop.configure(consumer(hold_key=hold_key))
+    shop.feed("inbox", {"key": "k", "body": "bad"}, {"key": "k", "body": "after"}, {"key": "j", "body": "other"})
+    shop.drain()
+    assert seen(shop) == expected
+
+
+@pytest.mark.parametrize(("options", "expected"), [({"keep": "latest"}, ["b"]), ({"skip_unchanged": True}, ["a", "b"])])
+def test_consumer_may_pass_over_stale_or_unchanged_bodies(shop, options, expected):
+    shop.configure(consumer(**options))
+    shop.feed("inbox", *({"key": "k", "body": body} for body in "aabb"))
+    shop.drain()
+    assert seen(shop) == expected
+
+
+def test_deferred_constraint_fails_only_its_own_message(shop):
+    shop.sql(
+        "insert into parent values ('a'), ('c'); alter table seen add foreign key (body) references parent initially deferred"
+    )
+    shop.configure(consumer())
+    shop.feed("inbox", "a", "b", "c")
+    shop.drain()
+    assert shop.statuses("incoming") == ["processed", "processing_failed", "processed"]
+    assert seen(shop) == ["a", "c"]
+
+
+@pytest.mark.parametrize("hang", ["loop", "sql", "sleep"])
+def test_hanging_handler_fails_its_own_message(shop, hang):
+    def handler(body, message):
+        note(body, message)
+        while body == "loop":
+            time.sleep(0.01)
+        if body == "sql":
+            database.execute_sql("select pg_sleep(60)")
+        if body == "sleep":
+            time.sleep(60)
+
+    shop.configure(consumer(handler, timeout=0.3))
+    shop.feed("inbox", "a", hang, "b")
+    shop.drain()
+    assert seen(shop) == ["a", "b"]
+    assert "time limit of 0.3 s" in shop.sql("select error from ferryman.incoming order by id")[1][0]
+
+
+def test_waiting_message_goes_on_when_its_row_comes_or_fails_in_time(shop):
+    def handler(body, message):
+        if not database.execute_sql("select from parent where id = %s", [body]).rowcount:
+            raise Wait("parent", {"id": body}, timeout=0.1 if body == "never" else None)
+        note(body, message)
+
+    shop.configure(consumer(handler))
+    shop.sql("insert into parent values ('b')")
+    shop.feed("inbox", {"key": "k", "body": "a"}, {"key": "k", "body": "b"}, "never")
+    shop.drain()
+    assert shop.statuses("incoming") == ["waiting", "new", "waiting"]
+    shop.sql("insert into parent values ('a')")
+    shop.drain_until(lambda: shop.statuses("incoming") == ["processed", "processed", "processing_failed"])
+    assert seen(shop) == ["a", "b"]
+
+
+def test_handler_writes_are_suppressed_only_for_the_named_producers(shop):
+    flags = []
+
+    def handler(body, message):
+        note(body, message)
+        flags.extend([ferryman.is_incoming(), database.execute_sql("select ferryman.is_incoming()").fetchone()[0]])
+
+    producers = [Producer(name, source=Table("seen"), topic=name) for name in ("quiet", "in", "loud")]
+    shop.configure(consumer(handler, suppress=["quiet"]), *producers)
+    shop.feed("inbox", "a")
+    shop.drain()
+    assert shop.sql("select producer, origin from ferryman.outgoing") == [("loud", "inbox")]
+    assert flags == [True, True]
+    assert not ferryman.is_incoming()
+
+
+def test_reply_goes_out_with_the_handlers_transaction(shop):
+    shop.configure(consumer(lambda body, message: (message.reply("42"), note(body, message))))
+    shop.feed("inbox", *({"body": body, "reply_to": "asker", "message_id": body} for body in ("bad", "good")))
+    shop.drain()
+    assert [(e.topic, e.body, e.correlation_id) for e in shop.broker.sent] == [("asker", b"42", "good")]
+
+
+def test_consumer_pauses_after_failures_in_a_row(shop):
+    shop.configure(consumer(pause_after=2))
+    shop.feed("inbox", "bad", "a", "bad", "bad", "b")
+    shop.drain()
+    assert shop.statuses("incoming") == [
+        "processing_failed",
+        "processed",
+        "processing_failed",
+        "processing_failed",
+        "new",
+    ]
