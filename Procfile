@@ -1,4 +1,4 @@
-release: ferryman migrate
+release: python -m models && ferryman migrate
 worker: dramatiq actors --processes 2
 clock: python scheduler.py
 web: ferryman console

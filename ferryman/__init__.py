@@ -8,6 +8,7 @@ from ferryman.enqueueing import enqueue, enqueue_many
 from ferryman.errors import FerrymanError, Reject, Wait
 from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.store.database import database
+from ferryman.store.models import IncomingMessage, OutgoingMessage
 from ferryman.transports.kafka import Kafka
 
 __all__ = [
@@ -15,8 +16,10 @@ __all__ = [
     "Consumer",
     "FerrymanError",
     "Incoming",
+    "IncomingMessage",
     "Kafka",
     "Outgoing",
+    "OutgoingMessage",
     "Part",
     "Producer",
     "RecordSet",

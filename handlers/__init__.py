@@ -1,0 +1,1 @@
+"""This deployment's serializers, handlers, rules and flows. The settings name them by their dotted names."""
