@@ -1,0 +1,104 @@
+"""Saved rounds, a JSON file for each case, and the arithmetic on them."""
+
+import json
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .case import Case, Sample, Target
+
+
+@dataclass(frozen=True)
+class Result:
+    """One contender's rounds of one case, all from the same run."""
+
+    samples: Sequence[Sample]
+    scale: float
+    run: Mapping[str, str]
+    """The run's start, command and machine."""
+    error: str | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(sample.value for sample in self.samples)
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        values = [sample.value for sample in self.samples]
+        return min(values), max(values)
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """Each program's microseconds of CPU for one message."""
+        counted = [sample for sample in self.samples if sample.messages]
+        return _medians({name: 1e6 * cpu / s.messages for name, cpu in s.cpu.items()} for s in counted)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return _medians(sample.figures for sample in self.samples)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: float | None
+    """The median, or the ratio of two. None if it has not been measured."""
+    met: bool | None
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def of(self, case: str) -> dict[str, Result]:
+        path = self._folder / f"{case}.json"
+        saved = json.loads(path.read_text("utf-8")) if path.exists() else {}
+        return {
+            contender: Result(**fields | {"samples": [Sample(**sample) for sample in fields["samples"]]})
+            for contender, fields in saved.items()
+        }
+
+    def save(self, case: str, contender: str, result: Result) -> None:
+        """Replace this contender's result, and keep the others'."""
+        saved = {name: asdict(kept) for name, kept in (self.of(case) | {contender: result}).items()}
+        self._folder.mkdir(parents=True, exist_ok=True)
+        draft = self._folder / f"{case}.draft"
+        draft.write_text(json.dumps(saved, indent=1, ensure_ascii=False) + "\n", "utf-8")
+        draft.replace(self._folder / f"{case}.json")
+
+    def judge(self, case: Case, target: Target) -> Verdict:
+        """A contender with a failed round has no verdict, and nor have two that were run at different scales."""
+        own = self.of(case.name).get(target.contender)
+        if own is None or own.error:
+            return Verdict(None, None)
+        value = own.median
+        if target.of:
+            other_case, _, contender = target.of.rpartition("/")
+            other = self.of(other_case or case.name).get(contender)
+            if other is None or other.error or other.scale != own.scale:
+                return Verdict(None, None)
+            value /= other.median
+        if target.at_least is not None:
+            return Verdict(value, value >= target.at_least)
+        return Verdict(value, None if target.at_most is None else value <= target.at_most)
+
+
+def _medians(rounds: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for figures in rounds:
+        for name, value in figures.items():
+            values.setdefault(name, []).append(value)
+    return {name: statistics.median(each) for name, each in values.items()}
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def bound(target: Target, unit: str) -> str:
+    limit = target.at_least if target.at_least is not None else target.at_most
+    if limit is None:
+        return ""
+    return f"{'≥' if target.at_least is not None else '≤'} {limit:,g} {'×' if target.of else unit}"
