@@ -13,6 +13,7 @@ from typing import Any
 import dramatiq
 import redis
 
+from ferryman import logs
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.pipeline.publish import close_senders
@@ -43,7 +44,7 @@ class Lifecycle(dramatiq.Middleware):
         self._worker = worker
         self.stopping.clear()
         try:
-            load_settings()
+            logs.set_up(load_settings().log_format, load_settings().log_level)
             broker.connect()
             with suppress(*DATABASE_ERRORS), database.borrowed():
                 schema.versions()

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import redis
 
+from ferryman import logs
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, describe
 
@@ -32,10 +33,10 @@ def tick() -> None:
 @contextmanager
 def clock() -> Iterator[float]:
     """Set up the clock's process, and give the seconds between ticks."""
-    logging.basicConfig(level=logging.INFO, format="[%(asctime)s] [%(name)s] [%(levelname)s] %(message)s")
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        logs.set_up(load_settings().log_format, load_settings().log_level)
         broker.connect()
         log.info("the clock ticks every %g s", load_settings().interval)
         yield load_settings().interval

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ferryman import tracing
 from ferryman.errors import FerrymanError, storable, suggestion
 from ferryman.messages import GivenHeaders, pack_headers, stored_key, to_bytes
 from ferryman.store import outbox
@@ -47,7 +48,10 @@ def enqueue_many(producer: str, messages: Iterable[Mapping[str, Any]], *, using:
     link = link_to(using)
     chunks: list[list[dict[str, Any]]] = [[]]
     size = 0
+    trace = tracing.current_headers()
     for message in map(_stored, messages):
+        if trace:
+            message["headers"] = tracing.with_trace(message.get("headers"), trace)
         if len(chunks[-1]) >= CHUNK_ROWS or size >= CHUNK_BYTES:
             chunks.append([])
             size = 0

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from annotated_types import Interval
 
 from ferryman.config.declaration import Code, Count, Declaration, Seconds
+from ferryman.config.monitoring import Limits
 from ferryman.config.sources import Columns, RecordSet, Table
 
 MAX_LANES = 64
@@ -29,6 +30,8 @@ class Endpoint(Declaration):
     format: str = "json"
     xslt: str | Path | None = None
     contract: str | Path | None = None
+    limits: Limits | None = None
+    """By default the settings' `limits`."""
 
     @property
     def latest(self) -> bool:

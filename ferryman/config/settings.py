@@ -8,6 +8,7 @@ from typing import Literal
 
 from ferryman.config.declaration import Code, Count, Declaration, Seconds
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.monitoring import Limits, Retention
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.protocol import Broker, Subscription, Topology
@@ -32,6 +33,12 @@ class Settings(Declaration):
     """The most database connections of one process."""
     setup: Code | None = None
     """Called once in each process, before any of the deployment's functions is imported."""
+    retention: Retention = field(default_factory=Retention)
+    limits: Limits = field(default_factory=lambda: Limits(oldest=300, failures=0))
+    alerts: Sequence[str] = field(default_factory=lambda: os.environ.get("FERRYMAN_ALERTS", "").split(), repr=False)
+    """Apprise URLs."""
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     database_url: str | None = field(default=None, repr=False)
     redis_url: str | None = field(default=None, repr=False)
 

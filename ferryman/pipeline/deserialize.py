@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
+from ferryman import logs, tracing
 from ferryman.config.declaration import find
 from ferryman.config.endpoints import Consumer
-from ferryman.config.settings import replies_name
+from ferryman.config.settings import Settings, replies_name
 from ferryman.echo import applying
 from ferryman.enqueueing import enqueue
 from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, without_passwords
@@ -36,7 +37,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
     settings = worker.settings
     consumer = settings.consumer(lease.name)
     link = link_to(find(consumer.using)) if consumer.using is not None else own
-    handling = Handling(consumer, replies_name(settings.broker_name(consumer)))
+    handling = Handling(consumer, settings)
     batch = queues.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
     if not batch.rows:
         batch.advance()
@@ -63,9 +64,9 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
         outcomes.errors = {position: error for position, error in outcomes.errors.items() if position in rows}
         with applying(link, consumer.name, settings.suppressed_by(consumer)):
             _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
-        logs = {position: handling.log(position) for position in rows if position in outcomes}
-        queues.mark_processed(lease, {position: logs[position] for position in sorted(outcomes.results)}, link)
-        queues.mark_processing_failed(lease, outcomes.errors, logs, link)
+        notes = {position: handling.log(position) for position in rows if position in outcomes}
+        queues.mark_processed(lease, {position: notes[position] for position in sorted(outcomes.results)}, link)
+        queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
         queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
         queues.mark_duplicate(lease, screening.duplicates, link)
@@ -74,6 +75,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
         batch.advance(left=[*screening.deferred, *(position for position in rows if position not in outcomes)])
     for position, error in outcomes.errors.items():
         lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
+    logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))
     if handling.replied:
         worker.host.hand_on("publish")
     return True
@@ -117,11 +119,11 @@ def _with_trial(
 class Handling:
     """A consumer's handlers, applied to one batch."""
 
-    def __init__(self, consumer: Consumer, replies: str) -> None:
+    def __init__(self, consumer: Consumer, settings: Settings) -> None:
         self.replied = False
         self._consumer = consumer
-        self._replies = replies
-        self._pick = conversion.handlers_of(consumer)
+        self._replies = replies_name(settings.broker_name(consumer))
+        self._pick = conversion.handlers_of(consumer, settings)
         self._read_body = conversion.body_reader_of(consumer)
         self._messages: dict[int, Incoming] = {}
         self._bodies: dict[int, memoryview | None] = {}
@@ -159,10 +161,12 @@ class Handling:
             message._notes.clear()
             if (body := self._bodies[position]) is not None and message.body is None:
                 msgspec.structs.force_setattr(message, "body", self._read_body(message, bytes(body)))
-        if takes_batch(handler):
-            handler(messages)
-        else:
-            handler(messages[0].body, messages[0])
+        arguments = (messages,) if takes_batch(handler) else (messages[0].body, messages[0])
+        before = logs.handled.set(messages)
+        try:
+            tracing.call_traced(messages, handler, *arguments)
+        finally:
+            logs.handled.reset(before)
         return [None] * len(messages)
 
     def _incoming(self, row: Loaded) -> Incoming:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from ferryman import logs
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import Outage, storable
@@ -191,6 +192,7 @@ def _record(
     partitions, offsets = [report.partitions[i] for i in sent], [report.offsets[i] for i in sent]
     queues.mark_sent(lease, [rows[index].position for index in sent], topic, partitions, offsets)
     queues.mark_send_failed(lease, {rows[i].position: storable(error) for i, error in report.refused.items()}, interval)
+    logs.finished("producer", lease.name, "sent", ((rows[index].id, rows[index].key) for index in sent))
     for index, error in report.refused.items():
         lanes.log_failure(lease, "send_failed", rows[index].id, rows[index].key, error)
 

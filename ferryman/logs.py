@@ -1,0 +1,66 @@
+"""The log of a worker, the clock or the console: one line an event, as text or as JSON."""
+
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+from ferryman.errors import without_passwords
+from ferryman.messages import Incoming
+
+log = logging.getLogger("ferryman")
+
+handled: ContextVar[Sequence[Incoming]] = ContextVar("ferryman_handled", default=())
+"""What a handler is working on, so that the lines which it logs can name the message."""
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
+
+
+class OneLine(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        text = without_passwords(record.getMessage())
+        about = _about(handled.get())
+        trace = {"traceback": without_passwords(self.formatException(record.exc_info))} if record.exc_info else {}
+        if self._as_json:
+            extra = {name: _plain(value) for name, value in vars(record).items() if name not in _STANDARD}
+            head = {"time": time, "level": record.levelname.lower(), "logger": record.name, "pid": record.process}
+            return json.dumps(head | {"message": text} | about | extra | trace | head, default=repr)
+        fields = "".join(f" {name}={value!r}" for name, value in about.items())
+        line = f"{time} {record.levelname} {record.name}[{record.process}] {text}{fields}"
+        return "\n".join([line, *trace.values()]).translate(_ESCAPES)
+
+
+def _about(messages: Sequence[Incoming]) -> dict[str, Any]:
+    if len(messages) == 1:
+        return {"consumer": messages[0].consumer, "message_id": messages[0].id, "key": messages[0].key}
+    return {"consumer": messages[0].consumer, "messages": len(messages)} if messages else {}
+
+
+def _plain(value: object) -> object:
+    return value if value is None or isinstance(value, int) else without_passwords(str(value))
+
+
+def set_up(log_format: str, level: str) -> None:
+    """Format what Python or Dramatiq would write. A handler that the application has set up is left as it is."""
+    logging.basicConfig(level=logging.INFO)
+    for handler in logging.getLogger().handlers:
+        usual = getattr(handler.formatter, "_fmt", None) or ""
+        if usual == logging.BASIC_FORMAT or "[PID %(process)d] [%(threadName)s]" in usual:
+            handler.setFormatter(OneLine(log_format == "json"))
+    log.setLevel(level.upper())
+
+
+def finished(kind: str, name: str, status: str, messages: Iterable[tuple[int, str | None]]) -> None:
+    """A line for each id and key, at the debug level. At any other, `messages` is not even read."""
+    if log.isEnabledFor(logging.DEBUG):
+        for number, key in messages:
+            details = {kind: name, "message_id": number, "key": key, "status": status}
+            log.debug('%s "%s": message %d, key %r, %s', kind, name, number, key, status, extra=details)
