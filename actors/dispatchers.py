@@ -1,22 +1,20 @@
 """The actors that the clock triggers. Each selects the lanes that have work, and fans them out to workers."""
 
-import dramatiq
-
 from ferryman.config.loading import load_settings
 from ferryman.pipeline.dispatch import readers_wanted, workers_wanted
 from ferryman.store.database import database
 
-from .host import STAGE_OPTIONS, hint, until_next_tick
+from .host import hint, stage_actor, until_next_tick
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def dispatch_outgoing() -> None:
     with until_next_tick("dispatch"), database.borrowed():
         for stage in workers_wanted(load_settings(), "outgoing"):
             hint(stage)
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def dispatch_incoming() -> None:
     with until_next_tick("dispatch"), database.borrowed():
         for stage in workers_wanted(load_settings(), "incoming"):

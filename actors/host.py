@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import Any
+from typing import Any, ParamSpec
 
 import dramatiq
 import redis
@@ -25,9 +25,15 @@ from .broker import QUEUE, broker
 
 log = logging.getLogger("ferryman")
 
+Arguments = ParamSpec("Arguments")
+
 HINT_SECONDS = 0.2
 # A stage's actor ends when its work does. Users' code inside it has limits of its own.
 STAGE_OPTIONS: dict[str, Any] = {"broker": broker, "queue_name": QUEUE, "time_limit": float("inf"), "max_retries": 0}
+
+
+def stage_actor(**options: Any) -> Callable[[Callable[Arguments, None]], dramatiq.Actor[Arguments, None]]:
+    return lambda function: dramatiq.actor(function, **{**STAGE_OPTIONS, **options})
 
 
 class Lifecycle(dramatiq.Middleware):

@@ -2,17 +2,15 @@
 
 import threading
 
-import dramatiq
-
 from ferryman.config.loading import load_settings
 from ferryman.pipeline import deserialize as deserializing
 from ferryman.pipeline.load import read
 from ferryman.pipeline.worker import Worker
 
-from .host import STAGE_OPTIONS, host, lifecycle, until_next_tick, work
+from .host import host, lifecycle, stage_actor, until_next_tick, work
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def load(consumer: str) -> None:
     """Start a reader. It lives on in a thread of its own, and takes none of Dramatiq's."""
     settings = load_settings()
@@ -25,7 +23,7 @@ def load(consumer: str) -> None:
             lifecycle.readers = [*filter(threading.Thread.is_alive, lifecycle.readers), reader]
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def deserialize() -> None:
     """Retries are off: a handler that fails waits for an operator."""
     work("deserialize", deserializing.step)

@@ -8,20 +8,20 @@ from ferryman.pipeline import serialize as serializing
 from ferryman.pipeline.publish import Publisher
 from ferryman.store.tables import MAX_ATTEMPTS
 
-from .host import STAGE_OPTIONS, work
+from .host import stage_actor, work
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def dedupe() -> None:
     work("dedupe", deduping.step)
 
 
-@dramatiq.actor(**STAGE_OPTIONS)
+@stage_actor()
 def serialize() -> None:
     work("serialize", serializing.step)
 
 
-@dramatiq.actor(**STAGE_OPTIONS | {"max_retries": MAX_ATTEMPTS - 1})
+@stage_actor(max_retries=MAX_ATTEMPTS - 1)
 def publish() -> None:
     """The retry middleware brings a failed send back. The row counts the attempts, so losing Redis changes nothing."""
     publisher = Publisher()

@@ -2,18 +2,13 @@
 
 from typing import Any
 
-import dramatiq
-
 import ferryman
 from ferryman.config.loading import load_settings
 
-from .broker import QUEUE, broker
-from .host import hint
+from .host import hint, stage_actor
 
 # A request is tried again while the database is away, and not when it is refused.
 REQUEST_OPTIONS: dict[str, Any] = {
-    "broker": broker,
-    "queue_name": QUEUE,
     "throws": (ferryman.FerrymanError, TypeError),
     "max_retries": 1000,
     "min_backoff": 1000,
@@ -21,7 +16,7 @@ REQUEST_OPTIONS: dict[str, Any] = {
 }
 
 
-@dramatiq.actor(**REQUEST_OPTIONS)
+@stage_actor(**REQUEST_OPTIONS)
 def enqueue(producer: str, key: object = None, **message: Any) -> None:
     """`ferryman.enqueue`, in a transaction of its own."""
     load_settings()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cache
+from types import GenericAlias
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -40,7 +41,7 @@ def _adapters(kind: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(kind, include_extras=True)
     config = ConfigDict(arbitrary_types_allowed=True)
     # Wrapped in a tuple, as pydantic takes no config for a bare dataclass.
-    return {field.name: TypeAdapter(tuple[hints[field.name]], config=config) for field in fields(kind)}  # type: ignore[misc,valid-type]
+    return {field.name: TypeAdapter(GenericAlias(tuple, hints[field.name]), config=config) for field in fields(kind)}
 
 
 def _value_faults(declaration: Declaration, location: str) -> Iterator[Finding]:

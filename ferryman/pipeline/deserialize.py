@@ -147,7 +147,8 @@ class Handling:
                 outcomes.errors[row.position] = describe(error)
         calls = []
         for handler, run in groupby(handlers, handlers.__getitem__):
-            groups = [list(run)] if takes_batch(handler) else [[position] for position in run]
+            positions = list(run)
+            groups = [positions] if takes_batch(handler) else [[position] for position in positions]
             calls += [Call(partial(self._call, handler), group) for group in groups]
         return calls
 

@@ -20,12 +20,12 @@ def workers_wanted(settings: Settings, direction: str) -> list[str]:
     names = [stage.name for stage in stages]
     schema.require_current()
     workers.tick(names)
-    lanes = LaneState.select(LaneState.stage, fn.count(LaneState.id)).group_by(LaneState.stage)
+    lanes: Any = LaneState.select(LaneState.stage, fn.count(LaneState.id)).group_by(LaneState.stage)
     lanes = lanes.where(LaneState.stage.in_(names), LaneState.name.in_(list(settings.endpoints[stages[0].kind])))
     standing = LaneState.unfolded_since <= fn.now() - timedelta(seconds=STANDING_INTERVALS * settings.interval)
     with database.atomic():
         database.execute_sql(BY_INDEX)
-        work = dict(lanes.where(LaneState.free, LaneState.open, LaneState.has_work).tuples())
+        work: dict[str, int] = dict(lanes.where(LaneState.free, LaneState.open, LaneState.has_work).tuples())
         work["dedupe"] = len(lanes.where(LaneState.free, LaneState.latest, standing).tuples())
     if not any(work.values()):
         return []

@@ -52,7 +52,9 @@ def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) ->
     if not lease.has_parked or not batch.rows:
         return []
     parked = parking.with_keys(lease, {row.key for row in batch.rows if row.key is not None})
-    held, holders, replaced = [], set(), {}
+    held: list[int] = []
+    holders: set[int] = set()
+    replaced: dict[int, Parked] = {}
     for row in batch.rows:
         earlier = [other for other in parked.get(row.key or "", ()) if other.position < row.position]
         relations = [(relate(row, other), other) for other in earlier] if row.key is not None else []

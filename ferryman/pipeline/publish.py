@@ -198,7 +198,7 @@ def _record(
 
 
 def _repair(worker: Worker, lease: Lease, rows: Sequence[Waiting], topic: str) -> None:
-    """The lease ran out during the send, so these states may have reached the broker after a new holder's newer ones."""
+    """The lease ran out during the send, so these states may have arrived after a new holder's newer ones."""
     states = [
         {"key": row.key, "topic": row.topic, "raw_key": row.raw_key, "position": row.position}
         for row in rows

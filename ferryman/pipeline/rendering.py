@@ -80,7 +80,7 @@ class Renderer:
         rendered = []
         for row, change in zip(rows, changes, strict=True):
             if row.is_ready:
-                results = [Outgoing(None if row.body is None else bytes(row.body))]
+                results = [Outgoing(_bytes(row.body))]
             elif self.serializer:
                 results = _outgoing(next(made))
             else:
@@ -149,7 +149,7 @@ class Renderer:
         return list(dict.fromkeys(topics))
 
     def _ready(self, row: Registered, results: Sequence[Outgoing]) -> list[Ready]:
-        messages = []
+        messages: list[Ready] = []
         for result in results:
             body = None if result.body is None else to_bytes(result.body)
             if body is not None and len(body) > self.max_body:
@@ -158,8 +158,8 @@ class Renderer:
                 )
             if body is not None and self.check:
                 self.check(body)
-            key = row.raw_key and bytes(row.raw_key) if result.key is None else to_bytes(result.key)
-            headers = row.headers and bytes(row.headers)
+            key = _bytes(row.raw_key) if result.key is None else to_bytes(result.key)
+            headers = _bytes(row.headers)
             if result.headers:
                 headers = pack_headers([*unpack_headers(headers), *unpack_headers(pack_headers(result.headers))])
             texts = (result.topic or row.topic, result.type or row.type, row.content_type or result.content_type)
@@ -177,6 +177,10 @@ class Renderer:
         return messages
 
 
+def _bytes(stored: memoryview | None) -> bytes | None:
+    return None if stored is None else bytes(stored)
+
+
 def _fill(template: str, values: Mapping[str, object]) -> str:
     try:
         return template.format_map({name: value for name, value in values.items() if value is not None})
@@ -187,7 +191,7 @@ def _fill(template: str, values: Mapping[str, object]) -> str:
 def _outgoing(result: object) -> list[Outgoing]:
     if result is None:
         return []
-    several = result if isinstance(result, list | tuple) else [result]
+    several: Sequence[Any] = result if isinstance(result, list | tuple) else [result]
     results = [item if isinstance(item, Outgoing) else Outgoing(item) for item in several]
     for item in results:
         if not isinstance(item.body, str | bytes | None) or not isinstance(item.key, str | bytes | None):

@@ -92,7 +92,7 @@ class Screening:
 
     def receipts(self, processed: Collection[int], stopped: Collection[int]) -> dict[str, Receipt]:
         """A failed message earns its receipt too: its repeat must not be an automatic retry."""
-        earned = {}
+        earned: dict[str, Receipt] = {}
         for position in sorted([*processed, *stopped, *self.duplicates]):
             if position in self._earned:
                 earned.update([self._earned[position]])

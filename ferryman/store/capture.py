@@ -10,7 +10,8 @@ from ferryman.store.triggers import Capture, Routine, key_routine, watches
 
 _OURS = "p.pronamespace = 'ferryman'::regnamespace and p.proname ~ '^(capture_\\d+_\\d+|key_\\d+)$'"
 _FAMILY = """
-with recursive family (oid) as (select %s::oid union select inhrelid from pg_inherits join family on inhparent = family.oid)
+with recursive family (oid) as (
+    select %s::oid union select inhrelid from pg_inherits join family on inhparent = family.oid)
 select c.oid::bigint, format('%%I.%%I', nspname, relname), relispartition and c.oid <> %s
 from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace where relkind in ('r', 'p')
 """

@@ -54,7 +54,7 @@ class Database(PooledPostgresqlDatabase):
             raise FerrymanError("the database's URL is not of the form postgresql://user:password@host/name") from None
         self.database = given.pop("dbname", None) or given.get("user", "postgres")
         self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8"}
-        return super()._connect()  # type: ignore[misc]
+        return super()._connect()
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:

@@ -122,7 +122,8 @@ def resolve(shape: Shape, link: Link = own, above: tuple[tuple[Relation, str], .
     names = {column.name for column in by}
     if not shape.many and not any(set(unique) <= names for unique in table.unique):
         raise FerrymanError(
-            f'({", ".join(sorted(names))}) is not unique in table "{table.name}"; add a unique index, or use a RecordSet'
+            f'({", ".join(sorted(names))}) is not unique in table "{table.name}"; '
+            "add a unique index, or use a RecordSet"
         )
     columns = None if shape.columns is None else tuple(map(table.column, shape.columns))
     for branch in shape.branches:

@@ -20,7 +20,7 @@ _UNSYNCED = "set local synchronous_commit = off;"
 _TAKE = f"""{BY_INDEX}{_UNSYNCED}
 with chosen as (
     select candidate.stage, candidate.id, state.name
-    from (select stage, id, served_at from ferryman.lane where stage = any (%(stages)s) order by served_at offset 0) candidate,
+    from (select stage, id, served_at from ferryman.lane where stage = %(stage)s order by served_at offset 0) candidate,
     lateral (
         select name from ferryman.lane_state s
         where s.stage = candidate.stage and s.id = candidate.id and s.name = any (%(names)s) and s.free and {{wanted}}
@@ -114,7 +114,7 @@ class Lease:
             raise Overtaken
 
     def rest(self, seconds: float, error: str | None, link: Link = own) -> None:
-        """Leave the lane's messages as they are, and keep workers off it for a while. It frees the lane if it is held."""
+        """Free the lane with its messages as they are, and keep workers off it for a while."""
         link.run(
             f"""{_UNSYNCED} update ferryman.lane set holder = null, error = %(error)s,
                 rest_until = clock_timestamp() + make_interval(secs => %(seconds)s),
@@ -140,13 +140,13 @@ class Lease:
 
 def take(stage: Stage, names: Sequence[str], token: str) -> Lease | None:
     """The longest unserved lane that has work, of the endpoints that this process knows."""
-    return _take("s.open and s.has_work", {"stages": [stage.name], "names": list(names)}, token)
+    return _take("s.open and s.has_work", {"stage": stage.name, "names": list(names)}, token)
 
 
 def take_unfolded(stage: Stage, names: Sequence[str], token: str, seconds: float) -> Lease | None:
     """A lane, paused or not, in which states have waited that long unseen by dedupe."""
     wanted = "s.latest and s.unfolded_since <= now() - make_interval(secs => %(seconds)s)"
-    return _take(wanted, {"stages": [stage.name], "names": list(names), "seconds": seconds}, token)
+    return _take(wanted, {"stage": stage.name, "names": list(names), "seconds": seconds}, token)
 
 
 def _take(wanted: str, parameters: dict[str, object], token: str) -> Lease | None:

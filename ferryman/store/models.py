@@ -70,6 +70,7 @@ class IncomingMessage(Message):
 
 
 class LaneState(Stored):
+    id = IntegerField()
     stage = TextField()
     name = TextField()
     latest = BooleanField()

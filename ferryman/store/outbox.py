@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -105,11 +106,12 @@ def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Seq
     for path in tree.parts():
         if part_path(path) == via:
             *above, part = path
-            joins = [parent.joins(child) for parent, child in zip(above, above[1:], strict=False)]
+            joins = [parent.joins(child) for parent, child in pairwise(above)]
             match = " and ".join([above[-1].equals(part.to, "_part"), *joins])
             found = f"select {tree.key} as _key from {', '.join(table.source for table in above)} where {match}"
             own.run(
-                f"""{READING} insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via)
+                f"""{READING} insert into ferryman.to_serialize
+                    (id, position, lane, key_hash, registered_at, key, origin, via)
                 select number, number, ferryman.lane_of(%s, %s, hashtext(_key)), hashtext(_key), now(), _key, %s, ''
                 from (select ferryman.next_number() as number, _key from (
                     select distinct _key from unnest(%s::text[]) _part, lateral ({verbatim(found)}) _found
@@ -121,7 +123,7 @@ def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Seq
 def register_later(
     endpoint: int, lanes: int, keys: Sequence[str], *, topic: str | None = None, due_at: datetime | None = None
 ) -> None:
-    """Register keys in bulk, for a backfill or a repair. They enter their lanes a few at a time, between live changes."""
+    """Register keys in bulk, for a backfill or a repair. They enter their lanes between live changes."""
     own.run(
         """insert into ferryman.parked (id, lane, key_hash, registered_at, key, topic, requeued, stage, status, due_at)
         select ferryman.next_number(), ferryman.lane_of(%s, %s, hashtext(key)), hashtext(key), now(), key, %s, true,
@@ -184,7 +186,8 @@ def send_newest_again(lane: int, states: Sequence[Mapping[str, object]], topic: 
         again = {"stage": "'publish'", "status": "'ready'", "due_at": "now()", "requeued": "true", "journal": note}
         own.run(
             f"""with s as (
-                select %(lane)s as lane, hashtext(key) as key_hash, key, topic, decode(raw_key, 'base64') as raw_key, position
+                select %(lane)s as lane, hashtext(key) as key_hash, key, topic, position,
+                    decode(raw_key, 'base64') as raw_key
                 from json_to_recordset(%(states)s::json) as s (key text, topic text, raw_key text, position bigint)
             ),
             m as (

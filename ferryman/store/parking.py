@@ -28,7 +28,7 @@ class Parked:
     position: int
     key: str
     topic: str | None
-    raw_key: bytes | None
+    raw_key: memoryview | None
     status: str
     state: bool
 
@@ -72,7 +72,7 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
         order by key, topic, raw_key, status, state, case when not ({_HELD}) then id end, position""",
         lease.parameters | {"keys": list(keys)},
     ):
-        found[key].append(Parked(number, position, key, topic, raw_key and bytes(raw_key), status, state))
+        found[key].append(Parked(number, position, key, topic, raw_key, status, state))
     return found
 
 

@@ -31,7 +31,8 @@ def versions() -> set[int]:
     found = {version for (version,) in own.rows("select version from ferryman.migration")}
     if unknown := found - set(MIGRATIONS):
         raise UnknownSchema(
-            f"the registers are at version {max(unknown)}, and this Ferryman knows only up to {VERSION}; upgrade Ferryman"
+            f"the registers are at version {max(unknown)}, and this Ferryman knows only up to {VERSION}; "
+            "upgrade Ferryman"
         )
     return found
 
@@ -83,7 +84,8 @@ def upgrade() -> list[int]:
     routines = "\n".join(file.read_text("utf-8") for name, file in _FILES.items() if name.startswith("routines_"))
     fingerprint = sha256(routines.encode()).hexdigest()
     if own.run(
-        "update ferryman.migration set routines = %(it)s where version = %(version)s and routines is distinct from %(it)s",
+        """update ferryman.migration set routines = %(it)s
+        where version = %(version)s and routines is distinct from %(it)s""",
         {"it": fingerprint, "version": VERSION},
     ):
         own.run(routines.replace("{columns}", COLUMN_LIST))

@@ -49,7 +49,7 @@ class Watch:
         return self.table.inherits
 
     def triggers(self, rows_inherited: bool) -> dict[str, str]:
-        """Each trigger's name, and its definition with `{table}` for the table. A partition has its parent's row trigger."""
+        """Each trigger's name and definition, with `{table}` left open. A partition has its parent's row trigger."""
         name, call = f"ferryman_{self.routine.name}", f"execute function ferryman.{self.routine.name}()"
         found = {f"{name}_truncate": f"before truncate on {{table}} {call}"}
         if not self.by_row:
@@ -168,7 +168,8 @@ declare
     _keys text[];
     _rows text[];
 begin
-    if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', {literal(capture.producer)}] then
+    if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', {literal(capture.producer)}]
+    then
         return null;
     end if;
     {refuse if capture.on_truncate == "refuse" else ""}

@@ -13,7 +13,8 @@ def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process:
     slot: int | None = link.value(
         f"""{_UNSYNCED} insert into ferryman.worker as w (stage, pool, slot, token, process, expires_at)
         select %(stage)s, %(pool)s, n, %(token)s, %(process)s, {_EXPIRY}
-        from generate_series(0, coalesce((select max_workers from ferryman.stage where name = %(stage)s), %(max)s) - 1) n
+        from generate_series(
+            0, coalesce((select max_workers from ferryman.stage where name = %(stage)s), %(max)s) - 1) n
         where n not in (
             select slot from ferryman.worker where stage = %(stage)s and pool = %(pool)s and expires_at > now())
         order by n limit 1
@@ -51,7 +52,8 @@ def tick(stages: list[str]) -> None:
         f"""{_UNSYNCED} select ferryman.reap();
         -- A restored or promoted database has other transaction ids, so the cursors start over.
         update ferryman.lane set cursor = 0, watched = '{{}}', floors = '{{}}' where stage in (
-            select name from ferryman.stage where name = any (%(stages)s) and server_started_at <> pg_postmaster_start_time());
+            select name from ferryman.stage
+            where name = any (%(stages)s) and server_started_at <> pg_postmaster_start_time());
         insert into ferryman.stage (name, dispatched_at) select unnest(%(stages)s), now()
         on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time()""",
         {"stages": stages},

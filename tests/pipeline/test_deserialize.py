@@ -79,7 +79,8 @@ def test_consumer_may_pass_over_stale_or_unchanged_bodies(shop, options, expecte
 
 def test_deferred_constraint_fails_only_its_own_message(shop):
     shop.sql(
-        "insert into parent values ('a'), ('c'); alter table seen add foreign key (body) references parent initially deferred"
+        "insert into parent values ('a'), ('c');"
+        "alter table seen add foreign key (body) references parent initially deferred"
     )
     shop.configure(consumer())
     shop.feed("inbox", "a", "b", "c")
