@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import psycopg2
-
 from ferryman.errors import FerrymanError, Reject
 from ferryman.formats import incoming, outgoing
 from ferryman.formats.applying import Applier, State
@@ -22,6 +20,7 @@ from ferryman.formats.syntax import Format, format_named
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Outgoing
 from ferryman.store.catalog import relation
+from ferryman.store.database import sqlstate
 from ferryman.store.documents import Shape
 from ferryman.store.link import Link, own
 
@@ -72,6 +71,14 @@ class Converter:
             found = self._compiled[address] = Compiled(plan, self.syntax)
         return found
 
+    def require_incoming(self, link: Link = own) -> None:
+        """Raises `Mistakes` unless these rules can serve a consumer."""
+        if faults := self.compiled(link).plan.incoming_faults:
+            raise Mistakes(faults)
+
+    def forget(self) -> None:
+        self._compiled.clear()
+
     def _spec_over_source(self, link: Link) -> Spec:
         spec, source = self.spec, self._source
         if source is None or not source.table or not (table := spec.rule.table or spec.rule.rows):
@@ -89,11 +96,11 @@ class Converter:
         shape = outgoing.shape_of(self.compiled(link).plan.root)
         return _narrowed(shape, self._source, link) if self._source else shape
 
-    def serialize(self, changes: Sequence[Change], link: Link = own) -> list[Outgoing]:
-        with self._forgetting():
+    def serialize(self, changes: Sequence[Change], link: Link = own, content_type: str | None = None) -> list[Outgoing]:
+        with self._explaining():
             compiled = self.compiled(link)
             body_of, seal, stylesheet = compiled.body_of, self.envelope.seal, self.envelope.stylesheet
-            kind = stylesheet.content_type if stylesheet else self.syntax.CONTENT_TYPE
+            kind = content_type or (stylesheet.content_type if stylesheet else self.syntax.CONTENT_TYPE)
             return [
                 Outgoing(None, key=key)
                 if change.deleted
@@ -102,27 +109,29 @@ class Converter:
             ]
 
     def _keys(self, plan: Plan, changes: Sequence[Change], link: Link) -> list[str | None]:
-        """The other side knows nothing of our ids and codes, so a key that has any is converted as its fields are."""
+        """The other side knows nothing of our ids and codes, so a key that has any is converted as its fields are.
+
+        None leaves a key as it was registered.
+        """
         root, chosen = plan.root, self._source.by if self._source else ()
         write = outgoing.key_writer(root)
         if write is None or (chosen and tuple(root.table.column(name).name for name in chosen) != root.by):
-            return [change.key for change in changes]
+            return [None] * len(changes)
         gone = [change.key for change in changes if change.deleted and change.key is not None]
         remains = dict(zip(gone, outgoing.key_rows(root, gone, link) if gone else [], strict=True))
-        rows = (remains.get(c.key or "") if c.deleted else c.data[0] if root.many else c.data for c in changes)
+        rows = (
+            remains.get(c.key or "") if c.deleted else next(iter(c.data), None) if root.many else c.data
+            for c in changes
+        )
         return [None if row is None else write(row) for row in rows]
 
     def apply(self, messages: Sequence[Message], link: Link = own, effects: list[Effect] | None = None) -> None:
-        """All of them or none. Raises `Reject` or `Wait`."""
-        with self._forgetting():
+        """Raises `Reject` or `Wait`, and leaves the undoing to the caller's transaction."""
+        with self._explaining():
             compiled = self.compiled(link)
             ignored = compiled.plan.tombstone == "ignore"
             states = [self._state(compiled, key, body) for key, body in messages if body is not None or not ignored]
-            try:
-                with link.atomic():
-                    Applier(compiled.plan, link, effects).apply(states)
-            except (psycopg2.DataError, psycopg2.IntegrityError) as error:
-                raise Reject(": ".join(filter(None, [error.diag.message_primary, error.diag.message_detail]))) from None
+            Applier(compiled.plan, link, effects).apply(states)
 
     def _state(self, compiled: Compiled, key: str | bytes | None, body: str | bytes | None) -> State:
         root, rows_of = compiled.plan.root, compiled.rows_of
@@ -139,12 +148,15 @@ class Converter:
         return State(rows[0], rows)
 
     @contextmanager
-    def _forgetting(self) -> Iterator[None]:
-        """A statement that no longer fits the table must not fail the messages after this one too."""
+    def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except psycopg2.ProgrammingError:
-            self._compiled.clear()
+        except Exception as error:  # whichever driver's the link is
+            state, said = sqlstate(error) or "", getattr(error, "diag", None)
+            if state.startswith("42"):
+                self.forget()  # the table has changed, and the next message need not fail for it too
+            if said and state.startswith(("22", "23")):
+                raise Reject(": ".join(filter(None, [said.message_primary, said.message_detail]))) from None
             raise
 
 

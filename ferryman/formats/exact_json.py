@@ -1,5 +1,6 @@
 """JSON in which a fraction is a `Decimal`, so no digit is lost."""
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -25,6 +26,8 @@ def parse(body: str | bytes) -> Any:
         except UnicodeDecodeError as wrong:
             raise Reject(f"the body is not UTF-8, as JSON must be (byte {wrong.start})") from None
         cause = str(error).removeprefix("JSON is malformed: ") if raw.strip() else "it is empty"
+        if place := re.search(r"\(byte (\d+)\)", cause):
+            cause += f" at {raw[int(place[1]) :][:20].decode(errors='replace')!r}"
         raise Reject(f"the body is not JSON: {cause}") from None
     except RecursionError:
         raise Reject("the body is nested too deeply") from None

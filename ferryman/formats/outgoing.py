@@ -8,7 +8,7 @@ from typing import Any
 from ferryman.errors import Reject
 from ferryman.formats import exact_json
 from ferryman.formats.plan import Convert, Entity, Field, Misfit, Plan, members
-from ferryman.formats.scalars import text_of
+from ferryman.formats.scalars import shown, text_of
 from ferryman.store import documents
 from ferryman.store.catalog import quoted
 from ferryman.store.documents import Shape
@@ -81,6 +81,8 @@ def _object(fields: tuple[Field, ...]) -> Convert:
 
 def _array(one: Convert) -> Convert:
     def render(rows: Any) -> list[Any]:
+        if not isinstance(rows, list):
+            raise Misfit(f"the rules want an array of rows, and the data has {shown(rows)}")
         done: list[Any] = []
         try:
             done.extend(map(one, rows))

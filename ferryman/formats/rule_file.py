@@ -88,6 +88,8 @@ class Rule(_Options):
     """The columns and values that `tombstone: set` writes."""
     unknown: Literal["ignore", "reject"] = "ignore"
     """What happens to an incoming field that the rules do not name."""
+    suppress: bool = True
+    """With false, what comes in by this file is also sent by the producers that use it."""
     groups: dict[str, Names] = {}
     """Named lists of fields, for export."""
     constant: Scalar = None

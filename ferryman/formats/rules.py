@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ferryman.messages import Change, Incoming
+from ferryman.store.link import current_link
 
 if TYPE_CHECKING:
     from ferryman.formats.converter import Converter
@@ -35,9 +36,11 @@ class Rules:
     def __call__(self, items: Sequence[Change] | Sequence[Incoming]) -> Any:
         """Serialize a list of `Change`, or apply a list of `Incoming`."""
         changes = [item for item in items if isinstance(item, Change)]
+        link = current_link()
         if len(changes) == len(items):
-            return self._converter.serialize(changes)
-        return self._converter.apply([(item.key, item.body) for item in items if isinstance(item, Incoming)])
+            return self._converter.serialize(changes, link)
+        with link.atomic():
+            return self._converter.apply([(item.key, item.body) for item in items if isinstance(item, Incoming)], link)
 
     @cached_property
     def _converter(self) -> "Converter":

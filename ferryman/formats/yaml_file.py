@@ -54,15 +54,15 @@ class YamlFile:
     def __init__(self, path: str | Path, text: str | None = None) -> None:
         self.path = path
         self._anchors: dict[str, _Node] = {}
+        text = self._read() if text is None else text
         try:
-            self._root = self._document(self._read() if text is None else text)
+            self._root = self._document(text)
         except MarkedYAMLError as error:
             marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
             cause = ", ".join(filter(None, [error.context, error.problem]))
             if len({mark.line for mark in marks}) > 1:
                 cause += f" (it starts on line {marks[1].line + 1})"
-            fix = "quote a value that has any of % @ ` : # , { [ in it" if "character" in cause else ""
-            raise self._mistake(marks[0].line + 1, cause, "indent with spaces" if "'\\t'" in cause else fix) from None
+            raise self._mistake(marks[0].line + 1, cause, _fix(cause, text)) from None
         except (YAMLError, AssertionError) as error:  # the parser asserts the version in a %YAML line
             raise self._mistake(1, str(error).splitlines()[0], "save the file as YAML 1.2 in UTF-8") from None
         self.data = self._root.value
@@ -192,6 +192,15 @@ class YamlFile:
         children = merged | children
         values = {name: child.value for name, child in children.items()}
         return _Node(values if mapping else list(values.values()), start.start_mark.line + 1, children, size, height)
+
+
+def _fix(cause: str, text: str) -> str:
+    if "'\\t'" in cause:
+        return "indent with spaces"
+    if odd := re.search(r"(?m)(?:^ *|:)\xa0", text):
+        line = text.count("\n", 0, odd.end()) + 1
+        return f"replace the no-break space on line {line} with a plain one"
+    return "quote a value that has any of % @ ` : # , { [ in it" if "character" in cause else ""
 
 
 def _plain(text: str) -> Any:

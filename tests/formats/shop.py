@@ -1,5 +1,6 @@
 """The tables and rules that these tests share."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ferryman.formats import exact_json
@@ -59,7 +60,8 @@ def send(rules, *keys):
         texts = documents.read(documents.resolve(Converter(rules).shape()), keys)
     now = datetime.now(UTC)
     pairs = zip(keys, texts, strict=True)
-    return rules([Change("p", key, text and exact_json.parse(text), text is None, None, now) for key, text in pairs])
+    sent = rules([Change("p", key, text and exact_json.parse(text), text is None, None, now) for key, text in pairs])
+    return [replace(each, key=each.key or key) for each, key in zip(sent, keys, strict=True)]
 
 
 def body_of(rules, key):

@@ -34,6 +34,7 @@ def test_a_value_knows_its_line_in_a_file_from_windows(write):
         ("a:\n\tb: 1", ":2: .*indent with spaces"),
         ("a: 1\nformat: %d.%m", ":2: .*quote a value"),
         ("a: 1\n---\nb: 2", ":3: a second document"),
+        ("a:\xa0b\nc: d", "no-break space on line 1"),
         ("# nothing", "empty"),
         ("a: &a [*a]", "no &a is complete"),
         ("a: !!python/name:len x", "tag .* is not supported"),
@@ -42,7 +43,7 @@ def test_a_value_knows_its_line_in_a_file_from_windows(write):
         ("#" * (MAX_BYTES + 1), "larger than"),
         ("a: 1\nb: é".encode("latin-1"), ":2: the text is not UTF-8"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_file_names_line_and_cause(write, text, message):
     with pytest.raises(Mistakes, match=message):
