@@ -41,7 +41,8 @@ def _adapters(kind: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(kind, include_extras=True)
     config = ConfigDict(arbitrary_types_allowed=True)
     # Wrapped in a tuple, as pydantic takes no config for a bare dataclass.
-    return {field.name: TypeAdapter(GenericAlias(tuple, hints[field.name]), config=config) for field in fields(kind)}
+    wrapped: dict[str, Any] = {field.name: GenericAlias(tuple, hints[field.name]) for field in fields(kind)}
+    return {name: TypeAdapter(hint, config=config) for name, hint in wrapped.items()}
 
 
 def _value_faults(declaration: Declaration, location: str) -> Iterator[Finding]:

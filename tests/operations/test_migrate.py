@@ -1,0 +1,82 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from ferryman import Consumer, FerrymanError, Producer, Table, database
+from ferryman.operations.migrate import migrate
+
+PRODUCTS = Producer("products", source=Table("product"))
+
+
+@pytest.fixture(autouse=True)
+def product(shop):
+    shop.sql("create table product (id int primary key, name text)")
+
+
+def run(settings, **options):
+    with database.borrowed():
+        return list(migrate(settings, **options))
+
+
+def triggers(shop):
+    return shop.sql("select count(*) from pg_trigger where tgrelid = 'product'::regclass")[0][0]
+
+
+def test_several_at_once_do_each_thing_once_and_another_does_nothing(shop):
+    settings = replace(shop.settings, producers=[PRODUCTS])
+    with ThreadPoolExecutor(4) as pool:
+        done = [line for lines in pool.map(run, [settings] * 4) for line in lines]
+    assert len(done) == len(set(done))
+    assert triggers(shop) == 4
+    assert run(settings) == []
+
+
+def test_writers_do_not_queue_behind_it(shop):
+    slow, waiting = shop.connect(), threading.Event()
+    shop.sql("insert into product values (1)", on=slow)
+    with ThreadPoolExecutor(1) as pool:
+        migration = pool.submit(run, replace(shop.settings, producers=[PRODUCTS]), waiting=waiting.set)
+        assert waiting.wait(20)
+        shop.sql("set lock_timeout = '10s'; insert into product values (2)")
+        assert not migration.done()
+        slow.commit()
+    assert triggers(shop) == 4
+
+
+def test_it_restores_a_disabled_trigger_and_removes_a_dropped_producers(shop):
+    shop.configure(PRODUCTS)
+    shop.sql("alter table product disable trigger user")
+    assert shop.configure(PRODUCTS) == ['producer "products": set its triggers on "product"']
+    shop.sql("insert into product values (1)")
+    shop.configure()
+    assert (triggers(shop), shop.statuses()) == (0, ["new"])
+
+
+def test_it_names_every_broken_source_and_changes_nothing(shop):
+    with pytest.raises(FerrymanError) as raised:
+        shop.configure(
+            Producer("a", source=Table("prodcut")),
+            Producer("b", source=Table("product", columns=["nmae"])),
+            Producer("c", source=Table("product"), key=["name"]),
+            Producer("d", source=Table("product", where="size > 1")),
+        )
+    assert str(raised.value).splitlines() == [
+        'producer "a": table "prodcut" does not exist; did you mean "product"?',
+        'producer "b": table "product" has no column "nmae"; did you mean "name"?',
+        'producer "c": (name) is not unique in table "product"; add a unique index, or use a RecordSet',
+        'producer "d": its rows cannot be read: UndefinedColumn: column "size" does not exist',
+    ]
+    assert shop.sql("select to_regnamespace('ferryman')") == [(None,)]
+
+
+def test_consumer_keeps_key_order_when_its_number_of_lanes_changes(shop):
+    seen = []
+    consumer = Consumer("inbox", topics=["in"], handler=lambda body, message: seen.append(int(body)))
+    shop.configure(consumer)
+    shop.feed("inbox", *({"key": str(n % 7), "body": str(n)} for n in range(20)))
+    shop.configure(replace(consumer, lanes=1))
+    shop.feed("inbox", *({"key": str(n % 7), "body": str(n)} for n in range(20, 40)))
+    shop.drain()
+    assert seen == list(range(40))
