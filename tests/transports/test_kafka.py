@@ -1,9 +1,12 @@
+import socket
+import struct
 import threading
+import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from ferryman.errors import FerrymanError
@@ -270,8 +273,6 @@ def test_aborted_transaction_is_not_read(kafka, broker, topic, opened):
 
 
 def test_log_finds_times_and_knows_what_it_has_dropped(kafka, broker, sender, topic, opened):
-    from confluent_kafka import TopicPartition
-
     deliver(sender, numbered(topic, 6))
     log = opened(broker.log(topic))
     now = datetime.now(UTC)
@@ -307,3 +308,37 @@ def test_built_in_cluster_serves_the_whole_protocol(embedded_kafka, opened):
     reader.acknowledge()
     wait_until(lambda: broker.lag(inbox) == 0)
     assert opened(broker.log(topic)).forgets() is None
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
+
+
+def produce_raw(port, topic, body, header_name):
+    """The Python client sends only header names that are text, so this speaks the protocol itself."""
+
+    def sized(data):
+        return bytes([len(data) * 2]) + data
+
+    record = sized(b"\0\0\0\x01" + sized(body) + b"\x02" + sized(header_name) + sized(b"value"))
+    now = int(time.time() * 1000)
+    checked = struct.pack(">hiqqqhii", 0, 0, now, now, -1, -1, -1, 1) + record
+    batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(checked)) + checked
+    request = struct.pack(">hhihhhiih", 0, 3, 1, -1, -1, -1, 10_000, 1, len(topic)) + topic.encode()
+    request += struct.pack(">iii", 1, 0, len(batch)) + batch
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+        connection.sendall(struct.pack(">i", len(request)) + request)
+        assert struct.unpack_from(">h", connection.recv(1000), 22 + len(topic)) == (0,)
+
+
+def test_header_name_that_is_not_utf8_is_a_fault_of_that_record_alone(kafka, broker, sender, topic, opened):
+    deliver(sender, numbered(topic, 100))  # enough for the interpreter to specialize the loop
+    produce_raw(kafka.port, topic, b"odd", b"\xff\xfe")
+    deliver(sender, [envelope(topic)])
+    *_, odd, following = take(opened(broker.reader(subscription(topic))), 102)
+    assert (odd.body, following.fault) == (b"odd", None) and "not UTF-8" in odd.fault

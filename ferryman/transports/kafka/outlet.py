@@ -1,5 +1,6 @@
 """One librdkafka producer, used by one send at a time."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ FLIGHT_BYTES = 4 << 20
 _SLOWEST_LINK = 4 << 20
 """Bytes a second. A large flight is given time to travel."""
 _ANY_PARTITION = -1
+_UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
+"""A fatal error is printed at any log level, though here it only means that another producer takes over."""
 
 
 class Outlet:
@@ -30,20 +33,38 @@ class Outlet:
         self.gapless = gapless
         self.spent = False
         """It has failed or been purged, and must not be used again."""
+        self.fatal: KafkaError | None = None
         self.topics: set[str] = set()
         """Those that the broker has said exist."""
         self._prefix = config.prefix
         self._source = ("ce_source", to_bytes(source))
         self._trouble = Trouble(config)
-        settings = config.for_producer(max_body) | {"error_cb": self._trouble, "enable.gapless.guarantee": gapless}
+        settings = config.for_producer(max_body) | {"error_cb": self._trouble}
+        if gapless:
+            settings["enable.gapless.guarantee"] = True
+        if settings.get("log_level") == 0:
+            settings.setdefault("logger", _UNHEARD)
         self._producer: Any = create(Producer, config, settings)
 
     def look_up(self, topic: str, timeout: float) -> KafkaError | None:
         """What the broker has against a topic. Asking creates it, where the broker creates topics on use."""
         name = self._prefix + topic
-        with self._trouble.as_outage(self._producer.poll):
-            error: KafkaError | None = self._producer.list_topics(name, timeout=timeout).topics[name].error
+        self._serve(self._producer.poll, 0)
+        if self.fatal is not None:
+            return self.fatal
+        try:
+            with self._trouble.as_outage(partial(self._serve, self._producer.poll)):
+                error: KafkaError | None = self._producer.list_topics(name, timeout=timeout).topics[name].error
+        except Outage:
+            if self.fatal is None:
+                raise
+            return self.fatal
         if error is None:
+            if not self.topics:
+                # A producer asks for its id when metadata arrives. The first comes before it has a broker to ask,
+                # and without a second it would sit out a timer of half a second.
+                with suppress(KafkaException):
+                    self._producer.list_topics(name, timeout=0.25)
             self.topics.add(topic)
         return error
 
@@ -115,19 +136,25 @@ class Outlet:
     def _wait(self, size: int, may_go_on: Callable[[], bool]) -> None:
         deadline = time.monotonic() + PATIENCE + size / _SLOWEST_LINK
         while may_go_on():
-            try:
-                if not self._producer.flush(0.1):
-                    self._trouble.clear()
-                    return
-            except KafkaException:
-                # A fatal error. What is already on its way is still answered, which spares sending it again.
-                self.spent = True
+            if self._serve(self._producer.flush, 0.1) == 0:
+                self._serve(self._producer.poll, 0)
+                self._trouble.clear()
+                return
             if self.spent:
+                # What is already on its way is still answered, which spares sending it again.
                 self._producer.purge(in_queue=True, in_flight=False, blocking=False)
             if time.monotonic() > deadline:
                 symptom = "nothing was confirmed in time (no connection, no leader or too few in-sync replicas)"
                 raise Outage(self._trouble.explain(symptom))
         self._abandon()
+
+    def _serve(self, call: Callable[[float], int], timeout: float) -> int | None:
+        """Call `poll` or `flush`, through which the client raises a fatal error."""
+        try:
+            return call(timeout)
+        except KafkaException as error:
+            self.fatal, self.spent = error.args[0], True
+            return None
 
     def _abandon(self) -> None:
         self.spent = True

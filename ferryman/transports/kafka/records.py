@@ -1,6 +1,8 @@
 """Messages on the wire: the CloudEvents Kafka binding, in binary mode."""
 
 from collections.abc import Iterable
+from functools import cache
+from operator import call
 from typing import Any
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE
@@ -39,11 +41,13 @@ def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str,
 def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:
     records = []
     cut = len(prefix)
+    recurring = cache(text)
     for message in messages:
         fault = None
         try:
-            # Only once: after a failure, a second call returns a half-built list that crashes the interpreter.
-            headers = message.headers() or ()
+            # The binding returns a half-built list with the exception still set. `call` notices that, and the
+            # interpreter's own fast path does not. A second call would return that list, and using it crashes.
+            headers = call(message.headers) or ()
         except (SystemError, UnicodeDecodeError):
             headers, fault = (), "a header's name is not UTF-8, so the headers could not be read"
         kind, milliseconds = message.timestamp()
@@ -60,9 +64,9 @@ def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:
         if headers:
             named = dict(headers)
             record.message_id = text(named.get("ce_id"))
-            record.source = text(named.get("ce_source"))
-            record.type = text(named.get("ce_type"))
-            record.content_type = text(named.get("content-type"))
+            record.source = recurring(named.get("ce_source"))
+            record.type = recurring(named.get("ce_type"))
+            record.content_type = recurring(named.get("content-type"))
             if "reply_to" in named:
                 record.reply_to = text(named["reply_to"])
             if "correlation_id" in named:

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import KafkaError
 
-from ferryman.errors import Outage
-from ferryman.errors import storable
+from ferryman.errors import Outage, storable
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.waves import send_in_halves, send_in_waves
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ferryman.messages import storable, to_bytes, unpack_headers
+from ferryman.errors import storable
+from ferryman.messages import to_bytes, unpack_headers
 from ferryman.transports.protocol import Envelope, HeaderPairs, Record
 from ferryman.transports.wire import sequence, text
 
@@ -33,7 +34,7 @@ class Unfit(Exception):
 class Properties:
     """What pika takes as a message's properties, already encoded.
 
-    Encoding here finds what does not fit before a frame is written, and takes a third of the time of pika's own.
+    Encoding here finds what does not fit before a frame is written, and spares pika's general encoder.
     """
 
     INDEX = 60

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from ferryman.errors import Outage
-from ferryman.messages import storable, to_bytes
+from ferryman.errors import Outage, storable
+from ferryman.messages import to_bytes
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.waves import send_in_halves, send_in_waves
 
