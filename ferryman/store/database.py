@@ -82,14 +82,14 @@ class Database(PooledPostgresqlDatabase):
             self._guard.sealed = False
 
     def commit(self) -> None:
-        self._refuse_if_sealed()
+        self.refuse_if_sealed()
         super().commit()
 
     def rollback(self) -> None:
-        self._refuse_if_sealed()
+        self.refuse_if_sealed()
         super().rollback()
 
-    def _refuse_if_sealed(self) -> None:
+    def refuse_if_sealed(self) -> None:
         if getattr(self._guard, "sealed", False):
             raise FerrymanError("a handler must not commit or roll back; raise to undo it, or use database.atomic()")
 

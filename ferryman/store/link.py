@@ -4,15 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from inspect import iscoroutinefunction
+from operator import methodcaller
 from typing import Any
 
 import peewee
+import psycopg2.extensions
 
 from ferryman.errors import FerrymanError
 from ferryman.store.database import database
 
 Parameters = Mapping[str, object] | Sequence[object] | None
+_ASYNCHRONOUS = "using= cannot take an asynchronous connection; run `select ferryman.enqueue(...)` on it instead"
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,10 @@ class Link:
     """The psycopg2 or psycopg connection."""
     atomic: Callable[[], AbstractContextManager[Any]]
     """A transaction, or a savepoint inside one."""
+    cursor: Callable[[Any], Any] = methodcaller("cursor")
 
     def rows(self, sql: str, parameters: Parameters = None) -> list[Any]:
-        with self.driver().cursor() as cursor:
+        with self.cursor(self.driver()) as cursor:
             cursor.execute(sql, parameters)
             return list(cursor.fetchall()) if cursor.description else []
 
@@ -34,7 +40,7 @@ class Link:
 
     def run(self, sql: str, parameters: Parameters = None) -> int:
         """Returns how many rows the last statement touched."""
-        with self.driver().cursor() as cursor:
+        with self.cursor(self.driver()) as cursor:
             cursor.execute(sql, parameters)
             return int(cursor.rowcount)
 
@@ -68,18 +74,45 @@ def link_to(using: Any) -> Link:
                 "or call it inside `with ferryman.database.atomic():`"
             )
         return current_link()
+    if using is database:
+        return own
     if isinstance(using, peewee.Database | peewee.DatabaseProxy):
-        return Link(using.connection, using.atomic)
+        return Link(using.connection, using.atomic, _plain_cursor)
     if hasattr(using, "ensure_connection"):
         return _django(using)
+    if iscoroutinefunction(getattr(using, "close", None)):
+        raise FerrymanError(_ASYNCHRONOUS)
     if hasattr(using, "begin_nested"):
-        return _sqlalchemy(using)
+        return _sqlalchemy(using() if callable(using) else using)
     if hasattr(using, "cursor") and hasattr(using, "autocommit"):
-        return Link(lambda: using, lambda: _driver_atomic(using))
+        return Link(lambda: using, lambda: _driver_atomic(using), _plain_cursor)
     raise FerrymanError(
         "using= takes a peewee database, a psycopg2 or psycopg connection, a Django connection "
         f"or an SQLAlchemy session, not {type(using).__name__}"
     )
+
+
+def _plain_cursor(connection: Any) -> Any:
+    """A cursor that behaves as psycopg2's default one, whatever factories the application has set."""
+    if isinstance(connection, psycopg2.extensions.connection):
+        return connection.cursor(cursor_factory=psycopg2.extensions.cursor)
+    if iscoroutinefunction(connection.close):
+        raise FerrymanError(_ASYNCHRONOUS)
+    if not hasattr(connection, "pgconn"):
+        raise FerrymanError(f"using= must be on psycopg2 or psycopg, not {type(connection).__module__}")
+    return _psycopg_cursor()(connection, row_factory=import_module("psycopg.rows").tuple_row)
+
+
+@cache
+def _psycopg_cursor() -> type:
+    # Parameters are bound in the client, as the server takes none in `set` or with several statements.
+    class Cursor(import_module("psycopg").ClientCursor):  # type: ignore[misc]
+        def execute(self, sql: str, parameters: Parameters = None) -> None:
+            super().execute(sql, parameters)
+            while self.nextset():
+                pass
+
+    return Cursor
 
 
 def _django(connection: Any) -> Link:
@@ -87,7 +120,7 @@ def _django(connection: Any) -> Link:
         connection.ensure_connection()
         return connection.connection
 
-    return Link(driver, lambda: import_module("django.db.transaction").atomic(using=connection.alias))
+    return Link(driver, lambda: import_module("django.db.transaction").atomic(connection.alias), _plain_cursor)
 
 
 def _sqlalchemy(session: Any) -> Link:
@@ -99,7 +132,7 @@ def _sqlalchemy(session: Any) -> Link:
             session.begin()  # or its commit() would do nothing
         return session.connection.driver_connection
 
-    return Link(driver, lambda: session.begin_nested() if session.in_transaction() else session.begin())
+    return Link(driver, lambda: session.begin_nested() if session.in_transaction() else session.begin(), _plain_cursor)
 
 
 @contextmanager
