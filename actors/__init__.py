@@ -1,8 +1,9 @@
 """All that is Dramatiq. Run it with `dramatiq actors`."""
 
 from .broker import broker
-from .dispatchers import dispatch_incoming, dispatch_outgoing
+from .dispatchers import dispatch_incoming, dispatch_jobs, dispatch_outgoing
 from .incoming import deserialize, load
+from .jobs import jobs
 from .outgoing import dedupe, publish, serialize
 from .requests import enqueue
 from .ticks import clock, tick
@@ -13,8 +14,10 @@ __all__ = [
     "dedupe",
     "deserialize",
     "dispatch_incoming",
+    "dispatch_jobs",
     "dispatch_outgoing",
     "enqueue",
+    "jobs",
     "load",
     "publish",
     "serialize",

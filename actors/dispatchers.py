@@ -1,6 +1,8 @@
 """The actors that the clock triggers. Each selects the lanes that have work, and fans them out to workers."""
 
 from ferryman.config.loading import load_settings
+from ferryman.jobs.dispatch import pools_wanted
+from ferryman.jobs.schedules import Timetable
 from ferryman.pipeline.dispatch import readers_wanted, workers_wanted
 from ferryman.store.database import database
 
@@ -23,4 +25,12 @@ def dispatch_incoming() -> None:
             hint("load", consumer)
 
 
-DISPATCHERS = [dispatch_outgoing, dispatch_incoming]
+@stage_actor()
+def dispatch_jobs() -> None:
+    with until_next_tick("dispatch"), database.borrowed():
+        for pool in pools_wanted(load_settings(), _timetable):
+            hint("jobs", pool)
+
+
+_timetable = Timetable()
+DISPATCHERS = [dispatch_outgoing, dispatch_incoming, dispatch_jobs]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ferryman.config.settings import Settings
+from ferryman.jobs.runner import Runner
 from ferryman.pipeline import dedupe, deserialize, publish, serialize
 from ferryman.pipeline.worker import Host, Worker
 
@@ -14,6 +15,7 @@ STEPS: dict[str, Callable[[], Step]] = {
     "publish": publish.Publisher,
     "dedupe": lambda: partial(dedupe.step, standing=0),
     "deserialize": lambda: deserialize.step,
+    "jobs": lambda: Runner(every_pool=True),
 }
 
 

@@ -1,0 +1,1 @@
+"""Step flows from configuration: their definitions, the engine that runs them, and the steps."""

@@ -1,0 +1,1 @@
+"""Durable, resumable jobs with progress, and the events that start them."""

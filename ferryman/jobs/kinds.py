@@ -1,0 +1,52 @@
+"""The kinds of job, and starting one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ferryman.store import jobs
+from ferryman.store.link import Link, own
+
+UPKEEP = "upkeep"
+"""The pool of Ferryman's own jobs, so that they and the deployment's never wait for each other."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    function: str
+    """`module:function`. It takes a `Turn`, and what it returns is kept as the job's result."""
+    timeout: float | None = 600
+    """Seconds after which a call is stopped. None if the function sets its own limits."""
+    turn: float = 5
+    """Seconds after which `time_remains` gives the pool's other jobs their turn."""
+    every: float | None = None
+    """Seconds between starts, for a periodic job."""
+    pool: str = UPKEEP
+    priority: int = 0
+
+
+KINDS: dict[str, Kind] = {
+    "event": Kind("ferryman.jobs.events:handle", timeout=None, pool=""),
+    "flow": Kind("ferryman.flows.engine:advance", timeout=None, turn=1, pool=""),
+}
+
+
+@dataclass(frozen=True)
+class Started:
+    id: int
+    new: bool
+    """False if the job is an unfinished one that already had the key."""
+
+
+def start(
+    kind: str,
+    params: Mapping[str, object] | None = None,
+    *,
+    name: str = "",
+    key: str | None = None,
+    priority: int | None = None,
+    link: Link = own,
+) -> Started:
+    """Add a job, on the link's transaction if it has one. Of a kind, only one job with a key is under way at a time."""
+    usual = KINDS[kind]
+    priority = usual.priority if priority is None else priority
+    return Started(*jobs.add(link, kind, name or key or kind, params or {}, key, usual.pool, priority))

@@ -1,0 +1,55 @@
+"""Periodic jobs and events. Each is started once, however many clocks tick, and once after any time without one."""
+
+import operator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from ferryman.config.settings import Settings
+from ferryman.jobs.kinds import KINDS, start
+from ferryman.store import jobs
+from ferryman.store.link import own
+
+LOOK_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    """It includes the rule, so a changed rule does not inherit the old one's time."""
+    after: Callable[[datetime], datetime]
+    start: Callable[[], object]
+    at_once: bool = False
+    """Whether it also starts when it is first seen."""
+
+
+def schedules(settings: Settings) -> Iterator[Schedule]:
+    for name, kind in KINDS.items():
+        if kind.every:
+            after = partial(operator.add, timedelta(seconds=kind.every))
+            yield Schedule(f"{name} {kind.every:g}", after, partial(start, name, key=name), at_once=True)
+
+
+class Timetable:
+    """Remembers when the next start is due, so that the ticks before it ask the database nothing."""
+
+    def __init__(self) -> None:
+        self._look_at = 0.0
+
+    def start_due(self, settings: Settings) -> None:
+        asked = time.monotonic()
+        if asked < self._look_at:
+            return
+        now, due = jobs.schedules()
+        wait = LOOK_SECONDS
+        for schedule in schedules(settings):
+            was = following = due.get(schedule.name)
+            if following is None or following <= now:
+                following = schedule.after(now)
+                with own.atomic():
+                    if jobs.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
+                        schedule.start()
+            wait = min(wait, (following - now).total_seconds())
+        self._look_at = asked + wait

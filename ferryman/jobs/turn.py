@@ -1,0 +1,178 @@
+"""A turn: a job from its claim until it is finished or given back."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ferryman.errors import FerrymanError
+from ferryman.jobs.job import Item, Job
+from ferryman.pipeline.worker import Worker
+from ferryman.store import jobs
+from ferryman.store.database import DATABASE_ERRORS, database, lease_database
+from ferryman.store.jobs import Claim, Outcome, from_json, to_json
+from ferryman.store.link import Link, own
+
+REPORT_SECONDS = 0.5
+SLOWEST_SECONDS = 60.0
+
+aside = Link(lease_database.connection, lease_database.atomic)
+"""For what must show at once, whatever transaction the job has open."""
+
+_RUNNING = Outcome("running")
+
+
+class Lost(BaseException):
+    """The job was cancelled, or went to another worker. `except Exception` does not catch it."""
+
+
+def margin(limit: float) -> float:
+    return min(max(limit / 10, 1.0), limit / 4, 30.0)
+
+
+def overran(limit: float) -> str:
+    return f"it ran past its time limit of {limit:g} s, and was stopped"
+
+
+class Turn(Job):
+    def __init__(self, worker: Worker, claim: Claim, seconds: float) -> None:
+        self.worker = worker
+        self.settings = worker.settings
+        self.claim = claim
+        self.id = claim.id
+        self.event = claim.event
+        self.params = from_json(claim.params)
+        self.checkpoint = from_json(claim.checkpoint)
+        self.done = claim.done
+        self.total = claim.total
+        self.step = claim.step
+        self.limit = seconds
+        self.unfinished = False
+        """Time ran out with work left."""
+        self.restarting: Mapping[str, object] | None = None
+        self.ended = False
+        self._saved = (claim.checkpoint, claim.done, claim.total, claim.step)
+        self._ending: Outcome | None = None
+        self._depth = 0
+        self._items = 0
+        self._counts = False
+        self._reported = time.monotonic()
+        self._until = self._reported + seconds
+        self._overrun_at = float("inf")
+
+    def allow(self, limit: float) -> None:
+        """Let the turn last until the margin before a limit."""
+        self._overrun_at = time.monotonic() + limit
+        self._until = self._overrun_at - margin(limit)
+
+    @property
+    def time_left(self) -> float:
+        return max(self._until - time.monotonic(), 0.0) if self.worker.may_go_on() else 0.0
+
+    def time_remains(self) -> bool:
+        """Once this has said no, the job is queued again when its function returns."""
+        self._report()
+        self.unfinished |= self.time_left <= 0
+        return not self.unfinished
+
+    def while_time_remains(self, items: Iterable[Item]) -> Iterator[Item]:
+        if not self.time_remains():
+            return
+        slowest = 0.0
+        for item in items:
+            began = time.monotonic()
+            yield item
+            self._items += 1
+            now = time.monotonic()
+            slowest = max(slowest, now - began)
+            # An item may take longer than the margin.
+            self.unfinished |= now + 1.25 * slowest > self._overrun_at
+            if not self.time_remains():
+                return
+
+    def progress(self, done: int, total: int | None = None) -> None:
+        self.done, self.total = int(done), self.total if total is None else int(total)
+        self._counts = True
+        self._report()
+
+    def restart(self, params: Mapping[str, object]) -> None:
+        if not isinstance(params, Mapping):
+            raise FerrymanError(f"an event's parameters are a dictionary, not {type(params).__name__}")
+        self.restarting = from_json(to_json(params))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        before = self._state()
+        outermost = not database.in_transaction()
+        self._depth += 1
+        try:
+            with database.atomic():
+                jobs.begin(self.worker.token)
+                yield
+                state = self._state()
+                self._save(own, state, self._ending or _RUNNING)
+        except BaseException:
+            self.checkpoint, self.done, self.total, self.step = from_json(before[0]), *before[1:]
+            self._ending = None
+            raise
+        finally:
+            self._depth -= 1
+        if outermost:
+            self._saved, self._reported = state, time.monotonic()
+            self.ended = self._ending is not None
+
+    @contextmanager
+    def limited(self, seconds: float) -> Iterator[None]:
+        """Raise `Overrun` in the block once its time is up. If even that does not stop it, the job is failed."""
+        self.limit = seconds
+        with self.worker.limited(seconds, own.driver(), self._abandon):
+            yield
+
+    def end(self, outcome: Outcome) -> None:
+        """Give the job its next status: together with the open `transaction`, else at once."""
+        if self._depth:
+            self._ending = outcome
+        else:
+            self._save(own, self._state(), outcome)
+            self.ended = True
+
+    def fall_back(self) -> None:
+        """After an error, forget a checkpoint that was not saved: the work it stands for may be undone."""
+        self.checkpoint, self.step = from_json(self._saved[0]), self._saved[3]
+
+    def stalls(self) -> int:
+        """How many turns in a row, with this one, have shown no progress."""
+        moved = from_json(self._state()[0]) != from_json(self.claim.checkpoint)
+        moved |= self.done != self.claim.done if self._counts else self._items > 0
+        if moved:
+            return 0
+        return self.claim.stalls + self.worker.may_go_on()
+
+    def again(self, after: float = 0, error: str | None = None) -> Outcome:
+        stalls = self.stalls()
+        delay = max(after, slowed(stalls))
+        return Outcome("waiting" if delay else "queued", delay, error, stalls=stalls)
+
+    def _state(self) -> tuple[Any, ...]:
+        return None if self.checkpoint is None else to_json(self.checkpoint), self.done, self.total, self.step
+
+    def _save(self, link: Link, state: tuple[Any, ...], outcome: Outcome) -> None:
+        if not jobs.save(link, self.id, self.worker.token, state[0], state[1:3], state[3], outcome):
+            raise Lost
+
+    def _report(self) -> None:
+        if self._depth or time.monotonic() - self._reported < REPORT_SECONDS:
+            return
+        self._reported = time.monotonic()
+        with suppress(*DATABASE_ERRORS), lease_database.borrowed():
+            if not jobs.report(aside, self.id, self.worker.token, (self.done, self.total)):
+                raise Lost
+
+    def _abandon(self, link: Link) -> None:
+        with suppress(Lost):
+            self._save(link, self._saved, Outcome("failed", error=overran(self.limit)))
+
+
+def slowed(stalls: int) -> float:
+    """Seconds to wait: none after the first turn without progress, then twice as long each time."""
+    return 0.0 if stalls < 2 else min(2.0 ** min(stalls - 4, 8), SLOWEST_SECONDS)
