@@ -9,7 +9,10 @@ from ferryman.errors import FerrymanError, describe, suggestion
 from ferryman.store.database import DATABASE_ERRORS
 
 COMMANDS = {
+    "init": "init:init",
+    "dev": "dev:dev",
     "migrate": "migrate:migrate",
+    "backfill": "backfill:backfill",
     "rules": "rules:rules",
 }
 """Each command, and its `module:function` in this package."""

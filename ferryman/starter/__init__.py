@@ -1,0 +1,1 @@
+"""What `ferryman init` writes."""
