@@ -1,0 +1,135 @@
+"""What is wrong with a running deployment."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import redis
+
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError, describe
+from ferryman.findings import Finding
+from ferryman.operations import migrate
+from ferryman.operations.standing import Status, span
+from ferryman.store import capture, endpoints, overview
+
+SILENT_INTERVALS, SILENT_SECONDS = 5, 10
+LONG_TRANSACTION_SECONDS = 300.0
+_MIGRATE = "run `ferryman migrate`"
+
+
+def findings(settings: Settings, status: Status) -> Iterator[Finding]:
+    yield from _processes(settings, status)
+    yield from _waits(status)
+    yield from _endpoints(settings, status)
+    yield from _pauses(status)
+    yield from capture_errors()
+    yield from drift(settings)
+    for it in overview.open_transactions(LONG_TRANSACTION_SECONDS):
+        who = ", ".join(filter(None, (it.user, it.application)))
+        cause = f"pid {it.pid} ({who}) has had a transaction open for {span(it.seconds)}, which holds up vacuum"
+        yield Finding("PostgreSQL", cause, f"end it, or run select pg_terminate_backend({it.pid})", "warning")
+
+
+def last_tick(settings: Settings) -> datetime | None:
+    """When the clock last ticked. Raises if Redis cannot tell."""
+    try:
+        with redis.Redis.from_url(settings.redis_address, socket_timeout=2, socket_connect_timeout=2) as client:
+            tick = client.get(f"ferryman:{settings.name}:clock")
+    except (redis.RedisError, ValueError) as error:
+        raise FerrymanError(f"cannot be reached: {describe(error)}") from error
+    return datetime.fromisoformat(tick.decode()) if isinstance(tick, bytes) else None
+
+
+def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
+    """A dispatch shows that the clock, Redis and a worker all run. Only without one is Redis asked which does not."""
+
+    def silence(since: datetime | None) -> str | None:
+        if since is None:
+            return "yet"
+        seconds = (status.at - since).total_seconds()
+        return f"for {span(seconds)}" if seconds > SILENT_SECONDS + SILENT_INTERVALS * settings.interval else None
+
+    undispatched = silence(max((it.dispatched_at for it in status.stages if it.dispatched_at), default=None))
+    if not undispatched:
+        return
+    no_worker = Finding("workers", f"no worker has taken a tick {undispatched}", "start `dramatiq actors`")
+    try:
+        unticked = silence(last_tick(settings))
+    except FerrymanError as error:
+        yield Finding("Redis", str(error), "messages wait until it is back")
+        return
+    if unticked:
+        fix = "start `python scheduler.py`" + ("" if status.workers else ", and `dramatiq actors` if no worker runs")
+        yield Finding("clock", f"the clock has not ticked {unticked}", fix)
+    else:
+        yield no_worker
+
+
+def _waits(status: Status) -> Iterator[Finding]:
+    stored = {it.id: it for it in overview.endpoints()}
+    pending = {(it.kind, it.name) for it in status.endpoints if it.pending}
+    for number, stage, error in overview.lane_errors():
+        if (it := stored.get(number)) and (it.kind, it.name) in pending:
+            waits = f'waits for broker "{it.broker}"' if stage == "publish" else f"cannot {stage}"
+            cause = error.partition("\n")[0]
+            yield Finding(f'{it.kind} "{it.name}"', f"{waits}: {cause}", "it goes on by itself once that is mended")
+    for pool, error in {it.pool: it.error for it in status.workers if it.stage == "load" and it.error}.items():
+        yield Finding(
+            f'consumer "{pool}"', f"waits for its broker: {error}", "it goes on by itself once that is mended"
+        )
+
+
+def _endpoints(settings: Settings, status: Status) -> Iterator[Finding]:
+    for it in status.endpoints:
+        option = f"{it.direction} --{it.kind} {it.name}"
+        if it.failed:
+            held = f", and {it.held:,} are held behind them" if it.held else ""
+            fix = f"see `ferryman messages {option} --group-by error`, then requeue or discard them"
+            yield Finding(str(it), f"{it.failed:,} message(s) have failed{held}", fix)
+        if it.pending and (it.retired or it.name not in settings.endpoints[it.kind]):
+            fix = f"put it back and migrate, or run `ferryman discard {option} --status new`"
+            fix = fix.replace("new`", "new,ready`") if it.kind == "producer" else fix
+            yield Finding(str(it), f"is not in the settings, and {it.pending:,} message(s) wait", fix)
+
+
+def _pauses(status: Status) -> Iterator[Finding]:
+    for target in dict.fromkeys(it.target for it in status.pauses):
+        its = [it for it in status.pauses if it.target == target]
+        kind, _, name = target.partition(":")
+        first, stages = its[0], [it.stage for it in its]
+        cause = f"{', '.join(stages)} paused for {span((status.at - first.paused_at).total_seconds())}"
+        cause += f" by {first.paused_by}" + (f" ({first.reason})" if first.reason else "")
+        cause += ", so changes are not being recorded" if "register" in stages else ""
+        fix = f"run `ferryman resume --{kind} {name}`" if name else "run `ferryman resume`"
+        unasked = any(it.paused_by == "pause_after" for it in its)
+        yield Finding(f'{kind} "{name}"' if name else "everything", cause, fix, "error" if unasked else "warning")
+
+
+def capture_errors() -> Iterator[Finding]:
+    names = {it.id: it.name for it in overview.endpoints() if not it.retired}
+    for it in overview.capture_errors():
+        if name := names.get(it.endpoint):
+            cause = f'changes to "{it.table}" were not captured in {it.transactions:,} transaction(s): {it.error}'
+            yield Finding(f'producer "{name}"', cause, f"mend that, then run `ferryman verify {name} --repair`")
+
+
+def drift(settings: Settings) -> Iterator[Finding]:
+    """Where the database's endpoints, tables and triggers are not what the settings say."""
+    stored = endpoints.stored()
+    names = {(it.kind, it.name): number for it, number in stored.items()}
+    for it in migrate.declared(settings):
+        if it not in stored:
+            cause = "has changed since the last migration" if (it.kind, it.name) in names else "is not migrated yet"
+            yield Finding(f'{it.kind} "{it.name}"', cause, _MIGRATE)
+    captures, broken = [], set()
+    for producer in settings.producers:
+        try:
+            if (tree := migrate.tree_of(producer)) and ("producer", producer.name) in names:
+                captures.append(migrate.capture_of(settings, producer, tree))
+        except FerrymanError as error:
+            broken.add(names.get(("producer", producer.name)))
+            yield Finding(str(producer), str(error))
+    places = {number: f'{kind} "{name}"' for (kind, name), number in names.items()}
+    for step in capture.steps(captures):
+        if step.endpoint not in broken:
+            yield Finding(places.get(step.endpoint, "registers"), step.fault, _MIGRATE)

@@ -1,0 +1,120 @@
+"""Finding and reading messages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ferryman.errors import FerrymanError
+from ferryman.messages import unpack_headers
+from ferryman.store import listing
+from ferryman.store.listing import Cause, Page, Summary, causes, count, counts_by
+from ferryman.store.message_filter import STATUSES, MessageFilter
+
+__all__ = [
+    "STATUSES",
+    "Cause",
+    "Detail",
+    "Entry",
+    "MessageFilter",
+    "NoSuchMessage",
+    "Page",
+    "Summary",
+    "causes",
+    "count",
+    "counts_by",
+    "each",
+    "page",
+    "parse_time",
+    "show",
+]
+
+_AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])(?: ago)?", re.IGNORECASE)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class NoSuchMessage(FerrymanError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of a message's journal: a failure, or an operator's act."""
+
+    at: datetime
+    event: str
+    detail: str | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Detail:
+    summary: Summary
+    body: bytes | None
+    data: str | None
+    """What was enqueued for serialization, as JSON."""
+    content_type: str | None
+    headers: list[tuple[str, bytes | None]]
+    raw_key: bytes | None
+    """The key on the wire, where that is not the text of the summary's."""
+    origin: str | None
+    """The consumer whose handler wrote it or, for an incoming message, the system that sent it."""
+    timestamp: datetime | None
+    log: str | None
+    journal: list[Entry]
+
+
+def page(chosen: MessageFilter, before: int | None = None, size: int = 50) -> Page:
+    """The newest matches with an id below `before`. It takes a bounded time, and ignores the filter's limit."""
+    return listing.page(chosen, before, size)
+
+
+def each(chosen: MessageFilter) -> Iterator[Summary]:
+    """Every match up to the filter's limit, newest first."""
+    left, before = chosen.limit or float("inf"), None
+    while left:
+        found = page(chosen, before, int(min(left, 5000)))
+        yield from found.messages
+        if (before := found.older) is None:
+            return
+        left -= len(found.messages)
+
+
+def show(number: int, direction: str | None = None) -> Detail:
+    """The two registers share one series of ids, so the direction may be left out."""
+    columns = "m.body, m.data, m.content_type, m.headers, m.raw_key, m.origin, m.timestamp, m.log, m.journal"
+    if found := listing.one(number, [direction] if direction else list(STATUSES), columns):
+        summary, (body, data, content_type, headers, raw_key, origin, timestamp, log, journal) = found
+        body, raw_key = (None if value is None else bytes(value) for value in (body, raw_key))
+        return Detail(
+            summary,
+            body,
+            data,
+            content_type,
+            unpack_headers(headers),
+            raw_key,
+            origin,
+            timestamp,
+            log,
+            entries(journal),
+        )
+    register = f"{direction} " if direction else ""
+    raise NoSuchMessage(f"there is no {register}message {number}; it may have expired from the history")
+
+
+def entries(journal: list[dict[str, str]] | None) -> list[Entry]:
+    return [
+        Entry(datetime.fromisoformat(line["at"]), line["event"], line.get("detail"), line.get("by"))
+        for line in journal or ()
+    ]
+
+
+def parse_time(text: str) -> datetime:
+    """A time in ISO 8601, in UTC unless it names a zone, or an age such as `90m`."""
+    try:
+        if ago := _AGO.fullmatch(text.strip()):
+            return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2].lower()])
+        time = datetime.fromisoformat(text.strip().upper())
+    except (ValueError, OverflowError):
+        raise FerrymanError(f'"{text}" is not a time; write 2026-03-01T14:30Z, or an age: 45s, 10m, 2h, 7d') from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,96 @@
+"""How a deployment is doing: what waits, who works, and what is wrong."""
+
+from collections import Counter
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+
+from ferryman.config.endpoints import Consumer
+from ferryman.config.settings import DEFAULT_WORKERS, Settings, replies_name
+from ferryman.errors import FerrymanError, describe
+from ferryman.findings import Finding
+from ferryman.operations import health
+from ferryman.operations.controls import STAGES_OF
+from ferryman.operations.standing import EndpointStatus, StageStatus, Status
+from ferryman.operations.trace import DIRECTIONS
+from ferryman.store import controls, listing, overview, schema
+from ferryman.store.controls import Pause
+from ferryman.store.message_filter import STATUSES
+from ferryman.store.overview import Backlog, Finished, StoredEndpoint
+
+__all__ = ["EndpointStatus", "StageStatus", "Status", "lags", "status"]
+
+
+def status(settings: Settings, *, lag: bool = False) -> Status:
+    """With `lag` it asks the brokers too, which takes seconds if one is down. Raises if PostgreSQL is."""
+    schema.require_current()
+    with listing.snapshot():
+        now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
+        backlogs, finished = overview.backlogs(), overview.finished()
+        workers, stages = overview.workers(), overview.stages()
+    behind, unreachable = lags(settings) if lag else ({}, [])
+    endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
+    idle = {replies_name(broker) for broker in settings.brokers}
+    working = Counter(worker.stage for worker in workers)
+    found = Status(
+        now,
+        [it for it in endpoints if any(it.counts.values()) or not (it.retired or it.name in idle)],
+        [
+            StageStatus(name, working[name], chosen or settings.max_workers(name), chosen is not None, dispatched_at)
+            for name in DEFAULT_WORKERS
+            for chosen, dispatched_at in [stages.get(name, (None, None))]
+        ],
+        workers,
+        pauses,
+        [],
+    )
+    findings = [*health.findings(settings, found), *unreachable]
+    return replace(found, findings=sorted(findings, key=lambda finding: finding.severity))
+
+
+def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:
+    """How many messages wait on the broker for each consumer, and why some could not be told."""
+
+    def ask(consumer: Consumer) -> int | Finding:
+        try:
+            return settings.broker_of(consumer).lag(settings.subscription(consumer))
+        except FerrymanError as error:
+            return Finding(f'broker "{settings.broker_name(consumer)}"', describe(error), "run `ferryman check`")
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = dict(zip([it.name for it in settings.consumers], pool.map(ask, settings.consumers), strict=True))
+    faults = dict.fromkeys(answer for answer in answers.values() if isinstance(answer, Finding))
+    return {name: answer for name, answer in answers.items() if isinstance(answer, int)}, list(faults)
+
+
+def _endpoint(
+    stored: StoredEndpoint,
+    now: datetime,
+    backlogs: list[Backlog],
+    finished: list[Finished],
+    pauses: list[Pause],
+    behind: Mapping[str, int],
+) -> EndpointStatus:
+    waiting = [it for it in backlogs if it.endpoint == stored.id]
+    done = [it for it in finished if it.endpoint == stored.id]
+    counts = dict.fromkeys(STATUSES[DIRECTIONS[stored.kind]], 0)
+    for status, messages in [*((it.status, it.messages) for it in waiting), *((it.status, it.messages) for it in done)]:
+        counts[status] += messages
+    since = min((it.since for it in waiting if it.since), default=None)
+    targets = ("*", f"broker:{stored.broker}", f"{stored.kind}:{stored.name}")
+    paused = {pause.stage for pause in pauses if pause.target in targets}
+    return EndpointStatus(
+        kind=stored.kind,
+        name=stored.name,
+        broker=stored.broker,
+        retired=stored.retired,
+        counts=counts,
+        capped=any(it.capped for it in waiting),
+        held=sum(it.held for it in waiting),
+        last_hour={it.status: it.last_hour for it in done},
+        oldest_seconds=since and max((now - since).total_seconds(), 0.0),
+        last_finished_at=max((it.last_minute for it in done), default=None),
+        paused=[stage for stage in STAGES_OF[stored.kind] if stage in paused],
+        lag=behind.get(stored.name) if stored.kind == "consumer" else None,
+    )

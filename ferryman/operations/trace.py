@@ -1,0 +1,106 @@
+"""Everything that happened to one object."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from ferryman.errors import FerrymanError, suggestion
+from ferryman.operations.messages import entries
+from ferryman.store import listing, overview
+from ferryman.store.listing import Summary
+from ferryman.store.message_filter import MessageFilter
+
+DIRECTIONS = {"producer": "outgoing", "consumer": "incoming"}
+_COLUMNS = "m.journal, m.origin"
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    message: int
+    direction: str
+    endpoint: str
+    event: str
+    detail: str | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    messages: list[Summary]
+    """The key's own, oldest first."""
+    replies: list[Summary]
+    requests: list[Summary]
+    """What the key's own messages answer."""
+    events: list[Event]
+    """Of all three, in order of time."""
+    truncated: bool
+    """The key has older messages than these."""
+
+
+def trace(name: str, key: str, direction: str | None = None, limit: int = 200) -> Trace:
+    """`name` is a producer, a consumer, or both."""
+    known = overview.endpoints()
+    directions = [DIRECTIONS[it.kind] for it in known if it.name == name and direction in (None, DIRECTIONS[it.kind])]
+    if not directions:
+        raise FerrymanError(f'there is no producer or consumer "{name}"{suggestion(name, [it.name for it in known])}')
+    with listing.snapshot():
+        found, replies, requests, truncated = [], [], [], False
+        for way in directions:
+            its = listing.contents(MessageFilter(way, endpoint=name, key=key, limit=limit + 1), _COLUMNS)
+            truncated |= len(its) > limit
+            found += its[-limit:]
+            other = MessageFilter("incoming" if way == "outgoing" else "outgoing", limit=limit)
+            asked = [it.correlation_id or it.message_id for it, _ in its if it.reply_to]
+            if asked:
+                also = "m.correlation_id = any (%(asked)s) and m.reply_to is null"
+                replies += listing.contents(other, _COLUMNS, also, asked=asked)
+            if answered := {it.correlation_id for it, _ in its if it.correlation_id and not it.reply_to}:
+                # A reply has its request's key, which spares an index on the ids that go on the wire.
+                same_key = listing.contents(MessageFilter(other.direction, key=key, limit=limit), _COLUMNS)
+                requests += [
+                    (it, more)
+                    for it, more in same_key
+                    if it.reply_to and (it.correlation_id or it.message_id) in answered
+                ]
+    unique = {message.id: (message, more) for message, more in (*found, *replies, *requests)}
+    events = [event for message, (journal, origin) in unique.values() for event in _events(message, journal, origin)]
+    own, replies_, requests_ = ([message for message, _ in group] for group in (found, replies, requests))
+    return Trace(own, replies_, requests_, sorted(events, key=lambda event: (event.at, event.message)), truncated)
+
+
+def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str | None) -> Iterator[Event]:
+    latest = message.registered_at
+
+    def event(at: datetime, name: str, *details: str | None, by: str | None = None) -> Event:
+        return Event(
+            at, message.id, message.direction, message.endpoint, name, "; ".join(filter(None, details)) or None, by
+        )
+
+    place = message.topic
+    if message.offset is not None:
+        place = f"{message.topic}, partition {message.partition}, offset {message.offset}"
+    part = f"a request, to be answered on {message.reply_to}" if message.reply_to else None
+    part = part or (message.correlation_id and f"a reply to {message.correlation_id}")
+    if message.direction == "incoming":
+        yield event(latest, "loaded", place, origin and f"from {origin}", part)
+    else:
+        yield event(latest, "registered", origin and f'by consumer "{origin}"', part)
+    if message.ready_at:
+        latest = max(latest, message.ready_at)
+        yield event(latest, "ready", "a tombstone" if message.size is None else f"{message.size} bytes")
+    attempt, last = 0, None
+    for entry in entries(journal):
+        failed = entry.event.endswith("_failed")
+        attempt = attempt + 1 if failed else 0 if entry.event == "requeued" else attempt
+        latest, last = max(latest, entry.at), entry.event
+        cause = entry.detail and entry.detail.partition("\n")[0]
+        yield event(entry.at, entry.event, f"attempt {attempt}" if failed else None, cause, by=entry.by)
+    # finished_at is when the transaction began, which can be before the message's last entry.
+    if message.finished_at and last != message.status:
+        details = {"sent": place, "duplicate": "a later state replaced it"}
+        yield event(max(latest, message.finished_at), message.status, details.get(message.status))
+    elif message.status == "waiting":
+        yield event(max(latest, message.at), "waiting", message.error)
+    elif message.held:
+        yield event(latest, "held", "behind an earlier message of its key")

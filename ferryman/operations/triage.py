@@ -1,0 +1,131 @@
+"""Requeueing and discarding the messages that a filter matches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ferryman.errors import FerrymanError, storable
+from ferryman.store import audit, interventions, listing, overview
+from ferryman.store.interventions import Match
+from ferryman.store.message_filter import FINISHED, UNFINISHED, MessageFilter, Search
+
+MIN_RATE, MAX_RATE = 0.001, 1_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changed: int = 0
+    """Requeued or discarded. In a dry run, how many would be."""
+    overtaken: int = 0
+    """Skipped, because a newer message of the key has passed."""
+    pending: int = 0
+    """Not requeued, because they are on their way already."""
+    finished: int = 0
+    """Not discarded, because they have finished."""
+    unmatched: int = 0
+    """Ids that were given, and that no message of the register has, or none that meets the other conditions."""
+    dry_run: bool = False
+
+
+def failed_by_default(chosen: MessageFilter) -> MessageFilter:
+    return chosen if chosen.ids or chosen.statuses else replace(chosen, statuses=("failed",))
+
+
+def requeue(
+    chosen: MessageFilter,
+    *,
+    by: str,
+    dry_run: bool = False,
+    force: bool = False,
+    reserialize: bool = False,
+    rate: float | None = None,
+    progress: Callable[[int], object] = lambda seen: None,
+) -> Outcome:
+    """Put messages back at the start of their stage, oldest first, `rate` a second. It returns without waiting for that."""
+    if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
+        raise FerrymanError(f"the rate must be from {MIN_RATE} to {MAX_RATE} messages a second, not {rate}")
+    if force and chosen.direction == "outgoing":
+        raise FerrymanError("force is for incoming messages; an old state is never sent after a newer one")
+    if reserialize and chosen.direction == "incoming":
+        raise FerrymanError("reserialize is for outgoing messages; an incoming body stays as it came")
+    search = Search(failed_by_default(chosen))
+    options = [
+        name for name, given in {"force": force, "reserialize": reserialize, f"rate={rate}": rate}.items() if given
+    ]
+    act = _Act(by, "requeue", search, " ".join(options))
+    start, counts, seen = overview.now(), Counter[str](), 0
+
+    def one_lane(lane: int, delays: dict[int, float]) -> list[str]:
+        verdicts = interventions.judge(search, list(delays), force=force, reserialize=reserialize)
+        going = {number: delays[number] for number, verdict in verdicts.items() if verdict == "requeue"}
+        if going and not dry_run:
+            interventions.requeue(search, lane, going, start, act.by, force=force, reserialize=reserialize)
+            act.add(len(going))
+        return [verdicts.get(number, "pending") for number in delays]
+
+    for chunk in interventions.chunks(search):
+        # No two are due at the same instant, so that they go in by their order even with no rate.
+        delays = {match.id: (seen + index) / (rate or MAX_RATE) for index, match in enumerate(chunk)}
+        for lane, ids in _by_lane(chunk).items():
+            change = partial(one_lane, lane, {number: delays[number] for number in ids})
+            counts.update(change() if dry_run else interventions.between_batches(lane, change))
+        seen += len(chunk)
+        progress(seen)
+    return Outcome(counts["requeue"], counts["overtaken"], counts["pending"], 0, _unmatched(chosen, seen), dry_run)
+
+
+def discard(
+    chosen: MessageFilter,
+    *,
+    by: str,
+    dry_run: bool = False,
+    reason: str | None = None,
+    progress: Callable[[int], object] = lambda seen: None,
+) -> Outcome:
+    """Give up on unfinished messages. They stay in the history, and can be requeued from there."""
+    chosen = failed_by_default(chosen)
+    if over := [status for status in chosen.statuses if status in FINISHED[chosen.direction]]:
+        raise FerrymanError(f'a message that is "{over[0]}" has finished, and cannot be discarded')
+    finished = listing.count(replace(chosen, statuses=FINISHED[chosen.direction])) if not chosen.statuses else 0
+    search = Search(replace(chosen, statuses=chosen.statuses or UNFINISHED[chosen.direction]))
+    act = _Act(by, "discard", search, reason)
+    changed = seen = 0
+
+    def one_lane(lane: int, ids: list[int]) -> int:
+        moved = interventions.discard(search, lane, ids, act.by, reason and storable(reason))
+        act.add(moved)
+        return moved
+
+    for chunk in interventions.chunks(search):
+        for lane, ids in _by_lane(chunk).items():
+            changed += len(ids) if dry_run else interventions.between_batches(lane, partial(one_lane, lane, ids))
+        seen += len(chunk)
+        progress(seen)
+    return Outcome(changed, 0, 0, finished + seen - changed, _unmatched(chosen, seen + finished), dry_run)
+
+
+class _Act:
+    """One entry of the audit log, which grows with each transaction, so that an interrupted act is on record too."""
+
+    def __init__(self, by: str, action: str, search: Search, detail: str | None) -> None:
+        self.by = storable(by)
+        self._record = partial(audit.record, by, action, str(search.filter), detail)
+        self._id: int | None = None
+
+    def add(self, messages: int) -> None:
+        if self._id is not None:
+            audit.add_messages(self._id, messages)
+        elif messages:
+            self._id = self._record(messages)
+
+
+def _by_lane(chunk: Sequence[Match]) -> dict[int, list[int]]:
+    lanes = defaultdict(list)
+    for match in chunk:
+        lanes[match.lane].append(match.id)
+    return lanes
+
+
+def _unmatched(chosen: MessageFilter, seen: int) -> int:
+    return max(len(set(chosen.ids)) - seen, 0) if chosen.limit is None else 0

@@ -1,0 +1,42 @@
+"""The log of operators' acts."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ferryman.errors import storable
+from ferryman.store.link import own
+
+
+@dataclass(frozen=True)
+class Act:
+    id: int
+    at: datetime
+    by: str
+    action: str
+    target: str
+    detail: str | None
+    messages: int | None
+    """How many it changed, for an act on messages."""
+
+
+def record(by: str, action: str, target: str, detail: str | None = None, messages: int | None = None) -> int:
+    """Call it in the transaction that does the act. Returns the entry's id."""
+    number: int = own.value(
+        "insert into ferryman.audit (by, action, target, detail, messages) values (%s, %s, %s, %s, %s) returning id",
+        [storable(by), action, storable(target), storable(detail) if detail else None, messages],
+    )
+    return number
+
+
+def add_messages(act: int, messages: int) -> None:
+    own.run("update ferryman.audit set messages = coalesce(messages, 0) + %s where id = %s", [messages, act])
+
+
+def acts(before: int | None = None, limit: int = 50) -> list[Act]:
+    """Newest first."""
+    rows = own.rows(
+        """select id, at, by, action, target, detail, messages from ferryman.audit
+        where %(before)s is null or id < %(before)s order by id desc limit %(limit)s""",
+        {"before": before, "limit": limit},
+    )
+    return [Act(*row) for row in rows]

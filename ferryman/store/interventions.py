@@ -1,0 +1,246 @@
+"""An operator's moves: back to the start of a stage, or out to the history."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from ferryman.errors import Outage
+from ferryman.store import outbox, parking
+from ferryman.store.link import own
+from ferryman.store.message_filter import MAX_ID, Place, Search
+from ferryman.store.tables import insert_from, numbers, tallied
+
+Result = TypeVar("Result")
+
+CHUNK_ROWS = 2000
+SELECTION_ROWS = 100_000
+PATIENCE_SECONDS = 90
+
+_ENDPOINT = "join ferryman.endpoint e on e.id = m.lane / 64"
+_LANE = "ferryman.lane_of(e.id, e.lanes, m.key_hash)"
+_READS_AGAIN = "(e.captures and m.key is not null and m.data is null and (e.latest or %(reserialize)s))"
+_FRESH = {
+    "lane": _LANE,
+    "attempts": "null",
+    "error": "null",
+    "requeued": "true",
+    "due_at": "%(start)s + make_interval(secs => (%(delays)s::float8[])[width_bucket(m.id, %(chosen)s::bigint[])])",
+    "journal": """ferryman.noted(m.journal, 'requeued', concat('it was ', m.status,
+        ' at partition ' || m.partition || ', offset ' || case when m.status = 'sent' then m."offset" end), %(by)s)""",
+}
+_INCOMING = _FRESH | {
+    "stage": "'deserialize'",
+    "status": "'new'",
+    "ready_at": "null",
+    "forced": "case when %(force)s then true else m.forced end",
+}
+
+
+class Match(NamedTuple):
+    id: int
+    lane: int
+    """The lane that its key has now."""
+
+
+def chunks(search: Search) -> Iterator[list[Match]]:
+    """The matches, oldest first. What is registered meanwhile is left out, and none comes twice."""
+    left, after = search.filter.limit or MAX_ID, 0
+    through = own.value("select last_value from ferryman.message_number")
+    selects = [
+        f"""(select id, lane, key_hash from {place.table} m
+        where {place.where} and id > %(after)s and id <= %(through)s order by id limit %(rows)s)"""
+        for place in search.places
+    ]
+    while selects and left:
+        rows = min(left, SELECTION_ROWS)
+        found = own.rows(
+            f"select m.id, {_LANE} from ({' union all '.join(selects)}) m {_ENDPOINT} order by m.id limit %(rows)s",
+            search.parameters | {"after": after, "through": through, "rows": rows},
+        )
+        for start in range(0, len(found), CHUNK_ROWS):
+            yield [Match(*row) for row in found[start : start + CHUNK_ROWS]]
+        if len(found) < rows:
+            return
+        left, after = left - rows, found[-1][0]
+
+
+def between_batches(lane: int, change: Callable[[], Result]) -> Result:
+    """Make a change while no worker has the lane, in any stage: a holder acts on what it has read, without locks."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    rested = False
+    while True:
+        with own.atomic():
+            # A holder's transaction may have the row locked, or may be waiting for the other stage's.
+            free = own.value(
+                """set transaction isolation level read committed; set local jit = off;
+                select count(*) = (select count(*) from ferryman.lane where id = %(lane)s) from (
+                    select from ferryman.lane l where id = %(lane)s
+                        and not exists (select from ferryman.worker where token = l.holder and expires_at > now())
+                    for no key update skip locked) free""",
+                {"lane": lane},
+            )
+            if free:
+                if rested:
+                    own.run("update ferryman.lane set rest_until = now() where id = %s and error is null", [lane])
+                return change()
+        if time.monotonic() > deadline:
+            raise Outage(f"a worker has been busy with one batch for {PATIENCE_SECONDS} s; run this again for the rest")
+        # A busy lane is taken again at once, so ask for a gap. The request lapses by itself.
+        rested = True
+        own.run(
+            """update ferryman.lane set rest_until = greatest(rest_until, now() + interval '1 second')
+            where (stage, id) in (select stage, id from ferryman.lane where id = %s for no key update skip locked)""",
+            [lane],
+        )
+        time.sleep(0.01)
+
+
+def _among(place: Place) -> str:
+    return f"{place.where} and m.id = any (%(chosen)s::bigint[])"
+
+
+def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool) -> dict[int, str]:
+    """`requeue`, `overtaken` or `pending` for each that is out of the queues."""
+    incoming = search.filter.direction == "incoming"
+    same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id and h.id > m.id"
+    if incoming:
+        newer = f"select from ferryman.incoming_processed h where {same} and h.topic = m.topic"
+        overtaken = f"not %(force)s and m.key is not null and exists ({newer} offset 0)"
+    else:
+        same += """ and (m.ready_at is null or h.ready_at is null or h.raw_key is not distinct from m.raw_key
+            and coalesce(h.topic, e.topic, m.topic) = coalesce(m.topic, e.topic, h.topic))"""
+        sent = f"exists (select from ferryman.outgoing_sent h where {same} offset 0)"
+        # These have no index on the key, so they are read once for all.
+        unsent = """(m.lane, m.key) in (
+            select lane, key from (
+                select id, lane, key, key_hash from ferryman.queued
+                union all select id, lane, key, key_hash from ferryman.parked) h
+            where h.key_hash in (select key_hash from m) and h.id > (
+                select max(id) from m where m.key_hash = h.key_hash and m.lane = h.lane))"""
+        overtaken = f"""e.latest and m.key is not null and not {_READS_AGAIN} and (
+            {sent} or {unsent} or m.id < m.newest)"""
+    verdicts: dict[int, str] = {}
+    for place in (*search.parked, *search.history):
+        verdicts |= own.rows(
+            f"""with m as materialized (
+                select id, lane, key, key_hash, topic, raw_key, ready_at, status, left(data, 1) as data,
+                    max(id) over (partition by lane, key, topic, raw_key) as newest
+                from {place.table} m where {_among(place)})
+            select m.id, case
+                when m.status = 'new' or m.status = 'ready' and not %(reserialize)s then 'pending'
+                when {overtaken} then 'overtaken' else 'requeue' end
+            from m {_ENDPOINT}""",
+            search.parameters | {"chosen": numbers(ids), "force": force, "reserialize": reserialize},
+        )
+    return verdicts
+
+
+def _outgoing(finished: bool) -> dict[str, str]:
+    anew = f"({_READS_AGAIN} or %(reserialize)s and m.data is not null)"
+    unscreened = "e.screened and m.topic is null" if finished else "m.stage = 'serialize'"
+    restarts = f"({anew} or m.ready_at is null or {unscreened})"
+    # A finished message has lost its place in its key's order. A state keeps it, to be known as old.
+    placeless = "not e.latest" if finished else "false"
+    return _FRESH | {
+        **{name: f"case when not {anew} then m.{name} end" for name in ("ready_at", "body", "state")},
+        "content_type": f"case when not {anew} or m.ready_at is null then m.content_type end",
+        "raw_key": rf"case when not {anew} or strpos(m.key, '\x') > 0 then m.raw_key end",
+        "headers": f"case when not {_READS_AGAIN} or m.ready_at is null then m.headers end",
+        "type": f"case when not {_READS_AGAIN} or m.ready_at is null then m.type end",
+        "topic": f"case when not {_READS_AGAIN} or m.ready_at is null then nullif(m.topic, e.topic) end",
+        "via": "nullif(m.via, '')",
+        "position": f"""case when e.latest and {_READS_AGAIN} or {placeless} then null
+            when {anew} then m.id else m.position end""",
+        "stage": f"case when {restarts} then 'serialize' else 'publish' end",
+        "status": f"case when {restarts} then 'new' else 'ready' end",
+        **dict.fromkeys(("partition", "offset", "sequence"), "null"),
+    }
+
+
+def requeue(
+    search: Search, lane: int, delays: Mapping[int, float], start: datetime, by: str, *, force: bool, reserialize: bool
+) -> None:
+    """Make each message due after its delay. Call it between the lane's batches."""
+    ids = sorted(delays)
+    parameters = search.parameters | {
+        "chosen": numbers(ids),
+        "delays": [delays[number] for number in ids],
+        "start": start,
+        "by": by,
+        "force": force,
+        "reserialize": reserialize,
+    }
+    outgoing = search.filter.direction == "outgoing"
+    for place in (*search.parked, *search.history):
+        if outgoing:
+            _owe_recipients(place, parameters)
+        changes = _outgoing(place in search.history) if outgoing else _INCOMING
+        # The sort makes the deletion finish before a row with the same id goes in.
+        source = f"(select * from taken order by id) m {_ENDPOINT}"
+        own.run(
+            f"""with taken as (delete from {place.table} m where {_among(place)} returning *)
+            {insert_from(source, "ferryman.parked", changes)}""",
+            parameters,
+        )
+    if outgoing and reserialize:
+        _bring_back_followers(lane, ids)
+    if outgoing:
+        _free_held(search, lane)
+
+
+def _owe_recipients(place: Place, parameters: Mapping[str, object]) -> None:
+    """A recipient whose tombstone is requeued is no longer on record, and reading the row again would pass it by."""
+    rows = own.rows(
+        f"""select e.id, m.key, array_agg(distinct m.topic) from {place.table} m {_ENDPOINT}
+        where {_among(place)} and {_READS_AGAIN} and e.topic is null and m.topic is not null and m.ready_at is not null
+        group by 1, 2""",
+        parameters,
+    )
+    if rows:
+        endpoint = rows[0][0]
+        known = outbox.recipients(endpoint, [key for _, key, _ in rows])
+        outbox.remember_recipients(endpoint, {key: sorted({*known.get(key, ()), *topics}) for _, key, topics in rows})
+
+
+def _bring_back_followers(lane: int, ids: Sequence[int]) -> None:
+    """What was behind a message in the publisher must be behind it in the serializer. Their bodies stay as they are."""
+    held = {"stage": "'serialize'", "status": "'new'", "position": "m.id"}
+    for table, where in (("ferryman.parked", "m.stage = 'publish'"), ("ferryman.to_publish", "true")):
+        own.run(
+            f"""with back as (
+                select key, min(id) as id from ferryman.parked
+                where id = any (%(chosen)s::bigint[]) and stage = 'serialize' and position is not null group by key
+            ),
+            taken as (
+                delete from {table} m using back
+                where m.lane = %(lane)s and {where} and m.key = back.key and m.id > back.id returning m.*
+            )
+            {insert_from("(select * from taken order by id) m", "ferryman.parked", held)}""",
+            {"lane": lane, "chosen": numbers(ids)},
+        )
+
+
+def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str | None) -> int:
+    """Returns how many were still unfinished. Call it between the lane's batches."""
+    ending = {
+        "status": "'discarded'",
+        "finished_at": "now()",
+        "journal": "ferryman.noted(m.journal, 'discarded', %(reason)s, %(by)s)",
+    }
+    parameters = search.parameters | {"chosen": numbers(ids), "lane": lane, "by": by, "reason": reason}
+    moved = 0
+    for place in (*search.parked, *search.queues):
+        if moved < len(ids):
+            moved += own.value(
+                f"""with m as (delete from {place.table} m where m.lane = %(lane)s and {_among(place)} returning *),
+                {tallied(insert_from("m", search.filter.stages[0].history, ending))}""",
+                parameters,
+            )
+    _free_held(search, lane)
+    return moved
+
+
+def _free_held(search: Search, lane: int) -> None:
+    for stage in search.filter.stages:
+        parking.free_held(stage.name, lane)

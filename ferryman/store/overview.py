@@ -1,0 +1,153 @@
+"""What `status` reads. None of it touches the history."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from ferryman.store.link import own
+from ferryman.store.tables import BY_INDEX, STAGES
+
+LANE_COUNT_LIMIT = 250_000
+_SINCE = "coalesce(case when requeued then (journal -> -1 ->> 'at')::timestamptz end, registered_at)"
+
+
+class StoredEndpoint(NamedTuple):
+    id: int
+    kind: str
+    name: str
+    broker: str
+    retired: bool
+
+
+class Backlog(NamedTuple):
+    endpoint: int
+    stage: str
+    status: str
+    messages: int
+    held: int
+    capped: bool
+    since: datetime | None
+    """Since when the oldest has been waiting for a worker."""
+
+
+class Finished(NamedTuple):
+    endpoint: int
+    status: str
+    messages: int
+    last_hour: int
+    last_minute: datetime
+
+
+@dataclass(frozen=True)
+class WorkerState:
+    stage: str
+    pool: str
+    process: str
+    started_at: datetime
+    error: str | None
+
+
+class CaptureErrors(NamedTuple):
+    endpoint: int
+    table: str
+    transactions: int
+    error: str
+    last_at: datetime
+
+
+class OpenTransaction(NamedTuple):
+    pid: int
+    user: str | None
+    application: str | None
+    seconds: float
+
+
+def endpoints() -> list[StoredEndpoint]:
+    rows = own.rows("select id, kind, name, broker, retired from ferryman.endpoint order by kind desc, name")
+    return [StoredEndpoint(*row) for row in rows]
+
+
+def backlogs() -> list[Backlog]:
+    """Call it in a transaction."""
+    rows = own.rows(
+        """select lane / 64, stage, status, sum(messages)::bigint, sum(held)::bigint, false, min(since) from (
+            select lane, stage, status, count(*) as messages,
+                count(*) filter (where due_at is null and status in ('new', 'ready')) as held,
+                min(due_at) filter (where due_at <= now()) as since
+            from ferryman.parked group by 1, 2, 3) lanes
+        group by 1, 2, 3"""
+    )
+    for stage in STAGES.values():
+        # Below the cursor lie only dead rows, which a long transaction elsewhere can make very many.
+        waiting = f"""from {stage.queue} where lane = l.id
+            and position > least(l.cursor, (select min(floor) from unnest(l.floors) floor)) order by position"""
+        rows += own.rows(
+            f"""{BY_INDEX} select endpoint, stage, %(status)s, sum(n)::bigint, 0, max(n) = %(limit)s, min(since)
+            from ferryman.lane l, lateral (select count(*) as n from (select {waiting} limit %(limit)s) q) counted,
+                lateral (select {_SINCE} as since {waiting} limit 1) head
+            where stage = %(stage)s group by 1, 2""",
+            {"stage": stage.name, "status": stage.status, "limit": LANE_COUNT_LIMIT},
+        )
+    own.run("set local enable_seqscan = on; set local enable_bitmapscan = on")
+    return [Backlog(*row) for row in rows]
+
+
+def finished() -> list[Finished]:
+    rows = own.rows(
+        """select lane / 64, status, sum(messages)::bigint, coalesce(sum(recent), 0)::bigint, max(minute) from (
+            select lane, status, sum(messages) as messages, max(minute) as minute,
+                sum(messages) filter (where minute > (select now() - interval '1 hour')) as recent
+            from ferryman.tally group by 1, 2) lanes
+        group by 1, 2"""
+    )
+    return [Finished(*row) for row in rows]
+
+
+def workers() -> list[WorkerState]:
+    rows = own.rows(
+        """select stage, pool, process, started_at, error from ferryman.worker where expires_at > now()
+        order by stage, pool, slot"""
+    )
+    return [WorkerState(*row) for row in rows]
+
+
+def stages() -> dict[str, tuple[int | None, datetime | None]]:
+    """Each stage's chosen maximum of workers, and when it was last dispatched."""
+    return {
+        name: (most, at) for name, most, at in own.rows("select name, max_workers, dispatched_at from ferryman.stage")
+    }
+
+
+def lane_errors() -> list[tuple[int, str, str]]:
+    """The endpoint, the stage, and why its work waits."""
+    return own.rows(
+        """select distinct on (endpoint, stage) endpoint, stage, error from ferryman.lane where error is not null
+        order by endpoint, stage, served_at desc"""
+    )
+
+
+def capture_errors() -> list[CaptureErrors]:
+    rows = own.rows(
+        """select endpoint, table_name, n, error, occurred_at
+        from (select count(*) as n, max(id) as id from ferryman.capture_error group by endpoint, table_name) counted
+        join ferryman.capture_error using (id) order by 1, 2"""
+    )
+    return [CaptureErrors(*row) for row in rows]
+
+
+def open_transactions(seconds: float) -> list[OpenTransaction]:
+    """Those older than `seconds` that keep vacuum from this database's dead rows. Another role's age is hidden."""
+    rows = own.rows(
+        """select pid, usename, nullif(application_name, ''), extract(epoch from now() - xact_start)::float8
+        from pg_stat_activity
+        where backend_type = 'client backend' and xact_start < now() - make_interval(secs => %s)
+            and (backend_xid is not null or backend_xmin is not null and datname = current_database())
+        order by xact_start limit 5""",
+        [seconds],
+    )
+    return [OpenTransaction(*row) for row in rows]
+
+
+def now() -> datetime:
+    moment: datetime = own.value("select clock_timestamp()")
+    return moment
