@@ -5,10 +5,11 @@ from .dispatchers import dispatch_incoming, dispatch_jobs, dispatch_outgoing
 from .incoming import deserialize, load
 from .jobs import jobs
 from .outgoing import dedupe, publish, serialize
-from .requests import enqueue
+from .requests import backfill, enqueue
 from .ticks import clock, tick
 
 __all__ = [
+    "backfill",
     "broker",
     "clock",
     "dedupe",

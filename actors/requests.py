@@ -4,6 +4,7 @@ from typing import Any
 
 import ferryman
 from ferryman.config.loading import load_settings
+from ferryman.operations.backfill import start_backfill
 
 from .host import hint, stage_actor
 
@@ -23,3 +24,11 @@ def enqueue(producer: str, key: object = None, **message: Any) -> None:
     with ferryman.database.borrowed(), ferryman.database.atomic():
         ferryman.enqueue(producer, key, **message)
     hint("serialize" if message.get("body") is None else "publish")
+
+
+@stage_actor(**REQUEST_OPTIONS)
+def backfill(producer: str, to: str | None = None) -> None:
+    """Start a backfill. From then on it is a durable job."""
+    settings = load_settings()
+    with ferryman.database.borrowed():
+        start_backfill(settings, producer, to)

@@ -12,6 +12,7 @@ from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.store.database import database
 from ferryman.store.models import IncomingMessage, OutgoingMessage
 from ferryman.transports.kafka import Kafka
+from ferryman.transports.rabbitmq import RabbitMQ
 
 __all__ = [
     "Change",
@@ -25,10 +26,11 @@ __all__ = [
     "OutgoingMessage",
     "Part",
     "Producer",
+    "RabbitMQ",
     "RecordSet",
     "Reject",
-    "Rules",
     "Retention",
+    "Rules",
     "Settings",
     "Table",
     "Wait",

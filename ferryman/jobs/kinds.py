@@ -26,6 +26,7 @@ class Kind:
 
 KINDS: dict[str, Kind] = {
     "event": Kind("ferryman.jobs.events:handle", timeout=None, pool=""),
+    "backfill": Kind("ferryman.operations.backfill:backfill"),
     "flow": Kind("ferryman.flows.engine:advance", timeout=None, turn=1, pool=""),
 }
 

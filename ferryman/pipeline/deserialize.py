@@ -22,7 +22,8 @@ from ferryman.pipeline.worker import Worker
 from ferryman.store import queues, receipts
 from ferryman.store.database import is_outage
 from ferryman.store.leases import MAX_USER_BATCH, Lease
-from ferryman.store.link import Link, link_to, own
+from ferryman.store.link import Link
+from ferryman.store.orm import handlers_link
 from ferryman.store.parking import Parked
 from ferryman.store.tables import DESERIALIZE
 
@@ -36,7 +37,7 @@ def step(worker: Worker) -> bool:
 def _deserialize(worker: Worker, lease: Lease) -> bool:
     settings = worker.settings
     consumer = settings.consumer(lease.name)
-    link = link_to(find(consumer.using)) if consumer.using is not None else own
+    link = handlers_link(find(consumer.using))
     handling = Handling(consumer, settings)
     batch = queues.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
     if not batch.rows:
@@ -208,7 +209,7 @@ class Handling:
             type=type or f"{request.type or request.topic}.reply",
             content_type=content_type,
             topic=request.reply_to,
-            correlation_id=request.correlation_id or request.message_id,
+            correlation_id=request.correlation_id or request.message_id or f"{request.consumer}-{request.id}",
         )
 
 

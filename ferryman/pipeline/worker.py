@@ -21,6 +21,7 @@ from ferryman.errors import FerrymanError, describe
 from ferryman.store import workers
 from ferryman.store.database import DATABASE_ERRORS, database, lease_database
 from ferryman.store.link import Link
+from ferryman.store.orm import close_thread_connections
 
 log = logging.getLogger("ferryman")
 
@@ -160,6 +161,8 @@ class Worker:
             log.warning("%s stopped, and will start again: %s", self.stage, describe(error))
         except Exception:
             log.exception("%s stopped, and will start again", self.stage)
+        finally:
+            close_thread_connections()
 
     def _watch(self, thread: threading.Thread) -> bool:
         """Returns whether the thread is left behind."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ferryman.errors import FerrymanError
-from ferryman.store.catalog import Column, Relation, quoted, relation
+from ferryman.store.catalog import Column, Relation, literal, quoted, relation
 from ferryman.store.link import Link, own
 
 # The text of a key or a body must not depend on who asks for it.
@@ -77,9 +77,7 @@ class Tree:
 
     def equals(self, columns: Sequence[Column], key: str) -> str:
         """Whether `columns` hold the key whose text is the SQL expression `key`, in a form that can use an index."""
-        texts = [key] if len(columns) == 1 else [f"({key}::json ->> {index})" for index in range(len(columns))]
-        pairs = zip(self.named(columns), texts, columns, strict=True)
-        return " and ".join(f"{name} = {text}::{column.type}" for name, text, column in pairs)
+        return " and ".join(f"{a} = {b}" for a, b in zip(self.named(columns), values_of(columns, key), strict=True))
 
     def joins(self, branch: "Tree") -> str:
         return " and ".join(f"{a} = {b}" for a, b in zip(branch.named(branch.by), self.named(branch.to), strict=True))
@@ -109,6 +107,12 @@ class Tree:
             if branch.shape.many:
                 yield (self, branch)
                 yield from ((self, *path) for path in branch.parts())
+
+
+def values_of(columns: Sequence[Column], key: str) -> list[str]:
+    """SQL for each column's value in the key whose text is the SQL expression `key`."""
+    texts = [key] if len(columns) == 1 else [f"({key}::json ->> {index})" for index in range(len(columns))]
+    return [f"{text}::{column.type}" for text, column in zip(texts, columns, strict=True)]
 
 
 def resolve(shape: Shape, link: Link = own, above: tuple[tuple[Relation, str], ...] = ()) -> Tree:
@@ -184,3 +188,18 @@ def read(tree: Tree, keys: Sequence[str], link: Link = own, size: int | None = N
         {"keys": list(keys), "size": size or 2**62},
     )
     return [document for (document,) in rows]
+
+
+def count(tree: Tree) -> int:
+    by = ", ".join(tree.named(tree.by))
+    rows = f"select {'distinct ' * tree.shape.many}{by} from {tree.source} where {tree.condition}"
+    keys: int = own.value(f"{PIN_OUTPUT} select count(*) from ({rows}) _keys")
+    return keys
+
+
+def keys_after(tree: Tree, last: str | None, limit: int) -> list[str]:
+    """The next published keys, in the order of their columns."""
+    by = ", ".join(tree.named(tree.by))
+    after = "true" if last is None else f"({by}) > ({', '.join(values_of(tree.by, literal(last)))})"
+    rows = f"select distinct on ({by}) {tree.key} from {tree.source} where {after} and {tree.condition}"
+    return [key for (key,) in own.rows(f"{PIN_OUTPUT} {rows} order by {by} limit {limit}")]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ferryman.store.catalog import Relation, literal, quoted
-from ferryman.store.documents import Tree
+from ferryman.store.documents import Tree, values_of
 
 _EVENTS = {
     "insert": "new table as _new",
@@ -74,8 +74,8 @@ def watches(capture: Capture) -> Iterator[Watch]:
 def key_routine(capture: Capture) -> Routine:
     """For `enqueue`: the key as a trigger would spell it, or null if its row exists and the filter refuses it."""
     tree = capture.tree
-    texts = ["$1"] if len(tree.by) == 1 else [f"($1::json ->> {index})" for index in range(len(tree.by))]
-    typed = ", ".join(f"{text}::{c.type} as {quoted(c.name)}" for text, c in zip(texts, tree.by, strict=True))
+    values = zip(values_of(tree.by, "$1"), tree.by, strict=True)
+    typed = ", ".join(f"{value} as {quoted(column.name)}" for value, column in values)
     rows = f"select from {tree.source} where {tree.equals(tree.by, '$1')}"
     body = f"""#variable_conflict use_column
 declare

@@ -125,9 +125,8 @@ def test_key_has_one_spelling_whatever_the_writers_settings(shop):
     shop.sql("create table tick (at timestamptz primary key, value int)")
     shop.configure(Producer("readings", source=Table("reading")), Producer("ticks", source=Table("tick")))
     shop.sql("insert into reading values ('2030-01-02 12:00Z', '2030-01-02'); insert into tick select at from reading")
-    shop.sql(
-        "set timezone = 'Asia/Tokyo'; set datestyle = 'German'; update reading set value = 1; update tick set value = 1"
-    )
+    shop.sql("set timezone = 'Asia/Tokyo'; set datestyle = 'German'")
+    shop.sql("update reading set value = 1; update tick set value = 1")
     assert keys(shop) == [("2030-01-02 12:00:00+00", True), ('["2030-01-02T12:00:00+00:00","2030-01-02"]', True)]
 
 
@@ -192,9 +191,8 @@ def test_backlog_goes_out_after_columns_change_and_two_schemas_stay_apart(shop):
     shop.sql("create schema other; create table other.product (id int primary key)")
     shop.configure(Producer("products", source=Table("product")), Producer("others", source=Table("other.product")))
     shop.sql("insert into product values (1, 'a'); insert into other.product values (2)")
-    shop.sql(
-        "alter table product add size int; alter table product rename name to title; alter table product drop extra"
-    )
+    shop.sql("alter table product add size int; alter table product rename name to title")
+    shop.sql("alter table product drop extra")
     shop.sql("insert into product values (3, 'c', 30)")
     shop.drain()
     assert dict(shop.sent("shop.products")) == {
@@ -227,7 +225,8 @@ def test_deferred_trigger_runs_under_the_suppression_of_its_own_write(shop):
     shop.sql("""create table cause (id int);
         create function follow() returns trigger language plpgsql as
             'begin insert into product values (new.id); return null; end';
-        create constraint trigger follow after insert on cause initially deferred for each row execute function follow()""")
+        create constraint trigger follow after insert on cause initially deferred
+            for each row execute function follow()""")
     capture(shop)
     with ferryman.database.atomic():
         ferryman.database.execute_sql("insert into cause values (1)")
