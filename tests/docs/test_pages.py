@@ -1,0 +1,43 @@
+"""What holds for every page. Each page's own examples are run by the tests of its topic."""
+
+import re
+import shlex
+
+import click
+import pytest
+
+from ferryman.cli import main
+from tests.docs.pages import PAGES, blocks
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@every_page
+def test_python_examples_compile(page):
+    for example in blocks(page):
+        if example.language == "python":
+            example.compile()
+
+
+@every_page
+def test_commands_and_their_options_exist(page):
+    for example in blocks(page):
+        if example.language in ("sh", "bash", "console"):
+            for line in re.findall(r"^(?:\$ )?ferryman (.*)", example.text.replace("\\\n", " "), re.MULTILINE):
+                command, words = main, shlex.split(re.split(r" [|>&#]", line)[0])
+                while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+                    command = command.get_command(click.Context(command), words.pop(0))
+                    assert command, f"{example}: {line}"
+                known = {"--help"} | {name for it in command.params for name in (*it.opts, *it.secondary_opts)}
+                assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, example
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
