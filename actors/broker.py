@@ -11,7 +11,10 @@ from dramatiq.brokers.redis import RedisBroker, _RedisConsumer
 from dramatiq.common import dq_name
 from dramatiq.middleware import Callbacks, Pipelines, Retries, TimeLimit
 
-from ferryman.config.loading import load_settings
+from ferryman.config.loading import read_settings
+from ferryman.errors import FerrymanError
+
+from .budget import Budget
 
 QUEUE = "ferryman"
 _ROOM = 8
@@ -41,7 +44,7 @@ class Broker(RedisBroker):
     """Reads the settings when it is first used, so that importing the actors needs none."""
 
     def __init__(self) -> None:
-        middleware = [TimeLimit(), Callbacks(), Pipelines(), Retries()]
+        middleware = [TimeLimit(), Callbacks(), Pipelines(), Retries(), Budget()]
         super().__init__(middleware=middleware, client=redis.Redis(), dead_message_ttl=3_600_000)
         self._ready = False
         self._lock = threading.Lock()
@@ -53,9 +56,10 @@ class Broker(RedisBroker):
     def connect(self) -> redis.Redis:
         with self._lock:
             if not self._ready:
-                settings = load_settings()
+                # An application that only sends to the actors keeps its own pool, and runs no `setup`.
+                settings = read_settings()
                 self.namespace = f"ferryman:{settings.name}"
-                self.client = redis_client(settings.redis_address)
+                self.client = _client(settings.redis_address, len(self.queues))
                 self.scripts = {name: self.client.register_script(it.script) for name, it in self.scripts.items()}
                 self._ready = True
         return self.client
@@ -71,8 +75,15 @@ class Broker(RedisBroker):
         return dispatch
 
 
-def redis_client(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_connect_timeout=3, socket_timeout=5)
+def _client(url: str, queues: int) -> redis.Redis:
+    """Small plans allow 20 connections. The wait on each queue holds one, and all the threads share a few more."""
+    try:
+        pool = redis.BlockingConnectionPool.from_url(
+            url, max_connections=queues + 3, timeout=5, socket_connect_timeout=3, socket_timeout=5
+        )
+    except ValueError:  # its text may quote the password
+        raise FerrymanError("the address of Redis is not of the form redis://host:port or rediss://host:port") from None
+    return redis.Redis(connection_pool=pool)
 
 
 broker = Broker()

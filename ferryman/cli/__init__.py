@@ -14,6 +14,7 @@ COMMANDS = {
     "migrate": "migrate:migrate",
     "backfill": "backfill:backfill",
     "rules": "rules:rules",
+    "uninstall": "uninstall:uninstall",
 }
 """Each command, and its `module:function` in this package."""
 

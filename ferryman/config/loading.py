@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from ferryman.config.connections import console_pool
 from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
 from ferryman.config.validation import faults
@@ -37,7 +38,7 @@ def adopt(settings: Settings) -> Settings:
     if found := faults(settings):
         raise FerrymanError("\n".join(map(str, found)))
     lease_database.point_at(settings.database_url, 1)
-    database.point_at(settings.database_url, max(settings.max_connections - 1, 1))
+    database.point_at(settings.database_url, console_pool(settings))
     if settings.setup:
         find(settings.setup)()
     return settings

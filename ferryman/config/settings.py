@@ -29,8 +29,8 @@ class Settings(Declaration):
     """The most workers of a stage, across all processes. For `load`, the most readers of each consumer."""
     handler_timeout: Seconds = 60
     max_body: Count = 16 * 2**20
-    max_connections: Count = 6
-    """The most database connections of one process."""
+    max_connections: Count = 16
+    """The most database connections of all the worker processes and the console together."""
     setup: Code | None = None
     """Called once in each process, before any of the deployment's functions is imported."""
     retention: Retention = field(default_factory=Retention)

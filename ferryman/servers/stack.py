@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 from ferryman.config.loading import read_settings
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, missing_extra
 from ferryman.starter.files import template
-from ferryman.transports.kafka import Kafka
 
 from .embedded_kafka import EmbeddedKafka
 from .ports import HOST, free_port
@@ -64,9 +64,9 @@ class Stack:
             self._serve("DATABASE_URL", Postgres())
         # Only now, because the settings may read the environment as they are imported.
         settings = read_settings()
-        self._refuse_own_addresses(settings)
-        if not all(isinstance(broker, Kafka) for broker in settings.brokers.values()):
+        if any(broker.describe().get("kind") == "RabbitMQ" for broker in settings.brokers.values()):
             self._serve("AMQP_URL", RabbitMQ())
+        self._refuse_other_servers(settings)
         module = os.environ.get("FERRYMAN_SETTINGS", "settings")
         if module != "settings":
             self.addresses["FERRYMAN_SETTINGS"] = module
@@ -91,12 +91,25 @@ class Stack:
         self._say(f"starting {server.name}")
         os.environ[variable] = self.addresses[variable] = self._exits.enter_context(server).url
 
-    def _refuse_own_addresses(self, settings: Settings) -> None:
-        for given, variable in ((settings.database_url, "DATABASE_URL"), (settings.redis_url, "REDIS_URL")):
-            if given not in (None, os.environ[variable]):
+    def _refuse_other_servers(self, settings: Settings) -> None:
+        """A real broker would get throw-away data, and lose to a throw-away database the messages that it delivers."""
+        wanted = {"DATABASE_URL": self._database_url, **self.addresses}
+        used = [
+            ("the database", "DATABASE_URL", settings.database_url or os.environ["DATABASE_URL"]),
+            ("Redis", "REDIS_URL", settings.redis_address),
+        ]
+        for name, broker in settings.brokers.items():
+            shown = broker.describe()
+            if "bootstrap.servers" in shown:
+                used.append((f'broker "{name}"', "KAFKA_URL", shown["bootstrap.servers"]))
+            elif shown.get("kind") == "RabbitMQ":
+                same = urlsplit(wanted["AMQP_URL"] or "").netloc.rpartition("@")[2] in shown["url"]
+                used.append((f'broker "{name}"', "AMQP_URL", os.environ["AMQP_URL"] if same else ""))
+        for what, variable, address in used:
+            if address != wanted[variable]:
                 raise FerrymanError(
-                    f"the settings fix {variable.lower()}=, so a throw-away server would not be used; "
-                    f"remove it, and set {variable} wherever you deploy"
+                    f"the settings fix the address of {what}, so a throw-away server would not be used; "
+                    f"have them read {variable}"
                 )
 
     def _run(self, name: str, *arguments: str) -> None:

@@ -12,6 +12,8 @@ from playhouse.pool import MaxConnectionsExceeded, PooledPostgresqlDatabase
 
 from ferryman.errors import FerrymanError, Outage
 
+POOL_WAIT_SECONDS = 30
+
 # Without these a cut cable would hold a thread for a quarter of an hour.
 _LIVENESS = {
     "connect_timeout": "5",
@@ -29,15 +31,42 @@ class Database(PooledPostgresqlDatabase):
     """Finds its address when first used: the one given to `point_at`, else `DATABASE_URL`."""
 
     def __init__(self, max_connections: int | None = None) -> None:
-        super().__init__("ferryman", max_connections=max_connections, timeout=30)
+        super().__init__("ferryman", max_connections=max_connections)
         self._url: str | None = None
         self._guard = threading.local()
+        self._turn = threading.Lock()
 
     def point_at(self, url: str | None, max_connections: int | None = None) -> None:
         if url != self._url:
             self.close_all()
         self._url = url
-        self._max_connections = max_connections
+        self.resize(max_connections)
+
+    def resize(self, max_connections: int | None) -> None:
+        """Connections over the new limit are closed as they come back."""
+        with self._pool_lock:
+            self._max_connections = max_connections
+            if max_connections and len(self._in_use) + len(self._connections) > max_connections:
+                self.close_idle()
+            self._pool_available.notify()
+
+    def connect(self, reuse_if_open: bool = False) -> bool:
+        """Threads take turns. In peewee's pool, one that comes straight back for more gets ahead of those waiting."""
+        if not self.is_closed():
+            return bool(super().connect(reuse_if_open))
+        with self._turn:
+            with self._pool_available:
+                if not self._pool_available.wait_for(self._has_room, POOL_WAIT_SECONDS):
+                    raise MaxConnectionsExceeded(
+                        f"no connection came free in {POOL_WAIT_SECONDS} s; raise Settings(max_connections=)"
+                    )
+            return bool(super().connect(reuse_if_open))
+
+    def _has_room(self, idle: int = 0) -> bool:
+        return not self._max_connections or len(self._in_use) + idle < self._max_connections
+
+    def _can_reuse(self, conn: Any) -> bool:
+        return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))
 
     @property
     def url(self) -> str:

@@ -87,6 +87,9 @@ begin
     end loop;
 end $$;
 
+-- Using the schema, as a reader of the registers must, is no right to send.
+revoke all on function ferryman.register from public;
+
 -- Captured keys are not indexed, so a producer that sends each of them is always taken to have one waiting.
 create or replace function ferryman.awaits_serializer(lane integer, key_hash integer, unindexed boolean) returns boolean
 language plpgsql set enable_seqscan = off set jit = off as $$

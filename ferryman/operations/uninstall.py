@@ -1,0 +1,48 @@
+"""Taking Ferryman out of a database."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ferryman.errors import FerrymanError
+from ferryman.operations.migrate import PATIENCE_SECONDS
+from ferryman.store import capture, removal, schema
+from ferryman.store.link import own
+
+
+def plan(*, registers: bool, force: bool) -> list[str]:
+    """What would be removed. Raises if the registers are asked for and must stay."""
+    if not removal.is_installed():
+        return []
+    schema.versions()
+    if registers:
+        _require_removable(force)
+    lines = [step.done.removeprefix("dropped ") for step in capture.steps([])]
+    return [*lines, "the registers, with every message, job and run"] if registers else lines
+
+
+def uninstall(*, registers: bool, force: bool, patience: float = PATIENCE_SECONDS) -> Iterator[str]:
+    """Yields a line for each thing done. As in `migrate`, writers never queue behind it."""
+    if not plan(registers=registers, force=force):
+        return
+    for step in list(capture.steps([])):
+        schema.exclusively(partial(own.run, step.sql), patience)
+        yield step.done
+
+    def drop() -> None:
+        _require_removable(force, lock=True)
+        removal.drop_registers()
+
+    if registers:
+        schema.exclusively(drop, patience)
+        yield "dropped the registers"
+
+
+def _require_removable(force: bool, lock: bool = False) -> None:
+    if dependents := removal.dependents():
+        raise FerrymanError(f"these depend on the registers; drop or change them first: {'; '.join(dependents)}")
+    if not force and (unfinished := removal.unfinished(lock=lock)):
+        counts = ", ".join(f"{kind}: {count}" for kind, count in unfinished.items())
+        raise FerrymanError(
+            f"the registers hold unfinished work ({counts}); let the workers finish, requeue or discard what "
+            "has failed, or lose it all with --force"
+        )
