@@ -1,6 +1,7 @@
 """XML, XSLT and XSD with no way out to the network, and none to files for a body or a stylesheet."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,7 +14,11 @@ try:
 except ImportError:
     raise missing_extra("XML", "xml") from None
 
+XML = "http://www.w3.org/XML/1998/namespace"
+XSI = "http://www.w3.org/2001/XMLSchema-instance"
 _XSL = "{http://www.w3.org/1999/XSL/Transform}"
+_LARGE = 50_000
+_MANY = 1000
 
 
 class _Parsers(threading.local):
@@ -124,9 +129,23 @@ class Xsd:
     def breaches(self, body: str | bytes) -> list[str]:
         """Each as `path: reason`."""
         root = parse(body)
+        # Each fault's path costs a walk over its siblings. A stream has no paths, so it counts the faults first.
+        parser = etree.XMLParser(schema=self._schema)
+        if len(body) > _LARGE:
+            with self._lock, suppress(etree.XMLSyntaxError):
+                etree.fromstring(etree.tostring(root), parser)
+        if len(parser.error_log) <= _MANY:
+            return [f"{path}: {reason}" for path, reason in self._faults(root)]
+        first = parser.error_log[0].message.rstrip(".")
+        for element in root.xpath(f"//*[*[{_MANY}]]"):
+            del element[_MANY:]
+        path = next((path for path, reason in self._faults(root) if reason == first), "/")
+        return [f"{path}: {first} (the first of {len(parser.error_log)})"]
+
+    def _faults(self, root: Any) -> list[tuple[str, str]]:
         with self._lock:
             faults = [] if self._schema.validate(root) else list(self._schema.error_log)[:100]
-        return [f"{_named(root, fault.path)}: {fault.message.rstrip('.')}" for fault in faults]
+        return [(_named(root, fault.path), fault.message.rstrip(".")) for fault in faults]
 
 
 def _named(root: Any, path: str | None) -> str:

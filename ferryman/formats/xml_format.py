@@ -1,14 +1,13 @@
-"""XML bodies. A null is `xsi:nil`, and names are compared by namespace, never by prefix."""
+"""XML bodies. A null is `xsi:nil`."""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ferryman.errors import Reject, suggestion
 from ferryman.findings import Finding
-from ferryman.formats import exact_json, safe_xml
-from ferryman.formats.incoming import not_unique
-from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, descendants
+from ferryman.formats import exact_json, safe_xml, xml_reading
+from ferryman.formats.plan import Field, Misfit, Name, Plan, descendants
+from ferryman.formats.safe_xml import XML, XSI
 from ferryman.formats.scalars import text_of
 from ferryman.formats.xsd import schema_files
 from ferryman.formats.yaml_file import Mistakes
@@ -16,9 +15,6 @@ from ferryman.formats.yaml_file import Mistakes
 CONTENT_TYPE = "application/xml"
 
 _HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n'
-_XSI = "http://www.w3.org/2001/XMLSchema-instance"
-_XML = "http://www.w3.org/XML/1998/namespace"
-_NIL = f"{{{_XSI}}}nil"
 _FORBIDDEN = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
 _IN_TEXT = re.compile(f"[&<>\r{_FORBIDDEN}]")
 _IN_ATTRIBUTE = re.compile(f'[&<>"\r\n\t{_FORBIDDEN}]')
@@ -40,7 +36,7 @@ def _is_name(name: str) -> bool:
 
 def dump(data: Any, name: str) -> bytes:
     """A field is an element, and each item of an array is a `row`."""
-    return (_HEAD + _dumped(data, name, f' xmlns:xsi="{_XSI}"')).encode()
+    return (_HEAD + _dumped(data, name, f' xmlns:xsi="{XSI}"')).encode()
 
 
 def _dumped(data: Any, name: str, attributes: str = "") -> str:
@@ -110,12 +106,12 @@ class _Prefixes:
         bare = {each.fields[0] for each in fields if each.bare}
         elements = [plan.element, *([plan.set_element] if plan.root.many else [])]
         elements += [name for f in fields if f.place == "element" and f not in bare for name in (f.xml, f.item) if name]
-        self._by_uri = {_XSI: "xsi"} | {uri: prefix for prefix, uri in plan.prefixes.items()}
+        self._by_uri = {XSI: "xsi"} | {uri: prefix for prefix, uri in plan.prefixes.items()}
         own = plan.element.namespace
         self._default = own if own not in self._by_uri and all(name.namespace for name in elements) else ""
         prefixed = [name.namespace for name in elements if name.namespace != self._default]
         for uri in filter(None, prefixed + [each.xml.namespace for each in fields if each.place == "attribute"]):
-            self._by_uri.setdefault(uri, "xml" if uri == _XML else f"ns{len(self._by_uri)}")
+            self._by_uri.setdefault(uri, "xml" if uri == XML else f"ns{len(self._by_uri)}")
         declared = {"xmlns": self._default} | {f"xmlns:{prefix}": uri for uri, prefix in self._by_uri.items()}
         self.declarations = "".join(
             f' {key}="{_IN_ATTRIBUTE.sub(_escape, uri)}"' for key, uri in declared.items() if uri
@@ -193,132 +189,4 @@ def _child(field: Field, names: _Prefixes) -> tuple[str, Callable[[Any], str], s
 
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
     _check(plan)
-    one = _object(plan.root.fields, plan.strict)
-    expected, read = (plan.set_element, _items(plan.element, one)) if plan.root.many else (plan.element, one)
-
-    def parse(body: str | bytes) -> Any:
-        root = safe_xml.parse(body)
-        if plan.presumed_set and root.tag == plan.element.tag:
-            raise Reject(not_unique(plan))
-        if not _answers(root.tag, expected):
-            raise Reject(f"the root element is {_described(root.tag)}, and the rules want {_described(expected.tag)}")
-        return read(root)
-
-    return parse
-
-
-def _described(tag: str) -> str:
-    namespace, _, local = tag.removeprefix("{").rpartition("}")
-    return f"<{local}> in " + (f'the namespace "{namespace}"' if namespace else "no namespace")
-
-
-def _answers(tag: str, name: Name) -> bool:
-    namespace, _, local = tag.removeprefix("{").rpartition("}")
-    return namespace == name.namespace and local.casefold() == name.local.casefold()
-
-
-def _items(item: Name, one: Convert) -> Convert:
-    tag = item.tag
-
-    def read(element: Any) -> list[Any]:
-        rows: list[Any] = []
-        if element.text and element.text.strip():
-            raise Misfit(f"expected <{item.local}> elements, not text")
-        try:
-            for child in element:
-                # Passing over it would empty the part.
-                if child.tag != tag and not _answers(child.tag, item):
-                    raise Misfit(f"found {_described(child.tag)} for {_described(tag)}; name it with element:")
-                rows.append(one(child))
-        except Misfit as error:
-            raise error.within(len(rows)) from None
-        return rows
-
-    return read
-
-
-def _is_nil(element: Any) -> bool:
-    return (nil := element.get(_NIL)) is not None and nil.strip() in ("true", "1")
-
-
-def _from_text(field: Field, text: str) -> Any:
-    if not field.scalar or field.scalar.kind != "json":
-        return text
-    try:
-        return exact_json.parse(text) if text.strip() else None
-    except Reject as error:
-        raise Misfit(str(error).replace("the body", "the text")) from None
-
-
-def _content(field: Field, strict: bool) -> Convert:
-    if field.scalar:
-        plain = field.scalar.kind != "json"
-
-        def scalar(element: Any) -> Any:
-            if len(element):
-                raise Misfit(f"expected text, not {_described(element[0].tag)}")
-            if (text := element.text) is None or text.isspace():
-                return None if _is_nil(element) else _from_text(field, text or "")
-            return text if plain else _from_text(field, text)
-
-        return scalar
-    one = _object(field.fields, strict)
-    inner = _items(field.item, one) if field.item else one
-    if any(each.place == "text" for each in field.fields):
-        nullable = field.entity is not None and not field.many
-        return lambda element: None if nullable and _is_nil(element) and len(element.attrib) == 1 else inner(element)
-    return lambda element: None if not len(element) and _is_nil(element) else inner(element)
-
-
-def _object(fields: tuple[Field, ...], strict: bool) -> Convert:
-    elements = {each.xml.tag: each for each in fields if each.place == "element"}
-    readers = {tag: (each.name, _content(each, strict), each.many and not each.item) for tag, each in elements.items()}
-    repeated = [name for name, _, repeats in readers.values() if repeats]
-    attributes = {each.xml.tag: each for each in fields if each.place == "attribute"}
-    text = next(((each.name, _content(each, strict)) for each in fields if each.place == "text"), None)
-
-    def read(element: Any) -> dict[str, Any]:
-        document: dict[str, Any] = {name: [] for name in repeated} if repeated else {}
-        if text:
-            document[text[0]] = text[1](element)
-        elif element.text and not element.text.isspace():
-            raise Misfit("expected elements or attributes, not text")
-        for key, value in element.items():
-            if field := attributes.get(key) or _meant(key, "attribute", fields, element, strict):
-                document[field.name] = _from_text(field, value)
-        for child in element:
-            if (found := readers.get(child.tag)) is None:
-                if (field := _meant(child.tag, "element", fields, element, strict)) is None:
-                    continue
-                found = readers[field.xml.tag]
-            name, content, repeats = found
-            try:
-                if repeats:
-                    document[name].append(content(child))
-                elif name in document:
-                    raise Misfit("the element is given twice")
-                else:
-                    document[name] = content(child)
-            except Misfit as error:
-                raise (error.within(len(document[name])) if repeats else error).within(name) from None
-        return document
-
-    return read
-
-
-def _meant(tag: str, place: str, fields: tuple[Field, ...], parent: Any, strict: bool) -> Field | None:
-    """The field for a name that is not spelt as in the rules, or None for one that is no business of theirs."""
-    if tag.startswith((f"{{{_XSI}}}", f"{{{_XML}}}")):
-        return None
-    local = tag.rpartition("}")[2]
-    alike = [each for each in fields if each.place != "text" and each.xml.local.casefold() == local.casefold()]
-    for each in alike:
-        if each.place == place and _answers(tag, each.xml):
-            return each
-    for each in alike:
-        if parent.get(each.xml.tag) is None and parent.find(each.xml.tag) is None:
-            wanted = f"the {each.place} {_described(each.xml.tag)}"
-            raise Misfit(f"found the {place} {_described(tag)}, and the rules want {wanted}")
-    if strict:
-        raise Misfit(f'the rules have no {place} "{local}"{suggestion(local, (each.xml.local for each in fields))}')
-    return None
+    return xml_reading.reader(plan)

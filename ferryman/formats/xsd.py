@@ -4,11 +4,10 @@ from itertools import count
 from typing import Any
 
 from ferryman.formats.plan import Field, Name, Plan, Value, descendants
-from ferryman.formats.safe_xml import etree
+from ferryman.formats.safe_xml import XML, etree
 from ferryman.formats.scalars import text_of
 
 _XS = "http://www.w3.org/2001/XMLSchema"
-_XML = "http://www.w3.org/XML/1998/namespace"
 _TYPES = {
     "integer": "xs:integer",
     "decimal": "xs:decimal",
@@ -34,7 +33,7 @@ class _Schemas:
         top = plan.set_element if plan.root.many else plan.element
         names = [top, plan.element, *(n for each in descendants(plan.root.fields) for n in (each.xml, each.item) if n)]
         uris = list(dict.fromkeys([top.namespace, *(name.namespace for name in names if name.namespace)]))
-        self._prefixes = {uri: "xml" if uri == _XML else f"n{index}" for index, uri in enumerate(uris) if uri}
+        self._prefixes = {uri: "xml" if uri == XML else f"n{index}" for index, uri in enumerate(uris) if uri}
         self._files = {uri: f"{stem}-{index}.xsd" if index else f"{stem}.xsd" for index, uri in enumerate(uris)}
         self._numbers = count(1)
         self._schemas = {uri: self._schema(uri) for uri in uris}
@@ -52,7 +51,7 @@ class _Schemas:
         }
 
     def _schema(self, uri: str) -> Any:
-        prefixes = {"xs": _XS} | {prefix: each for each, prefix in self._prefixes.items() if each != _XML}
+        prefixes = {"xs": _XS} | {prefix: each for each, prefix in self._prefixes.items() if each != XML}
         schema = etree.Element(f"{{{_XS}}}schema", nsmap=prefixes, elementFormDefault="qualified")
         if uri:
             schema.set("targetNamespace", uri)

@@ -122,3 +122,15 @@ def test_the_contract_is_of_the_body_on_the_wire_whichever_way_the_stylesheet_ru
     assert body_of(rules, "12").endswith("<Bill>12</Bill>\n")
     with pytest.raises(Reject, match=r"/Bill: .*'A1' is not a valid value"):
         body_of(rules, "A1")
+
+
+def test_a_large_body_with_a_fault_in_every_row_names_the_first(write):
+    rows = '<xs:sequence><xs:element name="b" type="xs:int" maxOccurs="unbounded"/></xs:sequence>'
+    contract = Contract(
+        write("a.xsd", XSD.format(f'<xs:element name="a"><xs:complexType>{rows}</xs:complexType></xs:element>'))
+    )
+    good, bad = "<b>1</b>" * 10_000, "<b>x</b>" * 10_000
+    assert contract.breaches(f"<a>{good}</a>") == []
+    assert contract.breaches(f"<a>{good}<b/></a>")[0].startswith("/a/b[10001]: ")
+    with pytest.raises(Reject, match=r"/a/b\[2\]: .*\(the first of 10000\)"):
+        contract.check(f"<a><b>1</b>{bad}</a>")

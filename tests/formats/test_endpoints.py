@@ -126,3 +126,17 @@ def test_xml_and_stylesheets_serve_default_bodies_and_custom_functions(shop, wri
     assert (own.split("\n")[1], styled.split("\n")[1]) == ("<Name>Own</Name>", "<Name>Zoë</Name>")
     assert {each.content_type for each in shop.broker.sent} == {"application/xml"}
     assert sorted(text.rpartition("?>")[2].strip() for text in seen) == ["<Name>Яна</Name>", "<a><name>Яна</name></a>"]
+
+
+def test_a_wait_on_a_date_and_a_fraction_ends_when_the_row_comes_or_the_time_is_up(shop, write):
+    shop.sql("create table rate (id serial primary key, day date, value numeric, unique (day, value))")
+    shop.sql("alter table invoice add rate int references rate")
+    rate = "{column: rate, table: rate, match: [day, value], missing: wait, fields: {Day: day, Value: value}"
+    text = f"table: invoice\nmatch: number\nfields:\n  No: number\n  Rate: {rate}}}\n  Soon: {rate}, timeout: 0.1}}"
+    shop.configure(Consumer("in", topics=["t"], rules=write("r.yaml", text)))
+    body = '{"No": "%s", "%s": {"Day": "2024-01-31", "Value": %s}}'
+    shop.feed("in", body % ("a", "Rate", "1.10"), body % ("b", "Soon", "2"))
+    shop.drain()
+    shop.sql("insert into rate (day, value) values ('2024-01-31', 1.1)")
+    shop.drain_until(lambda: shop.statuses("incoming") == ["processed", "processing_failed"])
+    assert shop.sql("select number, rate from invoice") == [("a", 1)]
