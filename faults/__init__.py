@@ -1,0 +1,1 @@
+"""The fault run: real processes and servers, broken on purpose while writers work. See docs/faults.md."""

@@ -1,0 +1,8 @@
+"""The broker that the environment names."""
+
+import os
+
+from ferryman import Kafka
+from ferryman.transports.rabbitmq import RabbitMQ
+
+BROKERS = {"main": RabbitMQ() if os.environ.get("AMQP_URL") else Kafka.from_env()}
