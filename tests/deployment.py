@@ -8,17 +8,19 @@ import psycopg2
 
 from ferryman import Settings, database
 from ferryman.config.loading import adopt
-from ferryman.operations.migrate import migrate
 from ferryman.pipeline import in_process
-from ferryman.store import endpoints, inbox
+from ferryman.testing import Pipeline
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Record
 
 
-class Deployment:
+class Deployment(Pipeline):
+    """The users' `Pipeline`, opened up: single stages, raw records, and a broker that can fail."""
+
     def __init__(self, url):
         self.url = url
         self.broker = Memory()
+        self._sent = self.broker.sent
         self.settings = Settings("shop", brokers={"main": self.broker}, interval=0.05, database_url=url)
         self._connections = []
         self._sql = self.connect(autocommit=True)
@@ -28,8 +30,7 @@ class Deployment:
     def configure(self, *endpoints, **options):
         """Make these the producers and consumers, and migrate. Returns what was done."""
         kinds = {f"{kind}s": [e for e in endpoints if e.kind == kind] for kind in ("producer", "consumer")}
-        self.settings = adopt(replace(self.settings, **kinds, **options))
-        return list(migrate(self.settings))
+        return self._configure(replace(self.settings, **kinds, **options))
 
     def connect(self, autocommit=False):
         self._connections.append(psycopg2.connect(self.url))
@@ -66,7 +67,7 @@ class Deployment:
             usual = {"topic": topic, "key": None, "body": b"{}", "headers": (), "timestamp": 1.7e9, "partition": 0}
             made.append(Record(**usual | {"offset": self._offset} | fields))
             self._offset += 1
-        return inbox.store(endpoints.id_of("consumer", consumer), made, "test")
+        return self._store(consumer, made)
 
     def statuses(self, direction="outgoing"):
         return [status for (status,) in self.sql(f"select status from ferryman.{direction} order by id")]

@@ -17,10 +17,10 @@ import peewee
 from ferryman.errors import FerrymanError, Outage, describe
 from ferryman.store.database import database, is_outage, sqlstate
 from ferryman.store.link import Link, link_to, own
+from ferryman.store.savepoints import SWALLOWED
 
 SESSION_WAIT_SECONDS = 5
 
-_SWALLOWED = "the handler went on after a database error that undid its writes; put a savepoint around what may fail"
 _thread = threading.local()
 
 
@@ -45,7 +45,9 @@ def close_thread_connections() -> None:
     """Django and peewee keep a connection for each thread, and a worker's thread ends with the worker."""
     for used in vars(_thread).pop("databases", ()):
         used.close()
-    if django := sys.modules.get("django.db"):
+    django = sys.modules.get("django.db")
+    # Another thread may be half-way through importing it.
+    if django and hasattr(django, "connections") and sys.modules["django.conf"].settings.configured:
         for connection in django.connections.all(initialized_only=True):
             with suppress(django.Error):
                 connection.close()
@@ -109,7 +111,7 @@ def _django_batch(connection: Any, link: Link) -> Iterator[None]:
 
 def _check_django(connection: Any) -> None:
     if connection.needs_rollback:  # `atomic` would roll back in silence
-        raise FerrymanError(_SWALLOWED)
+        raise FerrymanError(SWALLOWED)
 
 
 @contextmanager
@@ -153,4 +155,4 @@ def _check_session(using: Any, session: Any) -> None:
         using.registry.set(session)
         raise FerrymanError("a handler must not remove() its session, whose transaction also holds the status")
     if not session.is_active:
-        raise FerrymanError(_SWALLOWED)
+        raise FerrymanError(SWALLOWED)

@@ -5,13 +5,14 @@ from ferryman.store.link import own
 _UNFINISHED = {
     "messages": "select (select count(*) from ferryman.queued) + (select count(*) from ferryman.parked)",
     # Ferryman's own periodic work is always due again.
-    "jobs and runs": "select count(*) from ferryman.job where key is null or key not in (select name from ferryman.schedule)",
+    "jobs and runs": "select count(*) from ferryman.job where key is distinct from kind",
 }
 _DEPENDENTS = r"""
 select distinct pg_describe_object(classid, objid, 0) from pg_depend
 where deptype = 'n' and refobjid >= 16384 and (pg_identify_object(refclassid, refobjid, 0)).schema = 'ferryman'
     and (pg_identify_object_as_address(classid, objid, 0)).object_names[1] !~ '^ferryman(\.|$)'
-    and not (classid = 'pg_trigger'::regclass and (pg_identify_object(refclassid, refobjid, 0)).identity ~ '^ferryman\.capture_')
+    and not (classid = 'pg_trigger'::regclass
+        and (pg_identify_object(refclassid, refobjid, 0)).identity ~ '^ferryman\.capture_')
 order by 1
 """
 

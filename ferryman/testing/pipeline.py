@@ -1,0 +1,132 @@
+"""A deployment inside the calling process: a real database, the real stages, and brokers in memory."""
+
+import itertools
+import json
+import time
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from ferryman.config.loading import adopt
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError, storable
+from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unpack_headers
+from ferryman.operations.migrate import migrate
+from ferryman.pipeline import in_process
+from ferryman.store import endpoints, inbox, rehearsal
+from ferryman.store.models import IncomingMessage
+from ferryman.transports.memory import Memory
+from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+
+
+@dataclass(frozen=True)
+class Published:
+    topic: str
+    key: str | None
+    body: bytes | None
+    """None is a tombstone."""
+    type: str
+    headers: Headers
+    """The application's own, without those that a transport adds."""
+    correlation_id: str | None
+
+    @property
+    def data(self) -> Any:
+        """The body as JSON, with fractions as `Decimal`."""
+        return None if self.body is None else json.loads(self.body, parse_float=Decimal)
+
+
+class _StandIn(Memory):
+    def __init__(self, real: Broker, sent: list[Envelope]) -> None:
+        super().__init__()
+        self.sent, self._real = sent, real
+
+    def delivers(self, topic: str, subscription: Subscription) -> bool:
+        """As the real broker would, since that decides which echoes are suppressed."""
+        return self._real.delivers(topic, subscription)
+
+
+class Pipeline:
+    """Nothing moves until it is asked to. The stages see only what has been committed."""
+
+    def __init__(self, settings: Settings, database_url: str) -> None:
+        self._sent: list[Envelope] = []
+        self._offsets = itertools.count()
+        brokers = {name: _StandIn(broker, self._sent) for name, broker in settings.brokers.items()}
+        self._configure(replace(settings, brokers=brokers, database_url=database_url, alerts=()))
+
+    def drain(self) -> None:
+        """Run every stage and job until none has anything to do. Raises if work is stuck through no message's fault."""
+        rehearsal.end_rests()
+        in_process.drain(self.settings)
+        if stuck := rehearsal.stuck():
+            raise FerrymanError("\n".join(stuck))
+
+    def published(self, topic: str | None = None) -> list[Published]:
+        """Drain, then give all that has been sent so far, in order: to one topic, or to any."""
+        self.drain()
+        return [
+            Published(
+                it.topic,
+                None if it.key is None else storable(it.key),
+                it.body,
+                it.type,
+                Headers(pack_headers(it.headers)),
+                it.correlation_id,
+            )
+            for it in self._sent
+            if topic in (None, it.topic)
+        ]
+
+    def clear(self) -> None:
+        """Drain, then forget what has been sent."""
+        self.drain()
+        self._sent.clear()
+
+    def feed(
+        self,
+        consumer: str,
+        body: object,
+        *,
+        key: str | bytes | None = None,
+        topic: str | None = None,
+        type: str | None = None,
+        headers: GivenHeaders | None = None,
+        message_id: str | None = None,
+        content_type: str | None = None,
+        reply_to: str | None = None,
+        correlation_id: str | None = None,
+    ) -> IncomingMessage:
+        """Deliver a message, drain, and give its row. A body is text, bytes, None for a tombstone, or else JSON."""
+        declared = self.settings.consumer(consumer)
+        offset = next(self._offsets)
+        record = Record(
+            topic or declared.topics[0],
+            None if key is None else to_bytes(key),
+            None if body is None else to_bytes(body) if isinstance(body, str | bytes) else _JSON.encode(body),
+            unpack_headers(pack_headers(headers)),
+            time.time(),
+            partition=0,
+            offset=offset,
+            message_id=message_id,
+            type=type,
+            content_type=content_type,
+            reply_to=reply_to,
+            correlation_id=correlation_id,
+        )
+        if not self._store(consumer, [record]):
+            raise FerrymanError(f"{declared} is paused at load")
+        self.drain()
+        message: IncomingMessage = IncomingMessage.get(consumer=consumer, offset=offset)
+        return message
+
+    def _configure(self, settings: Settings) -> list[str]:
+        self.settings = adopt(settings)
+        return list(migrate(self.settings))
+
+    def _store(self, consumer: str, records: list[Record]) -> bool:
+        return inbox.store(endpoints.id_of("consumer", consumer), records, "test")
