@@ -24,6 +24,8 @@ def to_bytes(text: str | bytes) -> bytes:
 def stored_key(key: str | bytes) -> tuple[str, bytes | None]:
     """A key's text, and its bytes too if the text does not spell them."""
     raw = to_bytes(key)
+    if raw.isalnum():
+        return raw.decode(), None
     text = storable(raw)
     return text, None if text.encode() == raw else raw
 

@@ -103,6 +103,9 @@ class Settings(Declaration):
         url = self.redis_url or os.environ.get("REDIS_URL")
         if not url:
             raise FerrymanError("REDIS_URL is not set; set it to redis://host:port")
+        # Heroku's REDIS_URL has a self-signed certificate. Any ssl_ option in it, or redis_url=, leaves the check on.
+        if not self.redis_url and url.startswith("rediss://") and "ssl_" not in url.partition("?")[2]:
+            url += ("&" if "?" in url else "?") + "ssl_cert_reqs=none&ssl_check_hostname=false"
         return url
 
 

@@ -18,7 +18,7 @@ def step(worker: Worker, standing: float | None = None) -> bool:
     settings = worker.settings
     standing = STANDING_INTERVALS * settings.interval if standing is None else standing
     for stage in STAGES.values():
-        if lease := leases.take_unfolded(stage, list(settings.endpoints[stage.kind]), worker.token, standing):
+        if lease := leases.take(stage, list(settings.endpoints[stage.kind]), worker.token, standing):
             began = time.monotonic()
             with lease.transaction(release=True):
                 folding.fold(lease, lease.cursor.position + 1)

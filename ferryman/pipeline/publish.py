@@ -50,8 +50,8 @@ class Waiting(msgspec.Struct, gc=False):
     attempts: int | None
 
 
-_COLUMNS = """position, key, id, id || '-' || (extract(epoch from ready_at) * 1000000)::bigint,
-    to_char(registered_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
+_COLUMNS = """position, key, id, id::text || '-' || (date_part('epoch', ready_at) * 1e6::float8)::bigint::text,
+    replace((registered_at at time zone 'UTC')::text, ' ', 'T') || 'Z',
     body, topic, raw_key, headers, type, content_type, reply_to, correlation_id, state, requeued, attempts"""
 
 

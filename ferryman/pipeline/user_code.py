@@ -13,6 +13,7 @@ from ferryman.store.database import database, is_outage
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, acting_on
 from ferryman.store.queues import Batch, Row
+from ferryman.store.savepoints import savepoints
 
 SAVEPOINTS = 60
 """Calls in one transaction. Past 64 subtransactions, every snapshot on the server gets slower."""
@@ -65,13 +66,16 @@ class Isolation:
         pending = list(reversed(calls))
         stop_at = time.monotonic() + BATCH_SECONDS
         failures_in_a_row = 0
+        savepoint = savepoints(self.link)
         while pending and failures_in_a_row != self.patience:
             call = pending.pop()
             positions = self._untried(call.positions, outcomes) if outcomes.errors or outcomes.waits else call.positions
             if not positions:
                 continue
             try:
-                outcomes.results.update(zip(positions, self._call(call.function, positions), strict=True))
+                with savepoint():
+                    results = self._call(call.function, positions)
+                outcomes.results.update(zip(positions, results, strict=True))
                 failures_in_a_row = 0
             except BaseException as error:  # users' code may raise anything, SystemExit included
                 if is_outage(error):
@@ -101,7 +105,6 @@ class Isolation:
             self.lease.accuse(positions, self._explain(Overrun()), link)
 
         with (
-            self.link.atomic(),
             database.sealed(),
             acting_on(self.link),
             self.worker.limited(self.timeout, self.link.driver(), accuse),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ferryman.errors import FerrymanError
+from ferryman.store.bulk import array
 from ferryman.store.catalog import Column, Relation, literal, quoted, relation
 from ferryman.store.link import Link, own
 
@@ -185,7 +186,7 @@ def read(tree: Tree, keys: Sequence[str], link: Link = own, size: int | None = N
                 from unnest(%(keys)s::text[]) with ordinality _wanted (_key, _i) offset 0
             ) documents
         ) sized where coalesce(before, 0) < %(size)s order by i""",
-        {"keys": list(keys), "size": size or 2**62},
+        {"keys": array(keys), "size": size or 2**62},
     )
     return [document for (document,) in rows]
 

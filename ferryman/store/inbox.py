@@ -2,46 +2,59 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
-from ferryman.errors import storable
 from ferryman.messages import stored_key
+from ferryman.store.bulk import as_json, as_table
 from ferryman.store.link import own
-from ferryman.store.tables import BY_INDEX, as_json
+from ferryman.store.tables import BY_INDEX
 from ferryman.transports.protocol import Record
 
 _LATEST_TIME = 253_402_300_799  # the end of the year 9999: Python's datetime holds nothing later
-_RECORDS = """rows from (json_to_recordset(%(records)s::json) as (
-    topic text, key text, raw_key text, body text, headers text, timestamp float8, partition integer, "offset" bigint,
-    message_id text, origin text, type text, content_type text, reply_to text, correlation_id text, sequence bigint,
-    error text, forced boolean)) with ordinality r"""
+_ARRAYS = {
+    "topic": "text",
+    "key": "text",
+    "timestamp": "float8",
+    "partition": "integer",
+    "offset": "bigint",
+    "message_id": "text",
+    "origin": "text",
+    "type": "text",
+    "content_type": "text",
+    "reply_to": "text",
+    "correlation_id": "text",
+    "sequence": "bigint",
+    "error": "text",
+    "forced": "boolean",
+}
+_BYTES = ("raw_key", "body", "headers")
 _KEY_HASH = """hashtext(coalesce(r.key, r.message_id, r."offset"::text, random()::text))"""
 _COLUMNS = """id, position, lane, key_hash, registered_at, topic, key, raw_key, body, headers, timestamp, partition,
     "offset", message_id, origin, type, content_type, reply_to, correlation_id, sequence, state, error, forced"""
 _STORE = f"""
 insert into ferryman.to_deserialize ({_COLUMNS})
 select number, number, ferryman.lane_of(%(endpoint)s, %(lanes)s, key_hash), key_hash, now(), topic, key,
-    decode(raw_key, 'base64'), decode(body, 'base64'), decode(headers, 'base64'), to_timestamp(timestamp), partition,
-    "offset", message_id, origin, type, content_type, reply_to, correlation_id, sequence,
-    case when sequence is not null and key is not null then true end, error, forced
-from (select ferryman.next_number() as number, {_KEY_HASH} as key_hash, r.* from {_RECORDS}) r
+    raw_key, body, headers, to_timestamp(timestamp), partition, "offset", message_id, origin, type, content_type,
+    reply_to, correlation_id, sequence, case when sequence is not null and key is not null then true end, error, forced
+from (select ferryman.next_number() as number, {_KEY_HASH} as key_hash, r.* from {{records}} r) r
 """
 # A recreated topic starts at offset 0 again, so an offset alone does not tell that a record is stored already.
 _STORED = f"""
-with r as materialized (select {_KEY_HASH} as key_hash, r.* from {_RECORDS}),
+with r as materialized (select {_KEY_HASH} as key_hash, r.* from {{records}} r),
 known as materialized (
     select topic, partition, "offset", timestamp, key, message_id, md5(body) as body from ferryman.incoming
     where lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63 and key_hash = any (array(select key_hash from r))
         and "offset" between (select min("offset") from r) and (select max("offset") from r)
 )
-select ordinality - 1 from r
-where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, md5(decode(body, 'base64')))::text
+select index from r
+where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, md5(body))::text
     in (select row(known.*)::text from known)
 """
 
 
-class _Row(msgspec.Struct, omit_defaults=True, gc=False):
+class _Row(msgspec.Struct, gc=False):
     topic: str
     key: str | None = None
     raw_key: bytes | None = None
@@ -61,15 +74,11 @@ class _Row(msgspec.Struct, omit_defaults=True, gc=False):
     forced: bool | None = None
 
 
-def _text(text: str | None) -> str | None:
-    return text if text is None or text.isprintable() else storable(text)
-
-
 def _row(record: Record) -> _Row:
     key, raw_key = (None, None) if record.key is None else stored_key(record.key)
     sequence, time = record.state_sequence, record.timestamp
     return _Row(
-        _text(record.topic) or "",
+        record.topic,
         key,
         raw_key,
         record.body,
@@ -77,14 +86,14 @@ def _row(record: Record) -> _Row:
         time if time is not None and 0 <= time <= _LATEST_TIME - 86_400 else None,
         record.partition,
         record.offset,
-        _text(record.message_id) or None,
-        _text(record.source),
-        _text(record.type),
-        _text(record.content_type),
-        _text(record.reply_to),
-        _text(record.correlation_id),
+        record.message_id or None,
+        record.source,
+        record.type,
+        record.content_type,
+        record.reply_to,
+        record.correlation_id,
         sequence if sequence is not None and 0 <= sequence < 2**63 else None,
-        _text(record.fault),
+        record.fault,
     )
 
 
@@ -100,8 +109,13 @@ def store(endpoint: int, records: Sequence[Record], token: str) -> bool:
             [f"ferryman worker {token}", endpoint],
         )
         if not paused and (new := _pass_marks(endpoint, rows)):
-            own.run(_STORE, {"endpoint": endpoint, "lanes": lanes, "records": as_json(new)})
+            _with_records(_STORE, new, {"endpoint": endpoint, "lanes": lanes})
     return not paused
+
+
+def _with_records(sql: str, rows: Sequence[_Row], parameters: dict[str, object]) -> list[Any]:
+    records, values = as_table(rows, _ARRAYS, _BYTES)
+    return own.rows(sql.format(records=records), parameters | values)
 
 
 def _pass_marks(endpoint: int, rows: list[_Row]) -> list[_Row]:
@@ -120,7 +134,7 @@ def _pass_marks(endpoint: int, rows: list[_Row]) -> list[_Row]:
         [endpoint, *map(list, zip(*partitions, strict=True))],
     )
     doubtful = [row for topic, n, mark, _ in marks for row in partitions[topic, n] if (row.offset or 0) < mark]
-    known = own.rows(_STORED, {"endpoint": endpoint, "records": as_json(doubtful)}) if doubtful else []
+    known = _with_records(_STORED, doubtful, {"endpoint": endpoint}) if doubtful else []
     stored = {id(doubtful[index]) for (index,) in known}
     moved = []
     for topic, partition, _, replay_until in marks:

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeVar
 
 from ferryman.errors import Outage
 from ferryman.store import outbox, parking
+from ferryman.store.bulk import array
 from ferryman.store.link import own
 from ferryman.store.message_filter import MAX_ID, Place, Search
-from ferryman.store.tables import insert_from, numbers, tallied
+from ferryman.store.tables import insert_from, tallied
 
 Result = TypeVar("Result")
 
@@ -131,7 +132,7 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
                 when m.status = 'new' or m.status = 'ready' and not %(reserialize)s then 'pending'
                 when {overtaken} then 'overtaken' else 'requeue' end
             from m {_ENDPOINT}""",
-            search.parameters | {"chosen": numbers(ids), "force": force, "reserialize": reserialize},
+            search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize},
         )
     return verdicts
 
@@ -164,7 +165,7 @@ def requeue(
     """Make each message due after its delay. Call it between the lane's batches."""
     ids = sorted(delays)
     parameters = search.parameters | {
-        "chosen": numbers(ids),
+        "chosen": array(ids),
         "delays": [delays[number] for number in ids],
         "start": start,
         "by": by,
@@ -217,7 +218,7 @@ def _bring_back_followers(lane: int, ids: Sequence[int]) -> None:
                 where m.lane = %(lane)s and {where} and m.key = back.key and m.id > back.id returning m.*
             )
             {insert_from("(select * from taken order by id) m", "ferryman.parked", held)}""",
-            {"lane": lane, "chosen": numbers(ids)},
+            {"lane": lane, "chosen": array(ids)},
         )
 
 
@@ -228,7 +229,7 @@ def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str 
         "finished_at": "now()",
         "journal": "ferryman.noted(m.journal, 'discarded', %(reason)s, %(by)s)",
     }
-    parameters = search.parameters | {"chosen": numbers(ids), "lane": lane, "by": by, "reason": reason}
+    parameters = search.parameters | {"chosen": array(ids), "lane": lane, "by": by, "reason": reason}
     moved = 0
     for place in (*search.parked, *search.queues):
         if moved < len(ids):

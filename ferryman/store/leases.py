@@ -4,48 +4,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ferryman.store.bulk import array
 from ferryman.store.cursor import Cursor, Snapshot
 from ferryman.store.link import Link, own
-from ferryman.store.tables import BY_INDEX, STAGES, Stage, numbers
+from ferryman.store.tables import BY_INDEX, Stage
 
 MAX_USER_BATCH = 500
 """The most messages that users' code gets in one transaction, and so how many are suspects after crashes."""
 
 SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
-# Taking and freeing a lane need not outlive a crash of the server, so they do not wait for the disk.
+# Freeing a lane need not outlive a crash of the server, so it does not wait for the disk.
 _UNSYNCED = "set local synchronous_commit = off;"
 
-# Lanes are tried in the order in which they were last served, and only until one has work. The lock is taken on the
-# very version that was judged, so two workers never both win, and it skips a lane whose holder froze while freeing it.
-_TAKE = f"""{BY_INDEX}{_UNSYNCED}
-with chosen as (
-    select candidate.stage, candidate.id, state.name
-    from (select stage, id, served_at from ferryman.lane where stage = %(stage)s order by served_at offset 0) candidate,
-    lateral (
-        select name from ferryman.lane_state s
-        where s.stage = candidate.stage and s.id = candidate.id and s.name = any (%(names)s) and s.free and {{wanted}}
-        offset 0
-    ) state,
-    lateral (
-        select from ferryman.lane l
-        where l.stage = candidate.stage and l.id = candidate.id and l.served_at = candidate.served_at
-            and state.name is not null
-        for update skip locked
-    ) locked
-    limit 1
-)
-update ferryman.lane l set
-    holder = %(token)s,
-    served_at = clock_timestamp(),
-    crashes = crashes + (holder is not null)::integer,
-    suspects = case when holder is not null and crashes > 0 then {MAX_USER_BATCH} else suspects end,
-    -- In nanoseconds, so that it still rises after a restore from a backup.
-    sequence = greatest(sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
-from chosen where l.stage = chosen.stage and l.id = chosen.id
-returning l.stage, cursor, watched::text[]::bigint[], floors, {SNAPSHOT}, l.id, chosen.name, sequence, folded_to,
-    suspects, suspect, suspect_runs, verdict,
-    exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now()),
-    exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.position is not null)
+_TAKE = f"""
+select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {SNAPSHOT}, (lane).id, name, (lane).sequence,
+    (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked
+from ferryman.take_lane(%s, %s::text[], %s, make_interval(secs => %s), {MAX_USER_BATCH})
 """
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
@@ -106,8 +80,8 @@ class Lease:
             | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
             | {
                 "cursor": self.cursor.position,
-                "watched": numbers(self.cursor.floors),
-                "floors": numbers(self.cursor.floors.values()),
+                "watched": array(self.cursor.floors),
+                "floors": array(self.cursor.floors.values()),
             },
         )
         if not saved:
@@ -138,21 +112,13 @@ class Lease:
         )
 
 
-def take(stage: Stage, names: Sequence[str], token: str) -> Lease | None:
-    """The longest unserved lane that has work, of the endpoints that this process knows."""
-    return _take("s.open and s.has_work", {"stage": stage.name, "names": list(names)}, token)
+def take(stage: Stage, names: Sequence[str], token: str, standing: float | None = None) -> Lease | None:
+    """The longest unserved lane that has work, of the endpoints that this process knows.
 
-
-def take_unfolded(stage: Stage, names: Sequence[str], token: str, seconds: float) -> Lease | None:
-    """A lane, paused or not, in which states have waited that long unseen by dedupe."""
-    wanted = "s.latest and s.unfolded_since <= now() - make_interval(secs => %(seconds)s)"
-    return _take(wanted, {"stage": stage.name, "names": list(names), "seconds": seconds}, token)
-
-
-def _take(wanted: str, parameters: dict[str, object], token: str) -> Lease | None:
-    for stage, cursor, watched, floors, snapshot, *rest in own.rows(
-        _TAKE.format(wanted=wanted), parameters | {"token": token}
-    ):
-        position = Cursor(cursor, dict(zip(watched, floors, strict=True)))
-        return Lease(token, STAGES[stage], position, Snapshot.parse(snapshot), *rest)
+    With `standing`, a lane, paused or not, in which states have waited that many seconds unseen by dedupe.
+    """
+    listed = "{" + ",".join(f'"{name}"' for name in names) + "}"
+    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, listed, token, standing]):
+        cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
+        return Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
     return None

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
+from ferryman.store.bulk import as_json
 from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, own
 from ferryman.store.queues import CHOSEN, chosen
 from ferryman.store.receipts import digest
-from ferryman.store.tables import BY_INDEX, as_json, insert_from
+from ferryman.store.tables import BY_INDEX, MESSAGE_COLUMNS, insert_from
 from ferryman.store.triggers import part_path
 
 # A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
@@ -44,25 +45,26 @@ def register(
 
 def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool) -> None:
     """Give changes their default bodies and move them on, without their passing through Python."""
-    document = verbatim(tree.document("(_m).key")) if tree else "null"
+    # The queue's columns are renamed: a filter that names a dropped column must fail, and not find one of these.
+    taken = ", ".join(f'"{name}" as _m_{name}' for name in MESSAGE_COLUMNS)
+    document = verbatim(tree.document("_m_key")) if tree else "null"
     ready = {
         "position": "ferryman.next_number()",
         "via": "null",
-        "ready_at": "coalesce((_m).ready_at, statement_timestamp())",
-        "body": f"""case when (_m).ready_at is not null then (_m).body
-            when (_m).data is not null then convert_to(nullif((_m).data, 'null'), 'UTF8')
+        "ready_at": "coalesce(_m_ready_at, statement_timestamp())",
+        "body": f"""case when _m_ready_at is not null then _m_body
+            when _m_data is not null then convert_to(nullif(_m_data, 'null'), 'UTF8')
             else convert_to({document}, 'UTF8') end""",
-        "content_type": "coalesce((_m).content_type, case when (_m).ready_at is null then 'application/json' end)",
-        "state": "%(latest)s and (_m).key is not null",
+        "content_type": "coalesce(_m_content_type, case when _m_ready_at is null then 'application/json' end)",
+        "state": "%(latest)s and _m_key is not null",
         "attempts": "null",
         "error": "null",
     }
-    # The queue's columns are wrapped up as `_m`: a filter that names a dropped column must fail, and not find one here.
-    source = "(select _m from _taken order by _position offset 0) _ordered"
+    source = "(select * from _taken order by _m_position offset 0) m"
     own.run(
         f"""{READING} set local enable_seqscan = off;
-        with _taken as (delete from ferryman.to_serialize q where {CHOSEN} returning position as _position, q as _m)
-        {insert_from(source, "ferryman.to_publish", ready, row="(_m)")}""",
+        with _taken as (delete from ferryman.to_serialize where {CHOSEN} returning {taken})
+        {insert_from(source, "ferryman.to_publish", ready, prefix="_m_")}""",
         chosen(lease, positions) | {"latest": latest},
     )
 

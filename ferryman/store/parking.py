@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ferryman.errors import FerrymanError
+from ferryman.store.bulk import array
 from ferryman.store.catalog import quoted, relation
 from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import verbatim
@@ -70,7 +71,7 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
         where {_IN_LANE} and position is not null and key is not null
             and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k))
         order by key, topic, raw_key, status, state, case when not ({_HELD}) then id end, position""",
-        lease.parameters | {"keys": list(keys)},
+        lease.parameters | {"keys": array(keys)},
     ):
         found[key].append(Parked(number, position, key, topic, raw_key, status, state))
     return found

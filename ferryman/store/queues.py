@@ -7,30 +7,36 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 
 from ferryman.errors import Wait
+from ferryman.store.bulk import array
 from ferryman.store.cursor import Snapshot
 from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
 from ferryman.store.link import Link, own
-from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, numbers, tallied
+from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, tallied
 
 BATCH_BYTES = 4 * 2**20
 
-_CLAIM = f"""{BY_INDEX}
-select {{columns}}, case when before is null then {SNAPSHOT} end, through
-from (
-    select *, sum(size) over (queue rows between unbounded preceding and 1 preceding) as before,
-        sum(size) over (queue rows unbounded preceding) as through
-    from (
-        select *, coalesce(octet_length(body), octet_length(data), 0) + coalesce(octet_length(headers), 0) as size
-        from {{queue}}
-        -- Judged in the claim's own snapshot: it must not see what followed a commit and miss what that commit wrote.
-        where lane = %(lane)s and position > least(%(cursor)s, (
-            select min(floor) from unnest(%(watched)s::xid8[], %(floors)s::bigint[]) as w (xid, floor)
-            where pg_visible_in_snapshot(xid, pg_current_snapshot())))
-        order by position limit %(rows)s
-    ) head
-    window queue as (order by position)
-) m
-where coalesce(before, 0) < %(bytes)s order by position
+_SIZE = "coalesce(octet_length(body), octet_length(data), 0) + coalesce(octet_length(headers), 0)"
+_CLAIM = f"""{BY_INDEX} set local DateStyle = 'ISO, YMD';
+with head as materialized (
+    select position, {_SIZE} as size from {{queue}}
+    -- Judged in the claim's own snapshot: it must not see what followed a commit and miss what that commit wrote.
+    where lane = %(lane)s and position > least(%(cursor)s, (
+        select min(floor) from unnest(%(watched)s::xid8[], %(floors)s::bigint[]) as w (xid, floor)
+        where pg_visible_in_snapshot(xid, pg_current_snapshot())))
+    order by position limit %(rows)s
+),
+bounds as (
+    select min(position) as first, count(*) = %(rows)s or sum(size) > %(bytes)s as is_full,
+        case when sum(size) <= %(bytes)s then max(position) else (
+            select max(position) from (select position, sum(size) over (order by position) - size as before from head) h
+            where before < %(bytes)s
+        ) end as last
+    from head
+)
+select {{columns}}, case when position = (select first from bounds) then
+    (select is_full from bounds) || ' ' || {SNAPSHOT} end
+from {{queue}} where lane = %(lane)s and position between (select first from bounds) and (select last from bounds)
+order by position
 """
 # Found by binary search in a sorted array. A join would be at the mercy of the planner's estimates.
 _INDEX = "width_bucket(position, %(positions)s::bigint[])"
@@ -83,22 +89,22 @@ def claim(lease: Lease, kind: Callable[..., Row], columns: str, rows: int) -> Ba
         {
             "lane": lease.lane,
             "cursor": lease.cursor.position,
-            "watched": numbers(lease.cursor.floors),
-            "floors": numbers(lease.cursor.floors.values()),
+            "watched": array(lease.cursor.floors),
+            "floors": array(lease.cursor.floors.values()),
             "rows": rows,
             "bytes": BATCH_BYTES,
         },
     )
     if not found:
         return Batch(lease, [], 0, False, None)
-    claimed = [kind(*row[:-2]) for row in found]
-    full = len(found) == rows or found[-1][-1] >= BATCH_BYTES
-    return Batch(lease, claimed, claimed[-1].position, full, Snapshot.parse(found[0][-2]))
+    claimed = [kind(*row[:-1]) for row in found]
+    full, snapshot = found[0][-1].split()
+    return Batch(lease, claimed, claimed[-1].position, full == "true", Snapshot.parse(snapshot))
 
 
 def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
     """The parameters of `CHOSEN`. Positions are in order."""
-    return lease.parameters | {"positions": numbers(positions), "first": positions[0], "last": positions[-1]}
+    return lease.parameters | {"positions": array(positions), "first": positions[0], "last": positions[-1]}
 
 
 def _each(parameter: str, kind: str) -> str:
@@ -161,7 +167,7 @@ def mark_sent(
         "partition": f"nullif({_each('partitions', 'integer')}, -1)",
         "offset": f"nullif({_each('offsets', 'bigint')}, -1)",
     }
-    values = {"topic": topic, "partitions": numbers(partitions), "offsets": numbers(offsets)}
+    values = {"topic": topic, "partitions": array(partitions), "offsets": array(offsets)}
     finish(lease, positions, "sent", changes, values)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import NamedTuple
 
+from ferryman.store.bulk import array
 from ferryman.store.link import Link, own
 from ferryman.store.tables import BY_INDEX
 
@@ -23,12 +24,8 @@ def body_digest(body: bytes | memoryview | None) -> str:
     return "0" * 32 if body is None else blake2b(body, digest_size=16).hexdigest()
 
 
-def _array(values: Iterable[object]) -> str:
-    return "{" + ",".join("null" if value is None else str(value) for value in values) + "}"
-
-
 def read(subjects: Iterable[str]) -> dict[str, Receipt]:
-    wanted = _array(subjects)
+    wanted = array(subjects)
     if wanted == "{}":
         return {}
     rows = own.rows(
@@ -46,5 +43,5 @@ def write(receipts: Mapping[str, Receipt], link: Link = own) -> None:
             select *, now() from unnest(%s::uuid[], %s::uuid[], %s::bigint[], %s::bigint[])
             on conflict (subject) do update set mark = excluded.mark, sequence = excluded.sequence,
                 message = excluded.message, written_at = excluded.written_at""",
-            [_array(receipts), *map(_array, zip(*receipts.values(), strict=True))],
+            [array(receipts), *map(array, zip(*receipts.values(), strict=True))],
         )

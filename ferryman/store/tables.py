@@ -1,9 +1,7 @@
 """The names of the stages' tables, the columns that they share, and how rows reach them from Python."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import msgspec
 
 MAX_ATTEMPTS = 3
 
@@ -71,9 +69,9 @@ DESERIALIZE = Stage("deserialize", "consumer", "incoming", "new")
 STAGES = {stage.name: stage for stage in (SERIALIZE, PUBLISH, DESERIALIZE)}
 
 
-def insert_from(source: str, table: str, changes: Mapping[str, str], row: str = "m") -> str:
-    """SQL that copies the messages called `row` in `source` into a table, with SQL expressions for some columns."""
-    values = {name: f'{row}."{name}"' for name in MESSAGE_COLUMNS} | dict(changes)
+def insert_from(source: str, table: str, changes: Mapping[str, str], prefix: str = "") -> str:
+    """SQL that copies the messages called `m` in `source` into a table, with SQL expressions for some columns."""
+    values = {name: f'm."{prefix}{name}"' for name in MESSAGE_COLUMNS} | dict(changes)
     names = ", ".join(f'"{name}"' for name in values)
     return f"insert into {table} ({names}) select {', '.join(values.values())} from {source}"
 
@@ -94,13 +92,3 @@ def tallied(insert: str) -> str:
                 first_id = least(t.first_id, excluded.first_id), last_id = greatest(t.last_id, excluded.last_id)
         )
         select coalesce(sum(messages), 0)::integer from counted"""
-
-
-def numbers(values: Iterable[int]) -> str:
-    """An array literal. The driver would spell a list as an expression, which costs far more to parse."""
-    return "{" + ",".join(map(str, values)) + "}"
-
-
-def as_json(rows: object) -> str:
-    """Many rows as one parameter. Bytes travel as base64."""
-    return msgspec.json.encode(rows).decode()

@@ -1,3 +1,4 @@
+import contextlib
 import time
 
 import pytest
@@ -157,3 +158,45 @@ def test_consumer_pauses_after_failures_in_a_row(shop):
         "processing_failed",
         "new",
     ]
+
+
+def test_handler_that_swallows_a_database_error_or_commits_fails(shop):
+    def handler(body, message):
+        note(body, message)
+        if body == "swallow":
+            with contextlib.suppress(Exception):
+                database.execute_sql("select 1 / 0")
+        if body == "commit":
+            database.commit()
+
+    shop.configure(consumer(handler))
+    shop.feed("inbox", "a", "swallow", "commit", "b")
+    shop.drain()
+    assert seen(shop) == ["a", "b"]
+    assert shop.statuses("incoming") == ["processed", "processing_failed", "processing_failed", "processed"]
+
+
+def test_odd_bytes_anywhere_are_kept_and_spare_the_neighbours(shop):
+    got = []
+
+    def handler(body, message):
+        got.append((message.key, body, message.type, message.headers.pairs, message.headers.get("h")))
+        if body == b"\0":
+            message.log("nul \0")
+            raise ValueError("\0 \ud800")
+
+    headers = [("h", b"\xff"), ("empty", b""), ("none", None), ("h", b"last")]
+    shop.configure(consumer(handler, binary=True))
+    shop.feed(
+        "inbox",
+        {"key": b'a\0"\\', "body": b"\0", "type": "\0\ud800", "headers": headers},
+        {"key": b"\xff", "body": b"", "type": 'a,"b"\n'},
+        {"key": b"", "body": None, "type": "null"},
+    )
+    shop.drain()
+    assert got == [
+        ('a\0"\\', b"\0", "\\x00\\xed\\xa0\\x80", headers, "last"),
+        (b"\xff", b"", 'a,"b"\n', [], None),
+        ("", None, "null", [], None),
+    ]
+    assert shop.statuses("incoming") == ["processing_failed", "processed", "processed"]

@@ -29,16 +29,19 @@ union all select 'deserialize', 'new', * from ferryman.to_deserialize;
 -- What dispatchers and workers ask of a lane.
 create or replace view ferryman.lane_state as
 select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
-    not exists (select from ferryman.worker w where w.token = l.holder and w.expires_at > now()) as free,
-    l.rest_until <= now()
-        and not exists (select from ferryman.paused p where p.endpoint = l.endpoint and p.stage = l.stage) as open,
+    l.holder is null
+        or not exists (select from ferryman.worker w where w.token = l.holder and w.expires_at > now() offset 0) as free,
+    l.rest_until <= now() and not exists (
+        select from ferryman.pause p
+        where p.stage = l.stage and p.target in ('*', 'broker:' || e.broker, e.kind || ':' || e.name) offset 0
+    ) as open,
     case l.stage
         when 'serialize' then (select min(position) from ferryman.to_serialize where lane = l.id and position > l.cursor)
         when 'publish' then (select min(position) from ferryman.to_publish where lane = l.id and position > l.cursor)
         else (select min(position) from ferryman.to_deserialize where lane = l.id and position > l.cursor)
     end is not null
-    or exists (select from unnest(l.watched) x where pg_visible_in_snapshot(x, pg_current_snapshot()))
-    or exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now())
+    or l.watched <> '{}' and exists (select from unnest(l.watched) x where pg_visible_in_snapshot(x, pg_current_snapshot()))
+    or exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now() offset 0)
     as has_work,
     -- Since when the first message that dedupe has not seen has waited.
     case when l.fold_after <= now() then (
@@ -47,6 +50,60 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         order by q.position limit 1
     ) end as unfolded_since
 from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
+
+-- Takes the longest unserved lane that has work or, given `standing`, states that dedupe has left that long unseen.
+-- It is a function so that its plans are kept: planning them costs ten times as much as running them.
+create or replace function ferryman.take_lane(stage text, names text[], token text, standing interval, suspects integer)
+returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean)
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    candidates ferryman.lane[] := array(select l from ferryman.lane l where l.stage = stage order by l.served_at);
+    candidate ferryman.lane;
+    place bigint := 0;
+begin
+    loop
+        if standing is null then
+            select c.ordinality + place, s.name into place, name
+            from unnest(candidates[place + 1:]) with ordinality c, lateral (
+                select s.name from ferryman.lane_state s
+                where s.stage = c.stage and s.id = c.id
+                    and case when s.has_work then s.free and s.open and s.name = any (names) end offset 0) s
+            limit 1;
+        else
+            select c.ordinality + place, s.name into place, name
+            from unnest(candidates[place + 1:]) with ordinality c, lateral (
+                select s.name from ferryman.lane_state s
+                where s.stage = c.stage and s.id = c.id and s.latest and s.free and s.name = any (names)
+                    and s.unfolded_since <= now() - standing offset 0) s
+            limit 1;
+        end if;
+        exit when not found;
+        candidate := candidates[place];
+        -- Unless another worker has been first, or its holder froze while freeing it.
+        perform from ferryman.lane l
+        where l.stage = stage and l.id = candidate.id and l.served_at = candidate.served_at for update skip locked;
+        continue when not found;
+        -- A lease need not outlive a crash of the server, so it does not wait for the disk.
+        perform set_config('synchronous_commit', 'off', true);
+        update ferryman.lane l set
+            holder = token,
+            served_at = clock_timestamp(),
+            crashes = l.crashes + (l.holder is not null)::integer,
+            suspects = case when l.holder is not null and l.crashes > 0 then suspects else l.suspects end,
+            -- In nanoseconds, so that it still rises after a restore from a backup.
+            sequence = greatest(l.sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
+        where l.stage = stage and l.id = candidate.id
+        returning l.* into candidate;
+        lane := candidate;
+        has_due := exists (select from ferryman.parked p where p.lane = candidate.id and p.stage = stage and p.due_at <= now());
+        has_parked := exists (
+            select from ferryman.parked p where p.lane = candidate.id and p.stage = stage and p.position is not null);
+        return next;
+        return;
+    end loop;
+end $$;
 
 -- A worker whose lease has run out may be frozen inside a transaction, with its locks. End that transaction.
 create or replace function ferryman.reap() returns void language plpgsql as $$

@@ -3,7 +3,7 @@
 create or replace view ferryman.outgoing as
 select m.id, (select name from ferryman.endpoint e where e.id = m.lane / 64) as producer, m.status, m.key,
     coalesce(m.topic, (select topic from ferryman.endpoint e where e.id = m.lane / 64)) as topic,
-    m.id || '-' || (extract(epoch from m.ready_at) * 1000000)::bigint as message_id,
+    m.id || '-' || (date_part('epoch', m.ready_at) * 1e6::float8)::bigint as message_id,
     m.type, m.body, m.data, m.content_type, m.headers, m.raw_key, m.reply_to, m.correlation_id, m.origin,
     m.partition, m."offset", m.sequence, m.registered_at, m.ready_at,
     coalesce(m.attempts, 0) as attempts, m.last_tried_at, m.due_at as next_attempt_at, m.finished_at, m.error, m.journal,
