@@ -2,7 +2,6 @@
 
 import os
 
-from ferryman import Kafka
-from ferryman.transports.rabbitmq import RabbitMQ
+from ferryman import Kafka, RabbitMQ
 
 BROKERS = {"main": RabbitMQ() if os.environ.get("AMQP_URL") else Kafka.from_env()}
