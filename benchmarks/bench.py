@@ -2,8 +2,9 @@
 
 import sys
 import tempfile
+import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ import psycopg2
 from ferryman import servers
 from tests.processes import ROOT, Site
 
+from .case import Invalid
 from .usage import Stopwatch
 
 T = TypeVar("T")
@@ -23,13 +25,15 @@ POSTGRES = {
     "effective_cache_size": "8GB",
     "work_mem": "16MB",
     "maintenance_work_mem": "512MB",
-    "max_wal_size": "16GB",
+    "min_wal_size": "4GB",
+    "max_wal_size": "8GB",
     "checkpoint_timeout": "15min",
     "random_page_cost": 1.1,
     # Only Debezium needs these two. Below the second, it would have to spill its large transactions to disk.
     "wal_level": "logical",
     "logical_decoding_work_mem": "256MB",
 }
+PARTITIONS = 4
 KAFKA_JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35")
 
 
@@ -64,7 +68,11 @@ class Bench:
 
     @cached_property
     def kafka(self) -> servers.ApacheKafka:
-        settings = {"message.max.bytes": 8 << 20, "log.segment.delete.delay.ms": 0}
+        settings = {
+            "message.max.bytes": 8 << 20,
+            "log.segment.delete.delay.ms": 0,
+            "log.retention.check.interval.ms": 10_000,
+        }
         return self.run.enter_context(servers.ApacheKafka(settings, java_options=KAFKA_JAVA))
 
     @cached_property
@@ -80,9 +88,10 @@ class Bench:
         self._owner(keep).callback(self.postgres.drop_database, url)
         return url
 
-    def topic(self) -> str:
-        name = self.kafka.create_topic(f"t{uuid.uuid4().hex[:10]}")
-        self.round.callback(self.kafka.delete_topic, name)
+    def topic(self, config: Mapping[str, object] | None = None, *, keep: bool = False) -> str:
+        # It is named as Debezium would name it, which spares Debezium a transform.
+        name = self.kafka.create_topic(f"t{uuid.uuid4().hex[:10]}.public.orders", PARTITIONS, config)
+        self._owner(keep).callback(self.kafka.delete_topic, name)
         return name
 
     def site(self, database_url: str | None = None) -> Site:
@@ -119,4 +128,19 @@ def session(url: str) -> Iterator[Any]:
 def sql(url: str, statement: str, parameters: Any = None) -> list[Any]:
     with session(url) as cursor:
         cursor.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []
+        return [] if cursor.description is None else cursor.fetchall()
+
+
+def wait_for(condition: Callable[[], T], what: str, *, every: float = 0.02, patience: float = 120) -> T:
+    deadline = time.monotonic() + patience
+    while not (outcome := condition()):
+        if time.monotonic() > deadline:
+            raise Invalid(f"waited {patience:g} s for {what}")
+        time.sleep(every)
+    return outcome
+
+
+def has_printed(process: servers.Process, text: str) -> bool:
+    if not process.running:
+        raise Invalid(f"{' '.join(process.argv[-4:])} has ended:\n{process.log_text[-3000:]}")
+    return text in process.log_text

@@ -34,6 +34,8 @@ class Target:
     at_most: float | None = None
     of: str | None = None
     """A contender of this case, or `case/contender`."""
+    figure: str | None = None
+    """Judge this one of the samples' figures instead of their value."""
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,5 @@ class Case:
     rounds: int = 3
     """Unless `--rounds` says otherwise."""
     note: str = ""
+    once: Sequence[str] = ()
+    """Contenders that no target rests on, and that so get one round unless `--rounds` says otherwise."""

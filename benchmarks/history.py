@@ -28,7 +28,7 @@ _FILL = f"""
 
 
 def site_with_history(bench: Bench, topic: str = "history.orders") -> Site:
-    """Its one producer, "orders", has sent the keys "1" to "10000000" over five days. Rounds add to the same history."""
+    """Its producer, "orders", has sent the keys "1" to "10000000" over five days. Rounds add to the same history."""
     site = bench.site(bench.shared(_database))
     site.settings(_SETTINGS.format(topic=topic))
     site.ferryman("migrate")
@@ -42,7 +42,7 @@ def _database(bench: Bench) -> str:
     site.ferryman("migrate")
     indexes = sql(
         url,
-        "select indexname, indexdef from pg_indexes where (schemaname, tablename) = ('ferryman', 'outgoing_history')",
+        "select indexname, indexdef from pg_indexes where tablename = 'outgoing_history'",
     )
     with session(url) as cursor:
         # Building an index afterwards is many times quicker than feeding it.

@@ -3,7 +3,7 @@
 import json
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .case import Case, Sample, Target
@@ -27,6 +27,10 @@ class Result:
     def spread(self) -> tuple[float, float]:
         values = [sample.value for sample in self.samples]
         return min(values), max(values)
+
+    def on(self, figure: str | None) -> "Result":
+        """The same rounds, with one of their other figures as their value."""
+        return replace(self, samples=[Sample(sample.figures[figure]) for sample in self.samples]) if figure else self
 
     @property
     def costs(self) -> dict[str, float]:
@@ -71,13 +75,13 @@ class Results:
         own = self.of(case.name).get(target.contender)
         if own is None or own.error:
             return Verdict(None, None)
-        value = own.median
+        value = own.on(target.figure).median
         if target.of:
             other_case, _, contender = target.of.rpartition("/")
             other = self.of(other_case or case.name).get(contender)
             if other is None or other.error or other.scale != own.scale:
                 return Verdict(None, None)
-            value /= other.median
+            value /= other.on(target.figure).median
         if target.at_least is not None:
             return Verdict(value, value >= target.at_least)
         return Verdict(value, None if target.at_most is None else value <= target.at_most)
@@ -97,8 +101,13 @@ def number(value: float) -> str:
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
-def bound(target: Target, unit: str) -> str:
-    limit = target.at_least if target.at_least is not None else target.at_most
-    if limit is None:
-        return ""
-    return f"{'≥' if target.at_least is not None else '≤'} {limit:,g} {'×' if target.of else unit}"
+def unit_of(case: Case, target: Target) -> str:
+    if target.of:
+        return f"× {target.of}"
+    return target.figure.split()[-1] if target.figure else case.unit
+
+
+def bound(case: Case, target: Target) -> str:
+    if target.at_least is not None:
+        return f"≥ {target.at_least:,g} {unit_of(case, target)}"
+    return "" if target.at_most is None else f"≤ {target.at_most:,g} {unit_of(case, target)}"

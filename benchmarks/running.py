@@ -2,43 +2,38 @@
 
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from .bench import Bench
 from .case import Case, Sample
-from .results import Result, Results, bound, number
+from .results import Result, Results, bound, number, unit_of
 
 
-def run_case(
-    bench: Bench, case: Case, contenders: Sequence[str], rounds: int, results: Results, run: Mapping[str, str]
-) -> bool:
-    """Returns whether every round was valid. A contender that fails is out of the case, and the others go on."""
+def run_case(bench: Bench, case: Case, rounds: Mapping[str, int], results: Results, run: Mapping[str, str]) -> bool:
+    """Give each contender its number of rounds, and return whether all were valid. One that fails has no more."""
     print(f"\n{case.name}: {case.title}", flush=True)
-    samples: dict[str, list[Sample]] = {name: [] for name in contenders}
+    samples: dict[str, list[Sample]] = {name: [] for name in rounds}
     failed = set()
-    for _ in range(rounds):
-        for name in contenders:
-            if name in failed:
-                continue
-            began, error = time.monotonic(), None
-            try:
-                with bench.round:
-                    samples[name].append(case.contenders[name](bench))
-            except Exception as cause:
-                traceback.print_exc()
-                error = f"{type(cause).__name__}: {cause}".splitlines()[0]
-                failed.add(name)
-            results.save(case.name, name, Result(samples[name], bench.scale, run, error))
-            outcome = f"FAILED: {error}" if error else _describe(Result(samples[name][-1:], bench.scale, run), case)
-            print(f"  {name:<24} {outcome}  ({time.monotonic() - began:.0f} s)", flush=True)
+    for name in [name for turn in range(max(rounds.values())) for name in rounds if turn < rounds[name]]:
+        if name in failed:
+            continue
+        began, error = time.monotonic(), None
+        try:
+            with bench.round:
+                samples[name].append(case.contenders[name](bench))
+        except Exception as cause:
+            traceback.print_exc()
+            error = f"{type(cause).__name__}: {cause}".splitlines()[0]
+            failed.add(name)
+        results.save(case.name, name, Result(samples[name], bench.scale, run, error))
+        outcome = f"FAILED: {error}" if error else _describe(Result(samples[name][-1:], bench.scale, run), case)
+        print(f"  {name:<22} {outcome}  ({time.monotonic() - began:.0f} s)", flush=True)
     for target in case.targets:
         verdict = results.judge(case, target)
-        if verdict.value is not None and target.contender in contenders:
-            measured = f"{number(verdict.value)} {f'× {target.of}' if target.of else case.unit}"
-            judged = (
-                "" if verdict.met is None else f": {'met' if verdict.met else 'MISSED'} ({bound(target, case.unit)})"
-            )
-            print(f"  = {target.contender} {measured}{judged}", flush=True)
+        if verdict.value is not None and target.contender in rounds:
+            judged = {None: "", True: ": met, ", False: ": MISSED, "}[verdict.met] + bound(case, target)
+            subject = ", ".join(filter(None, [target.contender, target.figure]))
+            print(f"  = {subject}: {number(verdict.value)} {unit_of(case, target)}{judged}", flush=True)
     return not failed
 
 

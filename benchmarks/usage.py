@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -23,6 +24,12 @@ def cpu_seconds(pid: int) -> float:
     return total
 
 
+def peak_megabytes(pid: int) -> list[float]:
+    """The most resident memory that each process of a family has had, by the kernel's own record."""
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in family(pid))
+    return [int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6 for status in statuses]
+
+
 class Stopwatch:
     """Runs from its making. `programs` are the processes whose CPU time counts, under the name that it is shown by."""
 
@@ -39,4 +46,5 @@ class Stopwatch:
         return Sample(messages / (time.time() - self.started), messages, self.cpu(), figures or {})
 
     def _read(self) -> dict[str, float]:
-        return {name: sum(map(cpu_seconds, pids)) for name, pids in self._programs.items()}
+        spent = {name: sum(map(cpu_seconds, pids)) for name, pids in self._programs.items()}
+        return spent | {"harness": time.process_time()}

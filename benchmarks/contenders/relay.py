@@ -1,0 +1,46 @@
+"""What the cases need of a program that carries rows from PostgreSQL to Kafka."""
+
+import signal
+from typing import Any
+
+from benchmarks import rows
+from benchmarks.bench import Bench, session
+from ferryman.servers import Process
+from ferryman.transports.kafka.config import Config
+
+
+def producer_settings(url: str) -> dict[str, Any]:
+    """Ferryman's defaults. Every contender takes its compression and durability from them."""
+    return Config({"bootstrap.servers": url}, "").for_producer(4 << 20)
+
+
+class Relay:
+    """A running contender. `insert` is the SQL that gives it the rows of `rows.NUMBERS` to carry."""
+
+    url: str
+    insert: str
+    programs: dict[str, list[int]]
+    """Whose CPU time is the contender's."""
+    gates: list[Process]
+    """Nothing moves while these are frozen."""
+
+    def __init__(self, bench: Bench, url: str) -> None:
+        self.url = url
+        self.cursor = bench.round.enter_context(session(url))
+
+    def write(self, numbers: range) -> None:
+        rows.write(self.cursor, self.insert, numbers)
+
+    def hold(self) -> None:
+        for process in self.gates:
+            process.signal(signal.SIGSTOP)
+
+    def settle(self) -> None:
+        """Called when the backlog is written, before the stopwatch starts."""
+
+    def release(self) -> None:
+        for process in self.gates:
+            process.signal(signal.SIGCONT)
+
+    def memory(self) -> dict[str, float]:
+        return {}
