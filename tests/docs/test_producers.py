@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import pytest
+
+from ferryman import Producer, Table, database
+from ferryman.config.validation import faults
+from models import TABLES
+from tests.docs.pages import block
+
+PAGE = "docs/producers.md"
+
+
+@pytest.fixture(autouse=True)
+def tables(shop):
+    database.create_tables(TABLES)
+    shop.sql("insert into product (code, name) values ('tea', 'Tea')")
+
+
+def test_sources_and_enqueueing(shop):
+    shop.configure(*block(PAGE, "Sources").run()["PRODUCERS"])
+    shop.sql("""insert into invoice (id, number, customer) values (1, 'A-1', 'c');
+        insert into invoice_line values (1, 1, 1, 3, 1); insert into stock_move values (1, 7, 1, 3)""")
+    block(PAGE, "Enqueueing").run()
+    shop.sql(block(PAGE, "Enqueueing", "sql").text)
+    shop.drain()
+    assert shop.sent("shop.invoices")[0][1]["invoice_line"] == [{"quantity": 3}]
+    assert [key for key, _ in shop.sent("shop.moves") + shop.sent("shop.products")] == ["7", "1"]
+    assert [body for key, body in shop.sent("shop.payments") if key == "42"] == ["paid", *[{"total": 9.9}] * 3, None]
+
+
+def test_serializer_and_routing(shop):
+    routed = block(PAGE, "Routing").run()
+    cards = Producer("cards", source=Table("product"), serializer=block(PAGE, "Serializers").run()["render"])
+    shop.configure(cards, routed["BY_TEMPLATE"], routed["BY_FUNCTION"])
+    for change in ("update product set name = 'Green'", "delete from product"):
+        shop.sql(change)
+        shop.drain()
+    assert shop.sent("shop.cards") == [("1", {"title": "Green"}), ("1", None)]
+    assert [len(shop.sent(topic)) for topic in ("stock.tea", "web", "till.tea")] == [2, 2, 2]
+
+
+def test_consumers_page(shop):
+    page = "docs/consumers.md"
+    catalogue = block(page, "Handlers").run()["CATALOGUE"]
+    categories = replace(catalogue, name="categories", handler=block(page, "Batches").run()["add_all"])
+    quotes = replace(catalogue, name="quotes", handler=block(page, "Waiting and replying").run()["quote"])
+    shop.configure(catalogue, categories, quotes, Producer("products", source=Table("product")))
+    shop.feed("quotes", {"body": "rye", "reply_to": "asker"})
+    shop.drain()
+    shop.feed("catalogue", '{"code": "rye", "name": "Rye"}', "{}", {"key": "tea", "body": None})
+    shop.feed("categories", {"key": "food", "body": "Food"})
+    block(page, "Echo").run()
+    shop.drain_until(shop.sent)
+    assert shop.sql("select code from product union select code from category order by 1") == [
+        ("food",),
+        ("quiet",),
+        ("rye",),
+    ]
+    assert shop.sent() == [(None, 0)]
+    assert shop.statuses("incoming").count("processing_failed") == 1
+
+
+def test_settings_page():
+    assert faults(block("docs/settings.md", "Settings").run()["FERRYMAN"]) == []
