@@ -5,7 +5,7 @@ from .dispatchers import dispatch_incoming, dispatch_jobs, dispatch_outgoing
 from .incoming import deserialize, load
 from .jobs import jobs
 from .outgoing import dedupe, publish, serialize
-from .requests import backfill, enqueue
+from .requests import backfill, emit, enqueue, requeue
 from .ticks import clock, tick
 
 __all__ = [
@@ -17,10 +17,12 @@ __all__ = [
     "dispatch_incoming",
     "dispatch_jobs",
     "dispatch_outgoing",
+    "emit",
     "enqueue",
     "jobs",
     "load",
     "publish",
+    "requeue",
     "serialize",
     "tick",
 ]

@@ -4,7 +4,9 @@ from typing import Any
 
 import ferryman
 from ferryman.config.loading import load_settings
+from ferryman.operations import triage
 from ferryman.operations.backfill import start_backfill
+from ferryman.operations.messages import filter_of
 
 from .host import hint, stage_actor
 
@@ -32,3 +34,32 @@ def backfill(producer: str, to: str | None = None) -> None:
     settings = load_settings()
     with ferryman.database.borrowed():
         start_backfill(settings, producer, to)
+
+
+@stage_actor(**REQUEST_OPTIONS)
+def requeue(
+    direction: str,
+    ids: int | list[int] | None = None,
+    *,
+    by: str = "actors.requeue",
+    force: bool = False,
+    reserialize: bool = False,
+    rate: float | None = None,
+    **conditions: Any,
+) -> None:
+    """`ferryman requeue`, with its filters as keywords. An empty list of ids requeues nothing."""
+    if ids == []:
+        return
+    load_settings()
+    chosen = filter_of(direction, () if ids is None else ids, **conditions)
+    with ferryman.database.borrowed():
+        triage.requeue(chosen, by=by, force=force, reserialize=reserialize, rate=rate)
+
+
+@stage_actor(**REQUEST_OPTIONS)
+def emit(name: str, params: dict[str, Any] | None = None) -> None:
+    """`ferryman.emit`, in a transaction of its own."""
+    load_settings()
+    with ferryman.database.borrowed(), ferryman.database.atomic():
+        ferryman.emit(name, params)
+    hint("dispatch_jobs")

@@ -1,13 +1,18 @@
 """Ferryman connects a PostgreSQL application to Kafka and RabbitMQ, in both directions."""
 
 from ferryman.config.endpoints import Consumer, Producer
+from ferryman.config.events import Event, EventHandler, OnChange, OnMessage
 from ferryman.config.monitoring import Limits, Retention
 from ferryman.config.settings import Settings
 from ferryman.config.sources import Part, RecordSet, Table
 from ferryman.echo import is_incoming, suppress
 from ferryman.enqueueing import enqueue, enqueue_many
 from ferryman.errors import FerrymanError, Reject, Wait
+from ferryman.flows.results import Fail, Ok, Step
 from ferryman.formats import Rules
+from ferryman.jobs.arrivals import accept
+from ferryman.jobs.events import emit
+from ferryman.jobs.job import Again, Job
 from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.store.database import database
 from ferryman.store.models import IncomingMessage, OutgoingMessage
@@ -15,13 +20,21 @@ from ferryman.transports.kafka import Kafka
 from ferryman.transports.rabbitmq import RabbitMQ
 
 __all__ = [
+    "Again",
     "Change",
     "Consumer",
+    "Event",
+    "EventHandler",
+    "Fail",
     "FerrymanError",
     "Incoming",
     "IncomingMessage",
+    "Job",
     "Kafka",
     "Limits",
+    "Ok",
+    "OnChange",
+    "OnMessage",
     "Outgoing",
     "OutgoingMessage",
     "Part",
@@ -32,10 +45,13 @@ __all__ = [
     "Retention",
     "Rules",
     "Settings",
+    "Step",
     "Table",
     "Wait",
+    "accept",
     "batch",
     "database",
+    "emit",
     "enqueue",
     "enqueue_many",
     "is_incoming",

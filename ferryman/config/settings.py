@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from ferryman.config.declaration import Code, Count, Declaration, Seconds
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.events import Event
 from ferryman.config.monitoring import Limits, Retention
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.transports.kafka import Kafka
@@ -24,6 +26,14 @@ class Settings(Declaration):
     brokers: Mapping[str, Broker] = field(default_factory=lambda: {"main": Kafka.from_env()})
     producers: Sequence[Producer] = ()
     consumers: Sequence[Consumer] = ()
+    events: Sequence[Event] = ()
+    flows: str | Path | None = None
+    """The folder of the flows' YAML files."""
+    flow_vars: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    job_timeout: Seconds = 600
+    """For one call of an event's handler or a flow's step."""
+    pools: Mapping[str, Count] = field(default_factory=dict)
+    """The most workers of a pool of jobs. By default, as many as `workers` gives the jobs stage."""
     interval: Seconds = 1.0
     workers: Mapping[StageName, Count] = field(default_factory=dict)
     """The most workers of a stage, across all processes. For `load`, the most readers of each consumer."""

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from ferryman.config.declaration import Declaration
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.events import event_faults
 from ferryman.config.settings import Settings, replies_name
 from ferryman.errors import suggestion
 from ferryman.findings import Finding
@@ -33,7 +34,10 @@ def faults(settings: Settings) -> list[Finding]:
     found += [Finding(name, "is declared twice", "rename one") for name, count in counts.items() if count > 1]
     for endpoint in endpoints:
         found += list(_value_faults(endpoint, str(endpoint))) or _endpoint_faults(endpoint, settings)
-    return found
+    for event in settings.events:
+        if not _NAME.fullmatch(event.name):
+            found.append(Finding(str(event), "this cannot be a name", _NAME_RULE))
+    return [*found, *event_faults(settings.events, [consumer.name for consumer in settings.consumers])]
 
 
 @cache

@@ -6,7 +6,7 @@ from ferryman.store import jobs
 
 
 def max_workers(settings: Settings, pool: str) -> int:
-    return settings.max_workers("jobs")
+    return settings.pools.get(pool) or settings.max_workers("jobs")
 
 
 def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:

@@ -1,8 +1,9 @@
 """The kinds of job, and starting one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from ferryman.config.settings import Settings
 from ferryman.store import jobs
 from ferryman.store.link import Link, own
 
@@ -18,7 +19,7 @@ class Kind:
     """Seconds after which a call is stopped. None if the function sets its own limits."""
     turn: float = 5
     """Seconds after which `time_remains` gives the pool's other jobs their turn."""
-    every: float | None = None
+    every: float | Callable[[Settings], float | None] | None = None
     """Seconds between starts, for a periodic job."""
     pool: str = UPKEEP
     priority: int = 0

@@ -1,5 +1,6 @@
 """Periodic jobs and events. Each is started once, however many clocks tick, and once after any time without one."""
 
+import logging
 import operator
 import time
 from collections.abc import Callable, Iterator
@@ -7,10 +8,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+from ferryman.config.events import Event
 from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError
+from ferryman.jobs.events import emit
 from ferryman.jobs.kinds import KINDS, start
 from ferryman.store import jobs
 from ferryman.store.link import own
+
+log = logging.getLogger("ferryman")
 
 LOOK_SECONDS = 60.0
 
@@ -27,9 +33,19 @@ class Schedule:
 
 def schedules(settings: Settings) -> Iterator[Schedule]:
     for name, kind in KINDS.items():
-        if kind.every:
-            after = partial(operator.add, timedelta(seconds=kind.every))
-            yield Schedule(f"{name} {kind.every:g}", after, partial(start, name, key=name), at_once=True)
+        if every := kind.every(settings) if callable(kind.every) else kind.every:
+            after = partial(operator.add, timedelta(seconds=every))
+            yield Schedule(f"{name} {every:g}", after, partial(start, name, key=name), at_once=True)
+    for event in settings.events:
+        if event.cron:
+            name = f"{event} {event.cron} {event.timezone}"
+            yield Schedule(name, partial(_cron_after, event), partial(emit, event.name, event.params))
+
+
+def _cron_after(event: Event, moment: datetime) -> datetime:
+    from ferryman.jobs.cron import Cron
+
+    return Cron(event.cron or "", event.timezone).after(moment)
 
 
 class Timetable:
@@ -47,9 +63,19 @@ class Timetable:
         for schedule in schedules(settings):
             was = following = due.get(schedule.name)
             if following is None or following <= now:
-                following = schedule.after(now)
-                with own.atomic():
-                    if jobs.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
-                        schedule.start()
+                following = _start(schedule, was, now)
             wait = min(wait, (following - now).total_seconds())
         self._look_at = asked + wait
+
+
+def _start(schedule: Schedule, was: datetime | None, now: datetime) -> datetime:
+    """Returns when to look again. One faulty schedule must not stop the dispatcher."""
+    try:
+        following = schedule.after(now)
+        with own.atomic():
+            if jobs.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
+                schedule.start()
+    except FerrymanError as error:
+        log.warning("the schedule of %s waits: %s", schedule.name, error)
+        return now + timedelta(seconds=LOOK_SECONDS)
+    return following

@@ -1,7 +1,7 @@
 """What an operator can ask about jobs, and do to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +9,8 @@ from peewee import fn
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
-from ferryman.store import jobs
+from ferryman.flows.masking import Masker
+from ferryman.store import events, jobs
 from ferryman.store.job_models import JobRow
 
 UNFINISHED = ("queued", "running", "waiting", "failed")
@@ -32,6 +33,7 @@ class JobState:
     pool: str
     priority: int
     params: dict[str, Any]
+    """An event's are shortened, and their secrets masked."""
     checkpoint: Any
     result: Any
     done: int | None
@@ -113,7 +115,14 @@ def job_findings() -> list[Finding]:
     group = JobRow.kind, JobRow.name, JobRow.status == "failed"
     query = _where(JobFilter(statuses=UNFINISHED)).where((JobRow.status == "failed") | (JobRow.stalls >= STALLS_SHOWN))
     query = query.select(*group, fn.count(JobRow.id), fn.max(JobRow.error)).group_by(*group).order_by(*group)
-    found = []
+    found = [
+        Finding(
+            f'event "{name}"',
+            f"its trigger failed in {count} transaction(s), so it was not started ({error})",
+            "mend its on=, run `ferryman migrate`, and emit what was missed",
+        )
+        for name, count, error in events.capture_errors()
+    ]
     for kind, name, failed, count, error in query.tuples():
         command, noun = ("ferryman flows", "run") if kind == "flow" else ("ferryman jobs", "job")
         where = f'{"handler" if kind == "event" else kind} "{name}"'
@@ -154,7 +163,8 @@ def _where(chosen: JobFilter) -> Any:
 def _states(query: Any) -> list[JobState]:
     names = [field.name for field in fields(JobState)]
     columns = [getattr(JobRow, name).cast("text") if name in _JSON else getattr(JobRow, name) for name in names]
-    return [
+    states = [
         JobState(*(jobs.from_json(value) if name in _JSON else value for name, value in zip(names, row, strict=True)))
         for row in query.select(*columns).tuples()
     ]
+    return [replace(it, params=Masker().value(it.params)) if it.event else it for it in states]

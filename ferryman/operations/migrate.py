@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
+from ferryman.jobs import declaring
 from ferryman.pipeline import conversion
-from ferryman.store import capture, documents, endpoints, schema
+from ferryman.store import capture, documents, endpoints, partitions, schema
 from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import Tree
 from ferryman.store.endpoints import Declared
@@ -24,12 +25,14 @@ def migrate(
     for version in schema.exclusively(schema.upgrade, patience, waiting):
         yield f"registers: migrated to version {version}"
     yield from schema.exclusively(lambda: endpoints.declare(declared(settings)), patience, waiting)
+    partitions.begin({"outgoing_sent": settings.retention.sent, "incoming_processed": settings.retention.processed})
     captures = [capture_of(settings, settings.producer(name), tree) for name, tree in trees.items()]
     names = {it.endpoint: f'producer "{it.producer}"' for it in captures}
     # Each step has a transaction of its own, so that no table's lock is held while another's is awaited.
     for step in list(capture.steps(captures)):
         if schema.exclusively(lambda step=step: _take(step, captures), patience, waiting):  # type: ignore[misc]
             yield f"{names.get(step.endpoint, 'registers')}: {step.done}"
+    yield from declaring.declare(settings, patience, waiting)
     for name, broker in settings.brokers.items():
         for line in broker.declare(settings.topology(name)):
             yield f'broker "{name}": {line}'

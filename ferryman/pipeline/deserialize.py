@@ -14,6 +14,7 @@ from ferryman.config.settings import Settings, replies_name
 from ferryman.echo import applying
 from ferryman.enqueueing import enqueue
 from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, without_passwords
+from ferryman.jobs import arrivals
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes, user_code
 from ferryman.pipeline.screening import COLUMNS, Loaded, Screening
@@ -67,6 +68,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
             _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
         notes = {position: handling.log(position) for position in rows if position in outcomes}
         queues.mark_processed(lease, {position: notes[position] for position in sorted(outcomes.results)}, link)
+        arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
         queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
@@ -152,6 +154,9 @@ class Handling:
             groups = [positions] if takes_batch(handler) else [[position] for position in positions]
             calls += [Call(partial(self._call, handler), group) for group in groups]
         return calls
+
+    def message(self, position: int) -> Incoming:
+        return self._messages[position]
 
     def log(self, position: int) -> str | None:
         notes = self._messages[position]._notes

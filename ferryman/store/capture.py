@@ -8,7 +8,7 @@ from ferryman.store.documents import OUTPUT_SETTINGS
 from ferryman.store.link import own
 from ferryman.store.triggers import Capture, Routine, key_routine, watches
 
-_OURS = "p.pronamespace = 'ferryman'::regnamespace and p.proname ~ '^(capture_\\d+_\\d+|key_\\d+)$'"
+_NAMES = {"capture": "capture_\\d+_\\d+|key_\\d+", "event": "event_\\d+_\\d+"}
 _FAMILY = """
 with recursive family (oid) as (
     select %s::oid union select inhrelid from pg_inherits join family on inhparent = family.oid)
@@ -27,21 +27,22 @@ class Step:
     sql: str
 
 
-def steps(captures: Sequence[Capture]) -> Iterator[Step]:
+def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Step]:
     """In a safe order: functions, then each table's triggers together, then the functions that nothing calls."""
-    bodies = dict(own.rows(f"select proname, prosrc from pg_proc p where {_OURS}"))
+    ours = f"p.pronamespace = 'ferryman'::regnamespace and p.proname ~ '^({_NAMES[family]})$'"
+    bodies = dict(own.rows(f"select proname, prosrc from pg_proc p where {ours}"))
     existing = {
         (oid, name): (table, enabled)
         for oid, name, table, enabled in own.rows(
             f"""select tgrelid::bigint, tgname, format('%I.%I', nspname, relname), tgenabled::text
             from pg_trigger t join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid
                 join pg_namespace n on n.oid = relnamespace
-            where {_OURS} and tgparentid = 0"""
+            where {ours} and tgparentid = 0"""
         )
     }
     for capture in captures:
         key = key_routine(capture)
-        if bodies.pop(key.name, None) != key.body:
+        if not capture.sink and bodies.pop(key.name, None) != key.body:
             yield Step(capture.endpoint, "its key function is stale", "defined its key function", _define(key))
         for watch in watches(capture):
             changes = [] if bodies.pop(watch.routine.name, None) == watch.routine.body else [_define(watch.routine)]

@@ -141,6 +141,23 @@ def put_back(link: Link, job: int, token: str, delay: float = 0) -> None:
     )
 
 
+def slow(ids: Sequence[int], stalls: int, delay: float) -> None:
+    own.run(
+        """update ferryman.job set stalls = %(stalls)s, due_at = now() + make_interval(secs => %(delay)s),
+            status = case when %(delay)s > 0 then 'waiting' else status end
+        where id = any (%(ids)s)""",
+        {"ids": list(ids), "stalls": stalls, "delay": delay},
+    )
+
+
+def needed() -> list[tuple[str, str, str | None, int]]:
+    """The event, the handler or flow, and the definition of the unfinished jobs, and how many of each."""
+    return own.rows(
+        """select event, name, definition, count(*) from ferryman.job where event is not null
+        group by 1, 2, 3 order by 1, 2, 3"""
+    )
+
+
 def wake() -> None:
     own.run("select ferryman.wake_jobs()")
 

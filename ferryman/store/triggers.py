@@ -26,6 +26,10 @@ class Capture:
     """Each change is sent, so the row is kept as it was written."""
     on_error: str
     on_truncate: str
+    family: str = "capture"
+    """The start of its functions' names."""
+    sink: str | None = None
+    """A statement that takes `_keys` and `_rows`, in place of the one that registers them."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def part_path(path: tuple[Tree, ...]) -> str:
 def watches(capture: Capture) -> Iterator[Watch]:
     for number, path in enumerate([(capture.tree,), *capture.tree.parts()]):
         body = _trigger_body(capture, path)
-        yield Watch(Routine(f"capture_{capture.endpoint}_{number}", "", "trigger", body), path[-1].table)
+        yield Watch(Routine(f"{capture.family}_{capture.endpoint}_{number}", "", "trigger", body), path[-1].table)
 
 
 def key_routine(capture: Capture) -> Routine:
@@ -163,6 +167,14 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
         when others then
             perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, sqlerrm);
             return null;"""
+    register = f"""insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via, data)
+        select _number, _number, ferryman.lane_of({capture.endpoint}, {capture.lanes}, hashtext(_key)), hashtext(_key),
+            statement_timestamp(), _key, nullif(current_setting('ferryman.origin', true), ''), {via}, _row
+        from (
+            select ferryman.next_number() as _number, _key, _row
+            from unnest(_keys, {"_rows" if capture.keeps_rows else "null::text[]"}) as _changed (_key, _row)
+            where not exists (select from ferryman.pause where stage = 'register' and target in ({targets}))
+        ) _changes;"""
     return f"""#variable_conflict use_column
 declare
     _keys text[];
@@ -186,14 +198,7 @@ begin
     {recover if capture.on_error == "record" else ""}
     end;
     if cardinality(_keys) > 0 then
-        insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via, data)
-        select _number, _number, ferryman.lane_of({capture.endpoint}, {capture.lanes}, hashtext(_key)), hashtext(_key),
-            statement_timestamp(), _key, nullif(current_setting('ferryman.origin', true), ''), {via}, _row
-        from (
-            select ferryman.next_number() as _number, _key, _row
-            from unnest(_keys, {"_rows" if capture.keeps_rows else "null::text[]"}) as _changed (_key, _row)
-            where not exists (select from ferryman.pause where stage = 'register' and target in ({targets}))
-        ) _changes;
+        {capture.sink or register}
     end if;
     return null;
 end"""

@@ -92,3 +92,61 @@ create table ferryman.schedule (
 -- The target is '*' or 'pool:NAME'.
 alter table ferryman.pause drop constraint pause_stage_check,
     add check (stage in ('register', 'serialize', 'publish', 'load', 'deserialize', 'jobs'));
+
+-- The database's copy of the events, which SQL callers and triggers go by.
+create table ferryman.event (
+    -- Above every endpoint's id, because capture_error takes both.
+    id integer generated always as identity (start with 1000000000) primary key,
+    name text not null unique,
+    retired boolean not null default false
+);
+
+-- The jobs that an event starts.
+create table ferryman.reaction (
+    event text not null,
+    kind text not null check (kind in ('event', 'flow')),
+    name text not null,
+    pool text not null,
+    priority integer not null,
+    definition text check ((definition is not null) = (kind = 'flow')),
+    step text,
+    primary key (event, kind, name)
+);
+
+-- Every version of every flow, with the files that it names.
+create table ferryman.flow_definition (
+    digest text primary key,
+    name text not null,
+    body json not null,
+    declared_at timestamptz not null default now()
+);
+
+-- The events that some version of a flow waits for, and the parameters that it matches. The event '' is a reply.
+create table ferryman.awaited (
+    event text not null,
+    fields text[] not null,
+    primary key (event, fields)
+);
+
+-- An awaited event or reply. It is kept for a day, since it may come before its run has begun to wait.
+create table ferryman.signal (
+    id bigint generated always as identity primary key,
+    subject text not null,
+    payload json not null,
+    at timestamptz not null default clock_timestamp(),
+    -- Not yet matched against the waits.
+    fresh boolean not null default true
+);
+create index on ferryman.signal (subject, id);
+create index on ferryman.signal (at) where not fresh;
+create index on ferryman.signal (id) where fresh;
+
+create table ferryman.job_wait (
+    job bigint primary key,
+    subject text not null,
+    since timestamptz not null,
+    seen bigint[] not null,
+    fresh boolean not null default true
+);
+create index on ferryman.job_wait (subject);
+create index on ferryman.job_wait (job) where fresh;

@@ -33,6 +33,7 @@ create or replace function ferryman.close_job(job_id bigint, outcome text, answe
 language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     with gone as (delete from ferryman.job where id = job_id returning *),
+        unawaited as (delete from ferryman.job_wait where job = job_id),
         taken as (delete from ferryman.job_step where job = job_id returning number, record)
     insert into ferryman.job_history
     select id, kind, name, event, key, pool, priority, params, done, total, definition, step, created_at, started_at, turns,
@@ -61,7 +62,7 @@ begin
     return true;
 end $$;
 
--- Queues the jobs that are due and those whose holder has died. With nothing to do it writes nothing.
+-- Queues the jobs that are due, are signalled, or whose holder has died. With nothing to do it writes nothing.
 create or replace function ferryman.wake_jobs() returns void
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
@@ -74,6 +75,7 @@ begin
     where id = any (array(
         select id from ferryman.job where status = 'waiting' and due_at <= now()
         order by due_at limit 2000 for update skip locked));
+    perform ferryman.deliver_signals();
 end $$;
 
 -- A tick: each pool that has jobs queued, how many (counted no further than matters), and its workers.

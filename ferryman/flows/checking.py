@@ -1,0 +1,185 @@
+"""The mistakes that a flow's file can have beyond its shape, each with its line."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ferryman.config.declaration import find
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError, Reject, suggestion
+from ferryman.findings import Finding
+from ferryman.flows import references
+from ferryman.flows.definition import ENDINGS, Flow, StepDefinition, seconds
+from ferryman.flows.references import ROOTS, BadReference, Reference
+from ferryman.flows.steps import LIBRARY, use_of
+from ferryman.flows.steps.control import TESTS, WAIT_OPTIONS, WAITS, moment
+from ferryman.flows.steps.database import ROWS
+from ferryman.formats.contracts import Contract
+from ferryman.formats.yaml_file import Steps, YamlFile
+
+Fault = tuple[Steps, str]
+"""The way to a value within its step, and what is wrong with it. The fix follows a semicolon."""
+
+_ENDS_TRANSACTION = re.compile(r"(?:\A|;)\s*(commit|rollback|abort)(\s+(work|transaction))?\s*(?:;|\Z)", re.IGNORECASE)
+
+
+def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -> Iterator[Finding]:
+    reach = {step.id: _reachable(flow, step.id) for step in flow.steps}
+    for index, step in enumerate(flow.steps):
+        earlier = {other.result_name for other in flow.steps if step.id in reach[other.id]}
+        reached = index == 0 or step.id in reach[flow.steps[0].id]
+        faults = [
+            *_names(flow, index),
+            *_routes(flow, step),
+            *(list(_signature(step)) or _inputs(step, Path(file.path).parent, settings, events)),
+            *_references(flow, step, earlier if reached else None, settings),
+            *([] if reached else [((), "it can never be reached; route to it, or remove it")]),
+        ]
+        for at, text in faults:
+            cause, _, fix = text.partition("; ")
+            yield file.finding(("steps", index, *at), f'step "{step.id}": {cause}', fix)
+
+
+def _reachable(flow: Flow, start: str) -> set[str]:
+    """The steps that can run after this one. A restart forgets all results, so it does not count."""
+    found: set[str] = set()
+    pending = [start]
+    while pending:
+        targets = {target for _, target in flow.routes(flow.by_id[pending.pop()]) if target in flow.by_id}
+        pending += targets - found
+        found |= targets
+    return found
+
+
+def _names(flow: Flow, index: int) -> Iterator[Fault]:
+    step = flow.steps[index]
+    if step.id in ENDINGS:
+        yield ("id",), f'"{step.id}" is a route of its own; choose another id'
+    if step.result_name in ROOTS:
+        yield ("as",), f'"{step.result_name}" already means something in a reference; name the result with as:'
+    if any(other.id == step.id for other in flow.steps[:index]):
+        yield ("id",), "another step has this id; rename one"
+
+
+def _routes(flow: Flow, step: StepDefinition) -> Iterator[Fault]:
+    known = [*flow.by_id, *ENDINGS]
+    for when in step.next:
+        if not re.fullmatch(r"(ok|fail)(\..+)?", when):
+            yield ("next", when), f'"{when}" is no result; write ok, fail, ok.CODE or fail.CODE'
+    for when, target in flow.routes(step):
+        if target not in known:
+            at = ("retry", when) if when == "exhausted" else ("next", when)
+            yield at, f'there is no step "{target}"{suggestion(target, known)}'
+
+
+def _signature(step: StepDefinition) -> Iterator[Fault]:
+    if step.use not in LIBRARY and not re.search("[.:]", step.use):
+        hint = suggestion(step.use, LIBRARY) or f"; use a function's dotted name, or one of {', '.join(LIBRARY)}"
+        yield ("use",), f'there is no step "{step.use}" in the library{hint}'
+        return
+    try:
+        function = find(use_of(step.use).function)
+        parameters = list(inspect.signature(function).parameters.values())
+    except (FerrymanError, TypeError, ValueError) as error:
+        yield ("use",), str(error)
+        return
+    if inspect.iscoroutinefunction(function):
+        yield ("use",), f"{step.use} is async; make it a plain function"
+    if not parameters or parameters[0].kind in (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD):
+        yield ("use",), f"{step.use} must take the step as its first argument"
+    named = [it for it in parameters[1:] if it.kind in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY)]
+    known = [it.name for it in named] + list({"wait": WAIT_OPTIONS, "branch": tuple(TESTS)}.get(step.use, ()))
+    takes_any = step.use not in LIBRARY and any(it.kind is it.VAR_KEYWORD for it in parameters)
+    for name in () if takes_any else step.inputs:
+        if name not in known:
+            yield ("with", name), f'{step.use} takes no "{name}"{suggestion(name, known)}'
+    for parameter in named:
+        if parameter.default is parameter.empty and parameter.name not in step.inputs:
+            yield ("with",), f'{step.use} needs "{parameter.name}"; add it under with:'
+
+
+def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[str]) -> Iterator[Fault]:
+    """What can be told of a library step's inputs before any reference is looked up."""
+    use, given = use_of(step.use), step.inputs
+    plain = {name: value for name, value in given.items() if not any(references.texts(value))}
+    for name in use.literal:
+        if name in given and not isinstance(plain.get(name), str):
+            fix = (
+                "write %(name)s there, and give the value under params:" if name == "query" else "choose with a branch"
+            )
+            yield ("with", name), f"{name}: must be plain text, with no reference; {fix}"
+            return
+    if step.use == "wait":
+        if sum(name in given for name in WAITS) != 1:
+            yield ("with",), f"wait takes exactly one of {', '.join(WAITS)}"
+        if "match" in given and not ("event" in given and isinstance(given["match"], dict)):
+            yield ("with", "match"), "match: goes with event:, and maps its parameters to values"
+        if "timeout" in given and "event" not in given and "reply" not in given:
+            yield ("with", "timeout"), "timeout: goes with event: or reply:"
+    if step.use == "sql":
+        yield from _query(given)
+    for name, value in plain.items() if step.use in LIBRARY else ():
+        try:
+            if name == use.file:
+                _open(step.use, folder / value)
+            elif name in ("for", "timeout"):
+                seconds(value)
+            elif name == "until":
+                moment(value)
+            elif name == "producer":
+                settings.producer(str(value))
+            elif name == "event" and str(value) not in events:
+                hint = suggestion(str(value), events) or "; add it to Settings(events=)"
+                raise FerrymanError(f'there is no event "{value}"{hint}')
+        except (FerrymanError, Reject, ValueError) as error:
+            yield ("with", name), str(error)
+
+
+def _query(given: dict[str, object]) -> Iterator[Fault]:
+    query, params = str(given["query"]), given.get("params") or {}
+    if given.get("rows", "first") not in ROWS:
+        yield ("with", "rows"), f"rows: must be one of {', '.join(ROWS)}"
+    if _ENDS_TRANSACTION.search(query):
+        yield ("with", "query"), "a query must not end the step's transaction"
+    if isinstance(params, dict):
+        rest = query.replace("%%", "")
+        for name in dict.fromkeys(re.findall(r"%\((\w+)\)s", rest)):
+            if name not in params:
+                yield ("with", "query"), f'params: has no "{name}"{suggestion(name, params)}'
+        if params and "%" in re.sub(r"%\(\w+\)s", "", rest):
+            yield ("with", "query"), "the query has a bare %; write %% for the sign, and %(name)s for a parameter"
+
+
+def _open(use: str, path: Path) -> None:
+    if use == "validate":
+        Contract(path)
+    elif use == "xslt":
+        from ferryman.formats.safe_xml import Stylesheet
+
+        Stylesheet(path)
+    else:
+        from ferryman.formats.rule_file import read_rules
+
+        read_rules(path)
+
+
+def _references(flow: Flow, step: StepDefinition, earlier: set[str] | None, settings: Settings) -> Iterator[Fault]:
+    results = {other.result_name for other in flow.steps}
+    fixed = {
+        "vars": settings.flow_vars,
+        "run": dict.fromkeys(("id", "flow", "attempt", "idempotency_key")),
+        "failure": dict.fromkeys(("step", "code", "error")),
+    }
+    for at, text in references.texts(step.inputs, ("with",)):
+        try:
+            for reference in (piece for piece in references.pieces(text) if isinstance(piece, Reference)):
+                root = reference.path[0]
+                if root in fixed:
+                    reference.find(fixed)
+                elif root != "event" and root not in results:
+                    yield at, f'{reference}: no result is named "{root}"{suggestion(root, [*results, *ROOTS])}'
+                elif root != "event" and earlier is not None and root not in earlier:
+                    yield at, f'{reference}: "{root}" never runs before this step'
+        except BadReference as error:
+            yield at, str(error)

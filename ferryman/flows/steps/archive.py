@@ -1,0 +1,54 @@
+"""The `unzip` step. Nothing is written to disk, so a member's name cannot lead anywhere."""
+
+import io
+import zipfile
+import zlib
+from fnmatch import fnmatchcase
+
+from ferryman.errors import Reject
+from ferryman.flows.results import Fail, Ok, Step
+
+MAX_BYTES = 64 * 2**20
+MAX_MEMBERS = 10_000
+
+
+def unzip(step: Step, /, archive: bytes, member: str = "*", all: bool = False, max_bytes: int = MAX_BYTES) -> Ok | Fail:
+    """The bytes of the one member that matches or, with `all`, the `name` and `body` of each."""
+    if not isinstance(archive, bytes):
+        raise Reject(f"archive: must be bytes, such as an http step's body, not {type(archive).__name__}")
+    # Each member has one entry in the directory. Counting them first spares reading a huge one.
+    if archive.count(b"PK\x01\x02") > MAX_MEMBERS:
+        return Fail(f"the archive has more than {MAX_MEMBERS} members", "too-large")
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as opened:
+            files = [it for it in opened.infolist() if not it.is_dir() and not it.filename.startswith("__MACOSX/")]
+            chosen = [it for it in files if _matches(it.filename, member)]
+            if not chosen:
+                return Fail(f'no member matches "{member}"; the archive has {_listed(files)}', "missing")
+            if len(chosen) > 1 and not all:
+                return Fail(f'{len(chosen)} members match "{member}": {_listed(chosen)}', "ambiguous")
+            if (size := sum(it.file_size for it in chosen)) > int(max_bytes):
+                return Fail(f"{size} bytes are over the limit of {max_bytes}; raise max_bytes:", "too-large")
+            found = [{"name": it.filename, "body": _read(opened, it)} for it in chosen]
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
+        return Fail(f"the archive cannot be read: {error}", "invalid")
+    return Ok(found if all else found[0]["body"])
+
+
+def _matches(name: str, pattern: str) -> bool:
+    path = name.replace("\\", "/").lower()
+    return any(it == pattern.lower() or fnmatchcase(it, pattern.lower()) for it in (path, path.rpartition("/")[2]))
+
+
+def _listed(members: list[zipfile.ZipInfo]) -> str:
+    return ", ".join(it.filename for it in members[:10]) + (", …" if len(members) > 10 else "") or "none"
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if member.flag_bits & 1:
+        raise zipfile.BadZipFile(f"{member.filename} is encrypted")
+    # zipfile can bound only these two while it inflates them.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile(f"{member.filename} is neither stored nor deflated")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)

@@ -1,0 +1,94 @@
+-- Starting events, and waking the runs that wait for them.
+
+-- What a wait and its signal have in common. Values are compared as text, so 42 matches "42".
+create or replace function ferryman.subject_of(event text, fields text[], params json) returns text language sql stable as $$
+    select md5(row(event, fields, array(
+        -- No operator reads a document that has a NUL anywhere.
+        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text)
+$$;
+
+-- The ids of the jobs started, or null if there is no such event. It never raises, so the caller's transaction lives on.
+create or replace function ferryman.start_event(event_name text, event_params json) returns bigint[]
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    started bigint[];
+begin
+    with added as (
+        insert into ferryman.job (kind, name, event, pool, priority, params, definition, step)
+        select kind, name, event, pool, priority, event_params, definition, step
+        from ferryman.reaction where event = event_name order by kind, name returning id
+    ) select array_agg(id) into started from added;
+    insert into ferryman.signal (subject, payload)
+    select ferryman.subject_of(event, fields, event_params), event_params from ferryman.awaited
+    where event = event_name and event <> '';
+    if started is null and (found or exists (select from ferryman.event where name = event_name and not retired)) then
+        return '{}';
+    end if;
+    return started;
+end $$;
+
+create or replace function ferryman.event_names() returns setof text
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
+    select name from ferryman.event where not retired
+$$;
+
+create or replace function ferryman.emit(name text, params text default '{}') returns bigint[] language plpgsql as $$
+declare
+    given json := coalesce(params, '{}');
+    started bigint[];
+begin
+    if json_typeof(given) <> 'object' then
+        raise invalid_parameter_value using message = format('event "%s": the parameters must be a JSON object', name);
+    end if;
+    started := ferryman.start_event(name, given);
+    if started is null then
+        raise invalid_parameter_value using
+            message = format('there is no event "%s"; add it to the settings and run `ferryman migrate`', name);
+    end if;
+    return started;
+end $$;
+create or replace function ferryman.emit(text, json) returns bigint[] language sql as $$
+    select ferryman.emit($1, $2::text)
+$$;
+create or replace function ferryman.emit(text, jsonb) returns bigint[] language sql as $$
+    select ferryman.emit($1, $2::text)
+$$;
+
+create or replace function ferryman.signal_replies(correlation_ids text[], payloads text[]) returns void
+language sql security definer set search_path = pg_catalog, pg_temp as $$
+    insert into ferryman.signal (subject, payload)
+    select md5('reply ' || id), payload::json from unnest(correlation_ids, payloads) as reply (id, payload)
+    where exists (select from ferryman.awaited where event = '')
+$$;
+
+-- A signal and its wait may commit in either order, neither seeing the other. So each is matched once more after its
+-- commit, by one caller at a time, and whichever is matched later finds the other.
+create or replace function ferryman.deliver_signals() returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
+set jit = off as $$
+begin
+    if not (exists (select from ferryman.signal where fresh) or exists (select from ferryman.job_wait where fresh)) then
+        return;
+    elsif not pg_try_advisory_xact_lock(hashtext('ferryman.signals')) then
+        return;
+    end if;
+    with signals as (
+        update ferryman.signal set fresh = false
+        where id = any (array(select id from ferryman.signal where fresh order by id limit 5000)) returning subject
+    ), waits as (
+        update ferryman.job_wait set fresh = false
+        where job = any (array(select job from ferryman.job_wait where fresh limit 5000 for update skip locked))
+        returning *
+    )
+    update ferryman.job set status = 'queued', due_at = clock_timestamp()
+    where status || '' = 'waiting' and id = any (array(
+        select job from ferryman.job_wait where subject = any (array(select subject from signals))
+        union all
+        select job from waits w where exists (
+            select from ferryman.signal s where s.subject = w.subject and s.at >= w.since and s.id <> all (w.seen))));
+    delete from ferryman.signal where id = any (array(
+        select id from ferryman.signal s where not fresh and at < now() - interval '1 day'
+            and not exists (
+                select from ferryman.job_wait w where w.subject = s.subject and s.at >= w.since and s.id <> all (w.seen))
+        order by at limit 5000));
+end $$;
