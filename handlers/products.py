@@ -18,6 +18,9 @@ def upsert(body: str | None, message: ferryman.Incoming) -> None:
     category = None
     if "category" in data and not (category := Category.get_or_none(code=data["category"])):
         raise ferryman.Reject(f"there is no category {data['category']!r}")
-    values = {"name": data["name"], "price": data.get("price", 0), "category": category, "draft": False}
-    Product.insert(code=data["code"], **values).on_conflict(conflict_target=[Product.code], update=values).execute()
+    Product.insert(
+        code=data["code"], name=data["name"], price=data.get("price", 0), category=category, draft=False
+    ).on_conflict(
+        conflict_target=[Product.code], preserve=[Product.name, Product.price, Product.category, Product.draft]
+    ).execute()
     message.log(f"stored product {data['code']}")
