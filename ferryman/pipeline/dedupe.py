@@ -7,9 +7,9 @@ that an outage or a pause piles up one state of each key and not one for each ch
 import time
 
 from ferryman.pipeline.worker import Worker
-from ferryman.store import folding, leases
+from ferryman.store import doubts, folding, leases
 from ferryman.store.queues import Batch, Row
-from ferryman.store.tables import STAGES
+from ferryman.store.tables import PUBLISH, STAGES
 
 STANDING_INTERVALS = 3
 
@@ -21,6 +21,8 @@ def step(worker: Worker, standing: float | None = None) -> bool:
         if lease := leases.take(stage, list(settings.endpoints[stage.kind]), worker.token, standing):
             began = time.monotonic()
             with lease.transaction(release=True):
+                if stage is PUBLISH and lease.inherited:
+                    doubts.note_inherited(lease)
                 folding.fold(lease, lease.cursor.position + 1)
                 # However long the queue, going over it takes a small share of the time.
                 lease.fold_no_sooner_than(settings.interval + 30 * (time.monotonic() - began))

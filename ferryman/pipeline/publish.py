@@ -13,7 +13,7 @@ from ferryman.errors import Outage, storable
 from ferryman.messages import unpack_headers
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.worker import Worker
-from ferryman.store import outbox, queues, receipts
+from ferryman.store import doubts, outbox, queues, receipts
 from ferryman.store.database import DATABASE_ERRORS, database
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
@@ -68,6 +68,7 @@ class Publisher:
         settings = worker.settings
         producer = settings.producer(lease.name)
         topic = settings.topic_of(producer)
+        _settle_doubts(lease, topic)
         batch = queues.claim(lease, Waiting, _COLUMNS, ROWS)
         found = bool(batch.rows)
         if producer.latest:
@@ -93,7 +94,10 @@ class Publisher:
                 [index in report.refused for index in sorted([*sent, *report.refused])] if producer.pause_after else []
             )
             lanes.count_failures(lease, producer, outcomes, own)
-            batch.advance(left=[rows[index].position for index in report.unsent])
+            unsent = [rows[index].position for index in report.unsent]
+            if unsent and producer.latest:
+                doubts.note(lease, unsent)
+            batch.advance(left=unsent)
         if any((rows[index].attempts or 0) + 1 < MAX_ATTEMPTS for index in report.refused):
             self.to_retry = True
             worker.dismiss()
@@ -122,6 +126,14 @@ def _relate(row: Waiting, earlier: Parked) -> str | None:
     if row.state and earlier.state:
         return "replaced" if earlier.raw_key == row.raw_key else None
     return "holds"
+
+
+def _settle_doubts(lease: Lease, topic: str) -> None:
+    if lease.inherited or lease.has_due_doubts:
+        with lease.transaction():
+            if lease.inherited:
+                doubts.note_inherited(lease)
+            doubts.repeat_newest(lease, topic)
 
 
 def _drop_overtaken(batch: Batch[Waiting], topic: str) -> None:

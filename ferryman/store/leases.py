@@ -18,7 +18,8 @@ _UNSYNCED = "set local synchronous_commit = off;"
 
 _TAKE = f"""
 select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {SNAPSHOT}, (lane).id, name, (lane).sequence,
-    (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked
+    (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked,
+    (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
 from ferryman.take_lane(%s, %s::text[], %s, make_interval(secs => %s), {MAX_USER_BATCH})
 """
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
@@ -45,6 +46,9 @@ class Lease:
     verdict: str | None
     has_due: bool
     has_parked: bool
+    inherited: bool
+    """The last holder died, or lost the database, before it could free the lane."""
+    has_due_doubts: bool
 
     @property
     def endpoint(self) -> int:
@@ -65,6 +69,11 @@ class Lease:
             yield
             self._save(link, release)
 
+    def go_back_to(self, position: int) -> None:
+        """Messages have come back into the queue from there on, and later states may wait behind them."""
+        self.cursor = self.cursor.back_to(position - 1)
+        self.folded_to = min(self.folded_to, position - 1)
+
     def release(self) -> None:
         self._save(own, release=True, prefix=_UNSYNCED)
 
@@ -74,7 +83,7 @@ class Lease:
                 cursor = %(cursor)s, watched = %(watched)s::xid8[], floors = %(floors)s::bigint[],
                 folded_to = %(folded_to)s, suspects = %(suspects)s, suspect = %(suspect)s,
                 suspect_runs = %(suspect_runs)s, verdict = %(verdict)s
-                {", holder = null, crashes = 0, error = null" if release else ""}
+                {", holder = null, crashes = 0, unreleased = 0, error = null" if release else ""}
             {_HELD}""",
             self.parameters
             | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}

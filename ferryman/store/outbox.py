@@ -159,6 +159,16 @@ def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> N
 
 _SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
     and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
+NEWEST_SENT = f"""delete from ferryman.outgoing_sent where id = any (array(
+    select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
+            order by h.position desc limit 1) from s))
+    returning *"""
+"""Takes from the history, for each of the states `s`, the newest of the later ones."""
+REPEATED = {
+    "requeued": "true",
+    "topic": "nullif(m.topic, %(topic)s)",
+    "journal": "ferryman.noted(m.journal, 'repeated', 'a stalled worker may have sent an older state after it')",
+}
 
 
 def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
@@ -184,21 +194,15 @@ def send_newest_again(lane: int, states: Sequence[Mapping[str, object]], topic: 
             [lane, token],
         ):
             return False
-        note = "ferryman.noted(m.journal, 'repeated', 'a stalled worker may have sent an older state after it')"
-        again = {"stage": "'publish'", "status": "'ready'", "due_at": "now()", "requeued": "true", "journal": note}
+        again = REPEATED | {"stage": "'publish'", "status": "'ready'", "due_at": "now()"}
         own.run(
             f"""with s as (
                 select %(lane)s as lane, hashtext(key) as key_hash, key, topic, position,
                     decode(raw_key, 'base64') as raw_key
                 from json_to_recordset(%(states)s::json) as s (key text, topic text, raw_key text, position bigint)
             ),
-            m as (
-                delete from ferryman.outgoing_sent where id = any (array(
-                    select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
-                            order by h.position desc limit 1) from s))
-                returning *
-            )
-            {insert_from("m", "ferryman.parked", again | {"topic": "nullif(m.topic, %(topic)s)"})}""",
+            m as ({NEWEST_SENT})
+            {insert_from("m", "ferryman.parked", again)}""",
             {"lane": lane, "states": as_json(states), "topic": topic},
         )
     return True

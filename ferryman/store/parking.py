@@ -57,7 +57,7 @@ def revive(lease: Lease, rows: int) -> bool:
         lease.parameters | {"rows": rows},
     )
     if first is not None:
-        lease.cursor = lease.cursor.back_to(first - 1)
+        lease.go_back_to(first)
     return first is not None
 
 

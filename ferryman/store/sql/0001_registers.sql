@@ -72,8 +72,23 @@ create table ferryman.lane (
     suspect bigint,
     suspect_runs integer not null default 0,
     verdict text,
+    -- How often it has been taken since a holder last freed it in good order.
+    unreleased integer not null default 0,
+    doubt_due_at timestamptz,
     primary key (stage, id)
 ) with (fillfactor = 30);
+
+-- States that may yet reach the broker, after a newer one. See doubts.py.
+create table ferryman.doubt (
+    lane integer not null,
+    position bigint not null,
+    key text not null,
+    topic text,
+    raw_key bytea,
+    delay interval not null,
+    due_at timestamptz not null,
+    primary key (lane, position)
+);
 
 -- Gives ids, and positions in the queues. It must not be cached: its order is the order of the calls.
 create sequence ferryman.message_number;

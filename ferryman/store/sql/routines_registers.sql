@@ -42,6 +42,7 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
     end is not null
     or l.watched <> '{}' and exists (select from unnest(l.watched) x where pg_visible_in_snapshot(x, pg_current_snapshot()))
     or exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now() offset 0)
+    or (l.doubt_due_at <= now()) is true
     as has_work,
     -- Since when the first message that dedupe has not seen has waited.
     case when l.fold_after <= now() then (
@@ -90,6 +91,7 @@ begin
         update ferryman.lane l set
             holder = token,
             served_at = clock_timestamp(),
+            unreleased = l.unreleased + 1,
             crashes = l.crashes + (l.holder is not null)::integer,
             suspects = case when l.holder is not null and l.crashes > 0 then suspects else l.suspects end,
             -- In nanoseconds, so that it still rises after a restore from a backup.

@@ -1,0 +1,65 @@
+"""A send that was given up may still arrive, after a newer state."""
+
+import psycopg2
+import pytest
+
+from ferryman import Producer, Table
+
+
+@pytest.fixture
+def products(shop):
+    shop.sql("create table product (id int primary key, price int)")
+    shop.configure(Producer("products", source=Table("product")))
+    shop.sql("insert into product values (1, 10), (2, 10)")
+    shop.drain("serialize")
+    return shop
+
+
+def let_time_pass(shop):
+    shop.sql("update ferryman.doubt set due_at = now()")
+    shop.sql("update ferryman.lane set doubt_due_at = now() where doubt_due_at is not null")
+    shop.drain()
+
+
+def prices(shop, key):
+    return [body["price"] for sent_key, body in shop.sent() if sent_key == key]
+
+
+@pytest.mark.parametrize("folded_by_dedupe", [False, True])
+@pytest.mark.parametrize("database_lost", [False, True])
+def test_newest_state_follows_an_unanswered_send_that_arrives_late(products, database_lost, folded_by_dedupe):
+    shop, on_the_way, send = products, [], products.broker.send
+
+    def unanswered(envelopes, may_go_on):
+        on_the_way.extend(envelopes)
+        if database_lost:
+            raise psycopg2.OperationalError("the connection was cut before anything could be recorded")
+        return send(envelopes, may_go_on)
+
+    shop.broker.send, shop.broker.outage = unanswered, "nothing was confirmed in time"
+    shop.drain_until(lambda: {envelope.key for envelope in on_the_way} == {b"1", b"2"}, "publish")
+    shop.broker.send, shop.broker.outage = send, None
+    shop.sql("update product set price = 20 where id = 1")
+    shop.drain("serialize", *["dedupe"] * folded_by_dedupe)
+    shop.drain_until(lambda: prices(shop, "1") == [20] and prices(shop, "2") == [10])
+
+    shop.broker.sent.append(next(envelope for envelope in on_the_way if envelope.key == b"1"))
+    let_time_pass(shop)
+    assert prices(shop, "1") == [20, 10, 20]
+    newest, _, repeat = (envelope for envelope in shop.broker.sent if envelope.key == b"1")
+    assert repeat.id == newest.id and repeat.sequence > newest.sequence
+
+    for _ in range(3):
+        let_time_pass(shop)
+    assert prices(shop, "1") == [20, 10, 20, 20, 20]
+    assert prices(shop, "2") == [10]
+    assert shop.sql("select count(*) from ferryman.doubt") == [(0,)]
+    assert shop.sql("select count(*) from ferryman.lane_state where has_work") == [(0,)]
+
+
+def test_answered_send_leaves_no_doubt(products):
+    products.drain()
+    products.sql("update product set price = 20")
+    products.drain()
+    assert len(products.sent()) == 4
+    assert products.sql("select count(*) from ferryman.doubt") == [(0,)]
