@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Interval
 
 from ferryman.config.declaration import Declaration, Seconds
 
 Period = Annotated[timedelta, Interval(ge=timedelta(seconds=1), le=timedelta(days=36_500))]
+JobStatus = Literal["done", "discarded", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,15 +39,15 @@ class Retention(Declaration):
     send_failed: Period | None = None
     processing_failed: Period | None = None
     """A failed message is discarded after this time, and then stays as long as any discarded one."""
-    jobs: Mapping[str, Period | None] = field(default_factory=dict)
-    runs: Mapping[str, Period | None] = field(default_factory=dict)
+    jobs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
+    runs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
     """By status, over `FINISHED_WORK`."""
     receipts: Period | None = timedelta(days=14)
     """For how long a repeated delivery is recognised."""
     audit: Period | None = timedelta(days=365)
 
 
-FINISHED_WORK: Mapping[str, timedelta | None] = {
+FINISHED_WORK: Mapping[JobStatus, timedelta | None] = {
     "done": timedelta(days=7),
     "discarded": timedelta(days=30),
     "failed": None,

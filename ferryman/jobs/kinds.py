@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
 from ferryman.store import jobs
 from ferryman.store.link import Link, own
@@ -28,6 +29,17 @@ class Kind:
 KINDS: dict[str, Kind] = {
     "event": Kind("ferryman.jobs.events:handle", timeout=None, pool=""),
     "backfill": Kind("ferryman.operations.backfill:backfill"),
+    "bulk": Kind("ferryman.operations.bulk:bulk", timeout=None),
+    "retention": Kind(
+        "ferryman.operations.retention:retention",
+        every=lambda settings: find("ferryman.operations.retention:every")(settings),
+        priority=1,
+    ),
+    "alerts": Kind(
+        "ferryman.operations.alerts:alerts",
+        every=lambda settings: find("ferryman.operations.alerts:every")(settings),
+        priority=1,
+    ),
     "flow": Kind("ferryman.flows.engine:advance", timeout=None, turn=1, pool=""),
 }
 

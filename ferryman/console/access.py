@@ -1,0 +1,143 @@
+"""Who may look, who may act, and what keeps other sites from doing either in their name."""
+
+import hmac
+import ipaddress
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from flask import Request, Response, abort, g, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Unauthorized
+
+from ferryman.errors import FerrymanError
+
+Role = Literal["viewer", "administrator"]
+VARIABLES: Mapping[Role, str] = {"administrator": "FERRYMAN_ADMINISTRATORS", "viewer": "FERRYMAN_VIEWERS"}
+HOW_TO_OPEN = 'set FERRYMAN_CONSOLE_PASSWORD, which is for the account "admin"'
+
+_COOKIE = "ferryman_token"
+_FORWARDED = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    role: Role
+
+    @property
+    def may_act(self) -> bool:
+        return self.role == "administrator"
+
+
+Identify = Callable[[dict[str, Any]], Operator | None]
+"""The operator of a request, from its WSGI environment."""
+
+
+@dataclass(frozen=True)
+class Account:
+    operator: Operator
+    password: str = field(repr=False)
+
+
+def accounts_in_environment() -> list[Account]:
+    password = os.environ.get("FERRYMAN_CONSOLE_PASSWORD")
+    accounts = [Account(Operator("admin", "administrator"), password)] if password else []
+    for role, variable in VARIABLES.items():
+        for entry in filter(None, map(str.strip, os.environ.get(variable, "").split(","))):
+            name, _, password = entry.partition(":")
+            if not name or not password:
+                raise FerrymanError(f"{variable} must be name:password, with commas between accounts and none in them")
+            if any(account.operator.name == name for account in accounts):
+                raise FerrymanError(f'{variable}: there are two accounts called "{name}"')
+            accounts.append(Account(Operator(name, role), password))
+    return accounts
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def operator_of(request: Request, accounts: list[Account], identify: Identify | None) -> Operator:
+    if identify:
+        return identify(request.environ) or abort(403, "Sign in to the site as someone who may use the console.")
+    if not accounts:
+        if not _is_local(request):
+            abort(403, f"With no accounts the console answers only on this machine; {HOW_TO_OPEN}.")
+        return Operator("local", "administrator")
+    given = request.authorization
+    if given and given.type == "basic":
+        for account in accounts:
+            if _same(given.username, account.operator.name) & _same(given.password, account.password):
+                return account.operator
+    challenge = WWWAuthenticate("basic", {"realm": "Ferryman", "charset": "UTF-8"})
+    raise Unauthorized("Give the name and password of a console account.", www_authenticate=challenge)
+
+
+def _is_local(request: Request) -> bool:
+    """A page elsewhere can point its own name at 127.0.0.1, and a proxy on this machine speaks for strangers."""
+    return (
+        is_loopback(request.remote_addr or "")
+        and is_loopback(_host_name(request.host))
+        and not any(header in request.headers for header in _FORWARDED)
+    )
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _same(given: str | None, known: str) -> bool:
+    return hmac.compare_digest((given or "").encode(errors="replace"), known.encode(errors="replace"))
+
+
+def guard_changes(operator: Operator) -> None:
+    """Refuse a change that is a viewer's, or that did not come from one of the console's own forms."""
+    if request.method in ("GET", "HEAD", "OPTIONS"):
+        return
+    if not operator.may_act:
+        abort(403, "A viewer cannot change anything. Sign in as an administrator.")
+    # Another port or subdomain can plant a cookie, so the browser's word on the origin counts too.
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    hosts = (request.host, request.headers.get("X-Forwarded-Host"))
+    foreign = site != "same-origin" if site else origin is not None and origin.partition("://")[2] not in hosts
+    cookie = request.cookies.get(_COOKIE)
+    if foreign or not cookie or not _same(request.form.get("token"), cookie):
+        abort(403, "This form did not come from the console. Go back, reload the page and try again.")
+
+
+def token() -> str:
+    """What a form must send back."""
+    if "token" not in g:
+        g.token = request.cookies.get(_COOKIE) or secrets.token_urlsafe(32)
+    return str(g.token)
+
+
+def is_secure() -> bool:
+    return request.is_secure or request.headers.get("X-Forwarded-Proto") == "https"
+
+
+def protect(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    if "token" in g and g.token != request.cookies.get(_COOKIE):
+        path = request.script_root or "/"
+        response.set_cookie(_COOKIE, g.token, path=path, httponly=True, samesite="Lax", secure=is_secure())
+    return response

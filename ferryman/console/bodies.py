@@ -1,0 +1,80 @@
+"""A body as people read it. Only white space is changed, so numbers, escapes and repeated names stay as they came."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+TEXT_BYTES = 256 * 1024
+HEX_BYTES = 4096
+_MAX_DEPTH = 40
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_JSON_PIECE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_XML_PIECE = re.compile(
+    r"""<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)|<(?:[^>"']|"[^"]*+"?|'[^']*+'?)*+>?|[^<]+""", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Shown:
+    form: Literal["JSON", "XML", "text", "hex"]
+    text: str
+    size: int
+    cut: bool
+
+
+def shown(body: bytes) -> Shown:
+    cut = len(body) > TEXT_BYTES
+    try:
+        # The cut may fall inside a character.
+        text = body[:TEXT_BYTES].decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        text = error.object[: error.start].decode() if cut and error.reason == "unexpected end of data" else "\0"
+    if _CONTROLS.search(text):
+        return Shown("hex", _hex(body[:HEX_BYTES]), len(body), len(body) > HEX_BYTES)
+    if not cut and (formatted := _json(text.encode())):
+        return Shown("JSON", formatted, len(body), cut)
+    if not cut and text.lstrip().startswith("<") and (formatted := _xml(text)):
+        return Shown("XML", formatted, len(body), cut)
+    return Shown("text", text, len(body), cut)
+
+
+def _hex(data: bytes) -> str:
+    lines = []
+    for offset in range(0, len(data), 16):
+        row = data[offset : offset + 16]
+        letters = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
+        lines.append(f"{offset:08x}  {row.hex(' '):<47}  {letters}")
+    return "\n".join(lines)
+
+
+def _json(data: bytes) -> str | None:
+    depth = 0
+    for piece in _JSON_PIECE.findall(data):
+        depth += (piece in (b"[", b"{")) - (piece in (b"]", b"}"))
+        if depth > _MAX_DEPTH:  # indenting it would take the square of its size
+            return None
+    try:
+        return msgspec.json.format(data, indent=2).decode()
+    except msgspec.DecodeError:
+        return None
+
+
+def _xml(text: str) -> str | None:
+    """Indents the tags and parses nothing, so no entity is expanded. None if they do not balance."""
+    lines: list[str] = []
+    depth, inline = 0, False
+    for piece in _XML_PIECE.findall(text):
+        is_text = not piece.startswith("<") or piece.startswith("<![CDATA[")
+        closes = piece.startswith("</")
+        opens = not (is_text or closes or piece.startswith(("<?", "<!")) or piece.endswith("/>"))
+        if piece.isspace():
+            continue
+        depth -= closes
+        if not 0 <= depth <= _MAX_DEPTH:
+            return None
+        lines.append(piece if inline and (is_text or closes) else f"\n{'  ' * depth}{piece}")
+        inline = opens or (inline and is_text)
+        depth += opens
+    return None if depth else "".join(lines).lstrip()

@@ -1,0 +1,68 @@
+"""What every page needs of its request."""
+
+from typing import Any
+
+from flask import abort, current_app, g, redirect, request
+from werkzeug import Response
+
+from ferryman.config.settings import Settings
+from ferryman.console.access import Operator, is_secure
+from ferryman.console.watch import Watch
+from ferryman.errors import FerrymanError, storable
+from ferryman.store.message_filter import MAX_ID
+
+PAGE_ROWS = 50
+_NOTICE = "ferryman_notice"
+
+
+def settings() -> Settings:
+    found: Settings = current_app.config["SETTINGS"]
+    return found
+
+
+def watch() -> Watch:
+    found: Watch = current_app.config["WATCH"]
+    return found
+
+
+def administrator() -> str:
+    """The name that the audit log gets."""
+    operator: Operator = g.operator
+    if not operator.may_act:
+        abort(403, "A viewer cannot change anything. Sign in as an administrator.")
+    return f"{operator.name} (console)"
+
+
+def text(name: str) -> str | None:
+    """A field of the query or the form. An empty one was not filled in."""
+    return storable(request.values.get(name, "")) or None
+
+
+def whole(given: str) -> int:
+    digits = given.strip()
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) <= MAX_ID):
+        raise FerrymanError(f'"{given[:50]}" is not a whole number')
+    return int(digits)
+
+
+def number(name: str) -> int | None:
+    return whole(given) if (given := text(name)) else None
+
+
+def done(notice: str, address: str) -> Response:
+    """Go to a page that says what was done. It travels in a cookie, so that no link can put words on a page."""
+    response = redirect(address, 303)
+    path = request.script_root or "/"
+    response.set_cookie(_NOTICE, notice[:300], 60, path=path, httponly=True, samesite="Lax", secure=is_secure())
+    return response
+
+
+def notice() -> str | None:
+    g.noticed = _NOTICE in request.cookies and "X-Refresh" not in request.headers
+    return request.cookies[_NOTICE] if g.noticed else None
+
+
+def forget_notice(response: Any) -> Any:
+    if g.get("noticed"):
+        response.delete_cookie(_NOTICE, path=request.script_root or "/")
+    return response

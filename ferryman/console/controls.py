@@ -1,0 +1,98 @@
+"""Steering the deployment, its settings, and who did what."""
+
+from flask import Blueprint, render_template, url_for
+from werkzeug import Response
+
+from ferryman.config.monitoring import FINISHED_WORK
+from ferryman.console import context, masking
+from ferryman.errors import FerrymanError
+from ferryman.operations import alerts, audit, backfill, controls, jobs
+from ferryman.operations.jobs import JobFilter
+from ferryman.store.link import own
+
+pages = Blueprint("controls", __name__)
+
+
+@pages.get("/controls")
+def show() -> str:
+    settings = context.settings()
+    targets = ["*", *(f"broker:{name}" for name in settings.brokers)]
+    targets += [f"{it.kind}:{it.name}" for it in (*settings.producers, *settings.consumers)]
+    return render_template(
+        "controls.html",
+        status=context.watch().status(),
+        targets=targets,
+        pausable=controls.PAUSABLE,
+        sourced=[producer.name for producer in settings.producers if producer.captures],
+        recent=jobs.list_jobs(JobFilter(kinds=("backfill", "verify", "bulk")), 8),
+    )
+
+
+def _stages() -> list[str]:
+    return [stage] if (stage := context.text("stage")) else []
+
+
+@pages.post("/controls/pause")
+def pause() -> Response:
+    target = context.text("target") or "*"
+    made = controls.pause(_stages(), target, by=context.administrator(), reason=context.text("reason"))
+    said = f"Paused {', '.join(it.stage for it in made)}." if made else "That was paused already."
+    return context.done(said, url_for(".show"))
+
+
+@pages.post("/controls/resume")
+def resume() -> Response:
+    lifted = controls.resume(_stages(), context.text("target"), by=context.administrator())
+    said = f"Resumed {', '.join(dict.fromkeys(it.stage for it in lifted))}." if lifted else "That was not paused."
+    return context.done(said, url_for(".show"))
+
+
+@pages.post("/controls/workers")
+def workers() -> Response:
+    stage, maximum = context.text("stage") or "", context.number("maximum")
+    controls.set_max_workers(stage, maximum, by=context.administrator())
+    return context.done(f"The maximum for {stage} is now {maximum or 'as in the settings'}.", url_for(".show"))
+
+
+@pages.post("/controls/backfill")
+def start_backfill() -> Response:
+    producer, to = context.text("producer") or "", context.text("to")
+    with own.atomic():
+        started = backfill.start_backfill(context.settings(), producer, to)
+        if started.new:
+            audit.record(context.administrator(), "backfill", f"producer:{producer}", to and f"to {to}")
+    said = "The backfill has started." if started.new else "This backfill is under way already."
+    return context.done(said, url_for("work.job", number=started.id))
+
+
+@pages.post("/settings/test-alert")
+def test_alert() -> Response:
+    audit.record(context.administrator(), "test", "alerts")
+    if faults := alerts.send_test(context.settings()):
+        raise FerrymanError("; ".join(fault.cause for fault in faults))
+    return context.done("Every address took the test alert.", url_for(".settings"))
+
+
+@pages.get("/settings")
+def settings() -> str:
+    its = context.settings()
+    apart = ("brokers", "producers", "consumers", "retention")
+    keep = its.retention
+    periods = {name: getattr(keep, name) for name in masking.options(keep, leave_out=("jobs", "runs"), defaults=True)}
+    for name, given in (("jobs", keep.jobs), ("runs", keep.runs)):
+        periods |= {f"{status} {name}": period for status, period in {**FINISHED_WORK, **given}.items()}
+    return render_template(
+        "settings.html",
+        general=masking.options(its, leave_out=apart, defaults=True),
+        retention={name: masking.spelt(period) if period else "for ever" for name, period in periods.items()},
+        brokers={name: broker.describe() for name, broker in its.brokers.items()},
+        declared=[(it, masking.options(it, leave_out=("name",))) for it in (*its.producers, *its.consumers)],
+        addresses=len(its.alerts),
+    )
+
+
+@pages.get("/audit")
+def acts() -> str:
+    found = audit.acts(context.number("before"), context.PAGE_ROWS + 1)
+    older = found[-2].id if len(found) > context.PAGE_ROWS else None
+    return render_template("audit.html", acts=found[: context.PAGE_ROWS], older=older)

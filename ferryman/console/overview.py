@@ -1,0 +1,73 @@
+"""The overview, and the search by key."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flask import Blueprint, render_template
+
+from ferryman.console import context
+from ferryman.console.charts import RANGES, charts
+from ferryman.errors import FerrymanError
+from ferryman.operations import messages
+from ferryman.operations.messages import STATUSES, MessageFilter, Summary
+from ferryman.operations.standing import EndpointStatus, Status
+
+pages = Blueprint("overview", __name__)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The producers or the consumers, summed."""
+
+    endpoints: list[EndpointStatus]
+    counts: Counter[str]
+    last_hour: Counter[str]
+    paused: set[str]
+    capped: bool
+    lag: int | None
+
+
+def _side(status: Status, kind: str) -> Side:
+    its = [it for it in status.endpoints if it.kind == kind]
+    lags = [it.lag for it in its if it.lag is not None]
+    return Side(
+        its,
+        sum((Counter(it.counts) for it in its), Counter()),
+        sum((Counter(it.last_hour) for it in its), Counter()),
+        {stage for it in its for stage in it.paused},
+        any(it.capped for it in its),
+        sum(lags) if lags else None,
+    )
+
+
+@pages.get("/")
+def show() -> str:
+    status = context.watch().status()
+    over = given if (given := context.text("over")) in RANGES else "hour"
+    return render_template(
+        "overview.html",
+        status=status,
+        stages={stage.name: stage for stage in status.stages},
+        outgoing=_side(status, "producer"),
+        incoming=_side(status, "consumer"),
+        charts=charts(over),
+        over=over,
+        ranges=RANGES,
+    )
+
+
+@pages.get("/find")
+def find() -> str:
+    key = context.text("key") or ""
+    found = _with_key(key) or _with_key(key := key.strip())
+    numbered = None
+    with suppress(FerrymanError):
+        numbered = messages.show(context.whole(key)).summary
+    newest = {(it.direction, it.endpoint, it.topic): it for it in reversed(found)}
+    return render_template("find.html", key=key, found=found, newest=newest.values(), numbered=numbered)
+
+
+def _with_key(key: str) -> list[Summary]:
+    found = [it for way in STATUSES if key for it in messages.page(MessageFilter(way, key=key)).messages]
+    return sorted(found, key=lambda it: -it.id)

@@ -1,0 +1,107 @@
+"""The two registers, and a message's page."""
+
+from dataclasses import replace
+
+from flask import Blueprint, Response, abort, render_template, request
+
+from ferryman.console import context
+from ferryman.console.bodies import shown
+from ferryman.errors import FerrymanError, describe
+from ferryman.findings import Finding
+from ferryman.operations import messages
+from ferryman.operations.messages import STATUSES, MessageFilter, Page, Summary
+from ferryman.operations.trace import DIRECTIONS, trace
+from ferryman.store import overview
+from ferryman.store.message_filter import MAX_ID
+
+FIELDS = ("status", "name", "topic", "key", "error", "since", "until")
+REGISTER = "/<any(outgoing, incoming):direction>"
+TIMELINE_MESSAGES = 15
+
+pages = Blueprint("registers", __name__)
+
+
+def given_filter() -> dict[str, str]:
+    return {name: value for name in FIELDS if (value := context.text(name))}
+
+
+def chosen(direction: str) -> MessageFilter:
+    given = given_filter()
+    since, until = (messages.parse_time(given[name]) if name in given else None for name in ("since", "until"))
+    return MessageFilter(
+        direction,
+        ids=tuple(map(context.whole, request.values.getlist("id"))),
+        statuses=(given["status"],) if "status" in given else (),
+        endpoint=given.get("name"),
+        topic=given.get("topic"),
+        key=given.get("key"),
+        error=given.get("error"),
+        since=since,
+        until=until,
+    )
+
+
+@pages.get(REGISTER)
+def register(direction: str) -> tuple[str, int]:
+    page, causes, fault = Page([], None), [], None
+    try:
+        wanted = chosen(direction)
+        page = messages.page(wanted, context.number("before"), context.PAGE_ROWS)
+        failed = tuple(status for status in wanted.wanted if status.endswith("_failed"))
+        causes = messages.causes(replace(wanted, statuses=failed, limit=10)) if failed else []
+    except FerrymanError as error:  # the form stays, with what was typed
+        fault = describe(error)
+    html = render_template(
+        "register.html",
+        direction=direction,
+        statuses=STATUSES[direction],
+        names=[it.name for it in overview.endpoints() if DIRECTIONS[it.kind] == direction],
+        given=given_filter(),
+        page=page,
+        causes=causes,
+        fault=fault,
+    )
+    return html, 400 if fault else 200
+
+
+@pages.get(f"{REGISTER}/<int(max={MAX_ID}):number>")
+def message(direction: str, number: int) -> str:
+    detail = messages.show(number, direction)
+    it = detail.summary
+    timeline = None if it.key is None else trace(it.endpoint, it.key, direction, TIMELINE_MESSAGES)
+    return render_template(
+        "message.html",
+        direction=direction,
+        it=it,
+        detail=detail,
+        body=None if detail.body is None else shown(detail.body),
+        data=None if detail.data is None else shown(detail.data.encode()),
+        timeline=timeline,
+        obstacles=_obstacles(it),
+    )
+
+
+def _obstacles(message: Summary) -> list[Finding]:
+    """Why a message that should be moving is not."""
+    if message.status not in ("new", "ready") or message.held:
+        return []
+    settings, kind = context.settings(), "producer" if message.direction == "outgoing" else "consumer"
+    places = ["clock", "workers", "Redis", "everything", f'{kind} "{message.endpoint}"']
+    if endpoint := settings.endpoints[kind].get(message.endpoint):
+        places.append(f'broker "{settings.broker_name(endpoint)}"')
+    return [finding for finding in context.watch().status().findings if finding.location in places]
+
+
+@pages.get(f"{REGISTER}/<int(max={MAX_ID}):number>/<any(body, data):part>")
+def download(direction: str, number: int, part: str) -> Response:
+    """Never under the message's own content type, which could make a page of it."""
+    detail = messages.show(number, direction)
+    content = detail.body if part == "body" else None if detail.data is None else detail.data.encode()
+    if content is None:
+        abort(404, f"This message has no {part}.")
+    suffix = {"JSON": "json", "XML": "xml", "text": "txt", "hex": "bin"}[shown(content).form]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{direction}-{detail.summary.id}.{suffix}"',
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return Response(content, content_type="application/octet-stream", headers=headers)

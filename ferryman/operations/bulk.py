@@ -1,0 +1,34 @@
+"""A large requeue or discard as a durable job, for a caller that cannot wait for it."""
+
+from dataclasses import asdict
+from functools import partial
+
+import msgspec
+
+from ferryman.jobs import kinds
+from ferryman.jobs.job import Again
+from ferryman.jobs.kinds import Started
+from ferryman.jobs.turn import Turn
+from ferryman.operations import triage
+from ferryman.store.message_filter import MessageFilter
+from ferryman.store.receipts import digest
+
+
+def start_bulk(action: str, chosen: MessageFilter, total: int, by: str, **options: object) -> Started:
+    """The filter must have an `until` in the past. A message that has been dealt with then never matches again."""
+    assert chosen.until is not None
+    params = {"action": action, "filter": chosen, "total": total, "options": {"by": by, **options}}
+    return kinds.start("bulk", params, name=f"{action} {chosen.direction}", key=digest(action, str(chosen)))
+
+
+def bulk(turn: Turn) -> dict[str, int]:
+    before, total = turn.done or 0, turn.params["total"]
+
+    def progress(seen: int) -> None:
+        turn.progress(min(before + seen, total), total)
+        if not turn.worker.may_go_on():
+            raise Again
+
+    act = partial(triage.requeue) if turn.params["action"] == "requeue" else partial(triage.discard)
+    outcome = act(msgspec.convert(turn.params["filter"], MessageFilter), progress=progress, **turn.params["options"])
+    return {name: count for name, count in asdict(outcome).items() if count}

@@ -1,0 +1,147 @@
+"""The periodic job that makes partitions ahead of need, and removes what has outlived its retention."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from ferryman.config.monitoring import FINISHED_WORK, JobStatus, Retention
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError
+from ferryman.jobs.kinds import KINDS
+from ferryman.jobs.turn import Turn
+from ferryman.operations import jobs, triage
+from ferryman.store import expiry, partitions
+from ferryman.store.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
+
+log = logging.getLogger("ferryman")
+
+BY = "retention"
+CHUNK = 1000
+
+MayGoOn = Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class History:
+    """The table of one register's messages, or of the jobs, that have one status."""
+
+    register: str
+    status: str
+    keep: timedelta | None
+
+    @property
+    def table(self) -> str:
+        return f"{self.register}_{self.status}"
+
+    @property
+    def span(self) -> timedelta:
+        return partitions.span_for(self.keep)
+
+
+def histories(retention: Retention) -> Iterator[History]:
+    for direction, statuses in FINISHED.items():
+        for status in statuses:
+            yield History(direction, status, getattr(retention, status))
+    # Jobs and runs share their tables, which last as long as either must.
+    yield History("job", "done", _longest(*_work(retention, "done")))
+    yield History("job", "discarded", _longest(*_work(retention, "discarded")))
+
+
+def every(settings: Settings) -> float:
+    """Seconds between rounds."""
+    return min(60.0, *(history.span.total_seconds() for history in histories(settings.retention)))
+
+
+def retention(turn: Turn) -> None:
+    clean_up(turn.settings, turn.time_remains)
+
+
+def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:
+    """One round. Each part can be repeated or cut short, and what it leaves is done by the next round."""
+    keep = settings.retention
+    ahead = timedelta(seconds=3 * every(settings))
+    parts = [
+        *(partial(_make_ahead, history, ahead) for history in histories(keep)),
+        *(partial(_expire, history, may_go_on) for history in histories(keep)),
+        partial(_expire_failed, keep, may_go_on),
+        partial(_expire_rows, keep, may_go_on),
+    ]
+    for part in parts:
+        try:
+            part()
+        except FerrymanError as error:  # a lock that is not to be had, as during a backup
+            log.warning("retention leaves a table for its next round: %s", str(error).partition(";")[0])
+    while may_go_on() and expiry.compact_tally():
+        pass
+
+
+def _make_ahead(history: History, ahead: timedelta) -> None:
+    now = partitions.now()
+    partitions.cover(history.table, now, now + max(ahead, history.span), history.span)
+
+
+def _expire(history: History, may_go_on: MayGoOn) -> None:
+    if history.keep is None:
+        return
+    cutoff = partitions.now() - history.keep
+    horizon = partitions.floor(cutoff, history.span)
+    for partition in partitions.of(history.table):
+        if partition.end <= cutoff:
+            partitions.drop(partition)
+        else:
+            horizon = min(horizon, partition.start)
+    if partitions.default_is_used(history.table):
+        default = f"{history.table}_default"
+        if expiry.sweep(default, "finished_at < %(horizon)s", {"horizon": horizon}, history.span, may_go_on):
+            partitions.shrink_default(history.table)
+    if history.register != "job":
+        expiry.expire_tally("producer" if history.register == "outgoing" else "consumer", history.status, horizon)
+
+
+def _expire_failed(keep: Retention, may_go_on: MayGoOn) -> None:
+    for direction, status in ((way, status) for way in UNFINISHED for status in FAILED if status in UNFINISHED[way]):
+        if (period := getattr(keep, status)) is not None:
+            cutoff = partitions.now() - period
+            while may_go_on() and (ids := expiry.failed_messages(direction, status, period, CHUNK)):
+                chosen = MessageFilter(direction, ids=tuple(ids), statuses=(status,), until=cutoff)
+                if not triage.discard(chosen, by=BY, reason=f"it had failed more than {period} ago").changed:
+                    break
+    for runs, period in zip((False, True), _work(keep, "failed"), strict=True):
+        while period and may_go_on() and expiry.discard_failed_jobs(runs, period, partial(jobs.discard_jobs, by=BY)):
+            pass
+
+
+def _expire_rows(keep: Retention, may_go_on: MayGoOn) -> None:
+    periodic = [name for name, kind in KINDS.items() if kind.every]
+    expiry.forget_periodic_jobs(periodic)
+    jobs.discard_jobs(expiry.superseded_failures(periodic), BY)
+    if keep.receipts:
+        expiry.sweep_receipts(keep.receipts, _longest(keep.processed, keep.duplicate, keep.discarded), may_go_on)
+    if keep.audit:
+        expiry.sweep("audit", "at < now() - %(keep)s", {"keep": keep.audit}, partitions.span_for(keep.audit), may_go_on)
+    _expire_sooner(keep, "done", may_go_on)
+    _expire_sooner(keep, "discarded", may_go_on)
+    expiry.forget_sweeps()
+
+
+def _expire_sooner(keep: Retention, status: JobStatus, may_go_on: MayGoOn) -> None:
+    """Of jobs and runs, those with the shorter retention go row by row."""
+    periods = _work(keep, status)
+    for runs, period in zip((False, True), periods, strict=True):
+        if period is not None and period != _longest(*periods):
+            values = {"runs": runs, "cutoff": (cutoff := partitions.now() - period)}
+            tables = [it.name for it in partitions.of(f"job_{status}") if it.start < cutoff]
+            for table in (*tables, f"job_{status}_default"):
+                condition = "(kind = 'flow') = %(runs)s and finished_at < %(cutoff)s"
+                expiry.sweep(table, condition, values, partitions.span_for(period), may_go_on, purpose="sooner")
+
+
+def _work(keep: Retention, status: JobStatus) -> tuple[timedelta | None, timedelta | None]:
+    """The retention of jobs, and of runs."""
+    return keep.jobs.get(status, FINISHED_WORK[status]), keep.runs.get(status, FINISHED_WORK[status])
+
+
+def _longest(*periods: timedelta | None) -> timedelta | None:
+    return None if None in periods else max(period for period in periods if period)

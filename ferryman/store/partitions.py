@@ -1,0 +1,158 @@
+"""The histories' partitions by time: made ahead of need, and dropped whole.
+
+The application's writers never touch the history. Workers do, so no lock here is awaited or held for long.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ferryman.store import schema
+from ferryman.store.link import own
+
+SMALL_BYTES = 4 * 2**20
+"""A default partition of this size can be read and emptied under a lock."""
+FENCE_LEAD = timedelta(minutes=10)
+PATIENCE_SECONDS = 1.0
+
+# Each divides the next, so that partitions still meet on a boundary after the retention has been changed.
+_SPANS = [timedelta(seconds=seconds) for seconds in (2, 10, 60, 600, 3600, 21_600, 86_400, 604_800, 2_419_200)]
+_EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    start: datetime
+    end: datetime
+
+
+def span_for(keep: timedelta | None) -> timedelta:
+    """A message outlives its retention by a span at most: a quarter of it, or less."""
+    return max((span for span in _SPANS if keep is None or span <= keep / 4), default=_SPANS[0])
+
+
+def floor(time: datetime, span: timedelta) -> datetime:
+    return time - (time - _EPOCH) % span
+
+
+def now() -> datetime:
+    moment: datetime = own.value("select clock_timestamp()")
+    return moment.astimezone(UTC)
+
+
+def of(table: str) -> list[Partition]:
+    """The partitions of a table such as `outgoing_sent`, oldest first, without its default."""
+    rows = own.rows(
+        r"""select relname, bound[1]::timestamptz, bound[2]::timestamptz
+        from pg_inherits join pg_class c on c.oid = inhrelid,
+            regexp_match(pg_get_expr(relpartbound, 0), 'FROM \(''(.*)''\) TO \(''(.*)''\)') bound
+        where inhparent = %s::regclass and bound is not null order by 2""",
+        [f"ferryman.{table}"],
+    )
+    return [Partition(name, start.astimezone(UTC), end.astimezone(UTC)) for name, start, end in rows]
+
+
+def cover(table: str, start: datetime, end: datetime, span: timedelta) -> int:
+    """Make the partitions that are missing between two times, and return how many."""
+    _unfence(table)
+    if not any(_gaps(table, start, end, span)):
+        return 0
+    if own.value("select pg_table_size(%s::regclass)", [f"ferryman.{table}_default"]) > SMALL_BYTES:
+        return _cover_behind_fence(table, end - start, span)
+    return sum(
+        schema.exclusively(lambda gap=gap: _make(table, gap, move=True), PATIENCE_SECONDS)  # type: ignore[misc]
+        for gap in list(_gaps(table, start, end, span))
+    )
+
+
+def begin(keeps: Mapping[str, timedelta | None]) -> None:
+    """Give new tables their first partition, so that a backlog's first rush does not land in the default."""
+    for table, keep in keeps.items():
+        if not of(table) and not default_is_used(table):
+            start = now()
+            cover(table, start, start + timedelta(seconds=1), span_for(keep))
+
+
+def drop(partition: Partition) -> None:
+    schema.exclusively(lambda: own.run(f"drop table if exists ferryman.{partition.name}"), PATIENCE_SECONDS)
+
+
+def default_is_used(table: str) -> bool:
+    return bool(own.value("select pg_relation_size(%s::regclass)", [f"ferryman.{table}_default"]))
+
+
+def shrink_default(table: str) -> None:
+    """Give back the space of a default partition whose rows have all expired."""
+    default = f"ferryman.{table}_default"
+    empty = f"select not exists (select from {default})"
+
+    def truncate() -> None:
+        own.run(f"lock table {default}")
+        if own.value(empty):
+            own.run(f"truncate {default}")
+
+    if own.value(empty):
+        schema.exclusively(truncate, PATIENCE_SECONDS)
+
+
+def _gaps(table: str, start: datetime, end: datetime, span: timedelta) -> Iterator[Partition]:
+    existing = of(table)
+    at = floor(start, span)
+    while at < end:
+        if over := next((it for it in existing if it.start <= at < it.end), None):
+            at = over.end
+            continue
+        until = min([floor(at, span) + span, *(it.start for it in existing if it.start > at)])
+        if until > start:
+            yield Partition(f"{table}_{at.astimezone(UTC):%Y%m%d_%H%M%S}", at, until)
+        at = until
+
+
+def _make(table: str, partition: Partition, *, move: bool) -> bool:
+    """Unless another process has been first."""
+    if any(it.start < partition.end and partition.start < it.end for it in of(table)):
+        return False
+    parent, new = f"ferryman.{table}", f"ferryman.{partition.name}"
+    bounds = [partition.start, partition.end]
+    # ATTACH alone would lock only the default, and an insert that was already routed there would then fail.
+    own.run(f"create table {new} (like {parent} including all); lock table only {parent}")
+    if move:
+        own.run(
+            f"""with m as (delete from {parent}_default where finished_at >= %s and finished_at < %s returning *)
+            insert into {new} select * from m""",
+            bounds,
+        )
+    own.run(f"alter table {parent} attach partition {new} for values from (%s) to (%s)", bounds)
+    return True
+
+
+def _cover_behind_fence(table: str, ahead: timedelta, span: timedelta) -> int:
+    """Attaching reads the whole default partition under a lock, unless a constraint proves that it need not.
+
+    The constraint is validated with no such lock. It would refuse rows, so it covers only times still to come.
+    """
+    soon = now() + FENCE_LEAD
+    gaps = [
+        Partition(f"{table}_{soon:%Y%m%d_%H%M%S}", soon, gap.end) if gap.start < soon else gap
+        for gap in _gaps(table, soon, soon + ahead, span)
+    ]
+    if not gaps:
+        return 0
+    default = f"ferryman.{table}_default"
+    fence = f"alter table {default} add constraint fence check (finished_at < %s or finished_at >= %s) not valid"
+    schema.exclusively(lambda: own.run(fence, [gaps[0].start, gaps[-1].end]), PATIENCE_SECONDS)
+    try:
+        own.run(f"alter table {default} validate constraint fence")
+        return sum(
+            schema.exclusively(lambda gap=gap: _make(table, gap, move=False), PATIENCE_SECONDS)  # type: ignore[misc]
+            for gap in gaps
+        )
+    finally:
+        _unfence(table)
+
+
+def _unfence(table: str) -> None:
+    default = f"ferryman.{table}_default"
+    if own.run("select from pg_constraint where conrelid = %s::regclass and conname = 'fence'", [default]):
+        schema.exclusively(lambda: own.run(f"alter table {default} drop constraint if exists fence"), PATIENCE_SECONDS)
