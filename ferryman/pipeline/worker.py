@@ -113,7 +113,8 @@ class Worker:
                 self.unfinished = worked
                 return
             if not worked:
-                if idle >= self.host.linger:
+                # One worker is enough to keep watch.
+                if idle >= (self.host.linger if self.slot == 0 else self.host.linger / 20):
                     return
                 self.host.stopping.wait(min(0.005 + idle / 5, 0.05))
 

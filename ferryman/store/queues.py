@@ -42,7 +42,7 @@ order by position
 _INDEX = "width_bucket(position, %(positions)s::bigint[])"
 CHOSEN = f"""lane = %(lane)s and position between %(first)s and %(last)s
     and position = (%(positions)s::bigint[])[{_INDEX}]"""
-_TRIED = {"last_tried_at": "statement_timestamp()"}
+_TRIED = {"last_tried_at": "now()"}
 
 
 class Claimed(Protocol):
