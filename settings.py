@@ -1,6 +1,9 @@
 """This deployment: an example shop. Addresses come from DATABASE_URL, REDIS_URL and KAFKA_URL."""
 
-from ferryman import Consumer, Kafka, Producer, RecordSet, Settings, Table
+import os
+from pathlib import Path
+
+from ferryman import Consumer, Event, EventHandler, Kafka, OnChange, Producer, RecordSet, Settings, Table
 
 FERRYMAN = Settings(
     name="shop",
@@ -14,8 +17,24 @@ FERRYMAN = Settings(
         Producer("cards", topic="web.cards", source=Table("product"), key=["code"], serializer="handlers.cards.render"),
         # No source: fed by ferryman.enqueue().
         Producer("payments", topic="shop.payments"),
+        # Fed by the event handlers and the flows below.
+        Producer("notices", topic="shop.notices"),
+        Producer("registry", topic="registry.entries"),
+        Producer("inspections", topic="inspection.visits"),
     ],
     consumers=[
         Consumer("catalogue", topics=["mdm.products"], handler="handlers.products.upsert", suppress=["products"]),
     ],
+    events=[
+        Event(
+            "prices.changed",
+            handlers=[
+                EventHandler("handlers.prices.recalculate", timeout=120, priority=10),
+                EventHandler("handlers.prices.notify"),
+            ],
+        ),
+        Event("permit.approved", on=OnChange("permit", where="status = 'approved'")),
+    ],
+    flows=Path(__file__).parent / "handlers/flows",
+    flow_vars={"storage": {"token": os.environ.get("STORAGE_TOKEN", "")}},
 )

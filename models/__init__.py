@@ -2,7 +2,11 @@
 
 from ferryman import IncomingMessage, OutgoingMessage
 
-from .shop import TABLES, Category, Invoice, InvoiceLine, Product, StockMove
+from . import shop
+from .permits import Permit
+from .shop import Category, Invoice, InvoiceLine, Product, StockMove
+
+TABLES = [*shop.TABLES, Permit]
 
 __all__ = [
     "TABLES",
@@ -11,6 +15,7 @@ __all__ = [
     "Invoice",
     "InvoiceLine",
     "OutgoingMessage",
+    "Permit",
     "Product",
     "StockMove",
 ]

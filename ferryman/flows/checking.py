@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ferryman.config.declaration import find
@@ -38,7 +39,9 @@ def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -
         ]
         for at, text in faults:
             cause, _, fix = text.partition("; ")
-            yield file.finding(("steps", index, *at), f'step "{step.id}": {cause}', fix)
+            found = file.finding(("steps", index, *at), f'step "{step.id}": {cause}', fix)
+            # The file is sound, and the workers may well have the extra.
+            yield replace(found, severity="warning") if '" extra: install' in text else found
 
 
 def _reachable(flow: Flow, start: str) -> set[str]:

@@ -20,7 +20,7 @@ _MIGRATE = "run `ferryman migrate`"
 def findings(settings: Settings) -> list[Finding]:
     """All of them. It needs a connection of `ferryman.database`."""
     flows, found = read_folder(settings)
-    sound = not found
+    sound = all(finding.severity == "warning" for finding in found)
     found += _of_handlers(settings, flows)
     trees = {}
     for event in settings.events:

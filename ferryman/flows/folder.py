@@ -3,12 +3,14 @@
 import os
 import re
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
 from ferryman.config.settings import Settings
+from ferryman.config.sources import names
 from ferryman.findings import Finding
 from ferryman.flows.checking import mistakes
 from ferryman.flows.definition import Flow
@@ -16,6 +18,7 @@ from ferryman.flows.steps import use_of
 from ferryman.formats.yaml_file import Mistakes, YamlFile
 from ferryman.store.jobs import to_json
 
+_YAML = (".yaml", ".yml")
 _LINK = re.compile(r"""(?:\bschemaLocation\s*=|"\$(?:ref|dynamicRef)"\s*:)\s*["']([^"'#]+)""")
 
 
@@ -40,7 +43,7 @@ def read_folder(settings: Settings) -> tuple[list[Loaded], list[Finding]]:
         return [], [Finding("settings", f'the folder "{folder}" does not exist', "create it, or change flows=")]
     read, sound, found = [], [], []
     for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."):
+        if path.suffix.lower() in _YAML and not path.name.startswith("."):
             try:
                 file = YamlFile(path)
                 read.append((file, file.validate(Flow)))
@@ -53,7 +56,9 @@ def read_folder(settings: Settings) -> tuple[list[Loaded], list[Finding]]:
         if first.setdefault(flow.name, file) is not file:
             faults.append(file.finding(["name"], f'{first[flow.name].path} is named "{flow.name}" too', "rename one"))
         found += faults
-        sound += [] if faults else [Loaded(flow, file, _frozen(file, flow, folder))]
+        sound += (
+            [] if any(it.severity == "error" for it in faults) else [Loaded(flow, file, _frozen(file, flow, folder))]
+        )
     return sound, found
 
 
@@ -65,8 +70,16 @@ def _frozen(file: YamlFile, flow: Flow, folder: Path) -> str:
         path = Path(os.path.normpath(pending.pop()))
         if str(path) not in files and path.is_file():
             files[str(path)] = content = path.read_bytes()
-            links = _LINK.findall(content.replace(b"\0", b"").decode(errors="replace"))
-            pending += [path.parent / unquote(link) for link in links]
+            if path.suffix.lower() in _YAML:
+                links = list(_included(YamlFile(path).data))
+            else:
+                links = [unquote(it) for it in _LINK.findall(content.replace(b"\0", b"").decode(errors="replace"))]
+            pending += [path.parent / link for link in links]
     root = os.path.commonpath([home, *files])
     kept = {os.path.relpath(path, root): b64encode(content).decode() for path, content in sorted(files.items())}
     return to_json({"flow": file.data, "folder": os.path.relpath(home, root), "files": kept})
+
+
+def _included(rules: object) -> Iterator[str]:
+    for option, value in rules.items() if isinstance(rules, dict) else ():
+        yield from names(value) if option == "include" and isinstance(value, str | list) else _included(value)

@@ -72,7 +72,7 @@ def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[st
 
 
 def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str], str] = str) -> Any:
-    """A reference that stands alone keeps its value's type. Within a text, `escape` applies to all but a leading one."""
+    """A reference that stands alone keeps its value's type. In a text, `escape` applies to all but a leading one."""
     if isinstance(value, dict):
         return {name: resolve(item, find) for name, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""A crontab line, read as cron reads it. APScheduler counts weekdays from Monday, and wants both kinds of day to match."""
+"""A crontab line, read as cron reads it. APScheduler counts weekdays from Monday, and needs both days to match."""
 
 import re
 from datetime import UTC, datetime, timedelta

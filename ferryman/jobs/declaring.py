@@ -43,11 +43,11 @@ def event_names(settings: Settings, flows: Sequence[Loaded]) -> set[str]:
 
 def reactions(settings: Settings, flows: Sequence[Loaded]) -> set[Reaction]:
     return {
-        Reaction(event.name, "event", handler.name, handler.pool, handler.priority)
+        Reaction(event.name, "event", handler.name, handler.pool, handler.priority, position)
         for event in settings.events
-        for handler in event.handlers
+        for position, handler in enumerate(event.handlers)
     } | {
-        Reaction(event, "flow", it.flow.name, it.flow.pool, it.flow.priority, it.digest, it.flow.steps[0].id)
+        Reaction(event, "flow", it.flow.name, it.flow.pool, it.flow.priority, 0, it.digest, it.flow.steps[0].id)
         for it in flows
         for event in it.flow.triggers
     }

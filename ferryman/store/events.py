@@ -17,6 +17,7 @@ class Reaction:
     name: str
     pool: str
     priority: int
+    position: int = 0
     definition: str | None = None
     step: str | None = None
 
@@ -42,7 +43,7 @@ def ids() -> dict[str, int]:
 
 
 def reactions() -> set[Reaction]:
-    sql = "select event, kind, name, pool, priority, definition, step from ferryman.reaction"
+    sql = "select event, kind, name, pool, priority, position, definition, step from ferryman.reaction"
     return {Reaction(*row) for row in own.rows(sql)}
 
 

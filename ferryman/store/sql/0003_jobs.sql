@@ -108,6 +108,7 @@ create table ferryman.reaction (
     name text not null,
     pool text not null,
     priority integer not null,
+    position integer not null,
     definition text check ((definition is not null) = (kind = 'flow')),
     step text,
     primary key (event, kind, name)

@@ -16,7 +16,7 @@ begin
     with added as (
         insert into ferryman.job (kind, name, event, pool, priority, params, definition, step)
         select kind, name, event, pool, priority, event_params, definition, step
-        from ferryman.reaction where event = event_name order by kind, name returning id
+        from ferryman.reaction where event = event_name order by kind, position, name returning id
     ) select array_agg(id) into started from added;
     insert into ferryman.signal (subject, payload)
     select ferryman.subject_of(event, fields, event_params), event_params from ferryman.awaited
