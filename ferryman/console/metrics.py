@@ -54,10 +54,10 @@ def _waiting(status: Status) -> Iterator[Metric]:
     yield _gauge("broker_lag_messages", "Messages on the broker that are not loaded yet.", _ENDPOINT, lags)
     pauses = [(it.kind, it.name, stage, stage in it.paused) for it in its for stage in STAGES_OF[it.kind]]
     yield _gauge("paused", "Whether a stage is paused.", (*_ENDPOINT, "stage"), pauses)
-    names, lost = {it.id: it.name for it in overview.endpoints()}, Counter[str]()
+    lost = Counter[int]()
     for error in overview.capture_errors():
-        lost[names[error.endpoint]] += error.transactions
-    errors = [(it.kind, it.name, lost[it.name]) for it in its if it.kind == "producer"]
+        lost[error.endpoint] += error.transactions
+    errors = [(it.kind, it.name, lost[it.id]) for it in overview.endpoints() if it.kind == "producer"]
     yield _gauge("capture_errors", "Transactions that lost a capture, since the last repair.", _ENDPOINT, errors)
 
 

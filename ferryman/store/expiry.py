@@ -68,7 +68,7 @@ def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: 
     ((cutoff, state_cutoff),) = own.rows(
         """select cutoff, case when %(requeueable)s::interval is not null then least(cutoff, now() - %(requeueable)s,
             (select min(registered_at) from ferryman.parked where stage = 'deserialize' and state)) end
-        from (select least(now(), min(registered_at)) - %(window)s as cutoff from ferryman.incoming
+        from (select least(now(), min(loaded_at)) - %(window)s as cutoff from ferryman.incoming
               where stage = 'deserialize' and status = 'new' and not held) waiting""",
         {"window": window, "requeueable": requeueable},
     )
