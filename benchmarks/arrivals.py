@@ -24,20 +24,23 @@ class Ledger:
     """Which rows, numbered from 1, are current: their last message has the version that is expected."""
 
     def __init__(self) -> None:
-        self.missing = 0
         self.messages = 0
         self._current = bytearray(1)
+        self._arrived = 0
         self._version = 0
 
+    @property
+    def missing(self) -> int:
+        return len(self._current) - 1 - self._arrived
+
     def expect(self, count: int) -> range:
-        """Expect so many more rows, and return their numbers."""
+        """Expect so many more rows, and return their numbers. One thread may do this while another enters messages."""
         first = len(self._current)
         self._current += bytes(count)
-        self.missing += count
         return range(first, first + count)
 
     def expect_version(self, version: int) -> None:
-        self._version, self.missing = version, len(self._current) - 1
+        self._version, self._arrived = version, 0
         self._current = bytearray(len(self._current))
 
     def enter(self, keys: Iterable[bytes | str | None], bodies: Iterable[bytes | None]) -> None:
@@ -55,7 +58,7 @@ class Ledger:
             gained += is_current - current[number]
             current[number] = is_current
             messages += 1
-        self.missing -= gained
+        self._arrived += gained
         self.messages += messages
 
     def require_all(self) -> None:

@@ -11,7 +11,6 @@ MODULES = (
     "latency",
     "writing",
     "rabbit",
-    "memory",
     "growth",
     "rules",
     "flows",

@@ -1,5 +1,7 @@
 """A deployment with 10,000,000 sent messages, built once for all the cases that need it."""
 
+from datetime import UTC, datetime, timedelta
+
 from tests.processes import Site
 
 from .bench import Bench, session, sql
@@ -27,6 +29,11 @@ _FILL = f"""
     select setval('ferryman.message_number', %(rows)s + 1)"""
 
 
+_PARTITION = """
+    create table ferryman.outgoing_sent_{:%Y%m%d_%H%M%S} partition of ferryman.outgoing_sent
+    for values from (%s) to (%s)"""
+
+
 def site_with_history(bench: Bench, topic: str = "history.orders") -> Site:
     """Its producer, "orders", has sent the keys "1" to "10000000" over five days. Rounds add to the same history."""
     site = bench.site(bench.shared(_database))
@@ -48,6 +55,13 @@ def _database(bench: Bench) -> str:
         # Building an index afterwards is many times quicker than feeding it.
         for name, _ in indexes:
             cursor.execute(f"drop index ferryman.{name}")
+        cursor.execute("select partition from pg_partition_tree('ferryman.outgoing_sent') t (partition) where isleaf")
+        for (partition,) in cursor.fetchall():
+            if not partition.endswith("_default"):
+                cursor.execute(f"drop table {partition}")
+        today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        for day in (today + timedelta(days) for days in range(-DAYS - 1, 2)):
+            cursor.execute(_PARTITION.format(day), [day, day + timedelta(1)])
         cursor.execute(_FILL, {"rows": bench.size(ROWS)})
         for _, definition in indexes:
             cursor.execute(definition.replace(" ON ONLY ", " ON "))

@@ -70,15 +70,18 @@ class Results:
         draft.write_text(json.dumps(saved, indent=1, ensure_ascii=False) + "\n", "utf-8")
         draft.replace(self._folder / f"{case}.json")
 
+    def compared(self, case: Case, target: Target) -> tuple[Result | None, Result | None]:
+        """The target's contender, and the one that it is compared with."""
+        other_case, _, other = (target.of or "").rpartition("/")
+        return self.of(case.name).get(target.contender), self.of(other_case or case.name).get(other)
+
     def judge(self, case: Case, target: Target) -> Verdict:
         """A contender with a failed round has no verdict, and nor have two that were run at different scales."""
-        own = self.of(case.name).get(target.contender)
+        own, other = self.compared(case, target)
         if own is None or own.error:
             return Verdict(None, None)
         value = own.on(target.figure).median
         if target.of:
-            other_case, _, contender = target.of.rpartition("/")
-            other = self.of(other_case or case.name).get(contender)
             if other is None or other.error or other.scale != own.scale:
                 return Verdict(None, None)
             value /= other.on(target.figure).median
