@@ -2,9 +2,25 @@
 
 from ferryman.store.link import own
 
+_TIMERS = "status = 'waiting' and due_at < 'infinity' and key is distinct from kind"
+
 
 def end_rests() -> None:
     own.run("update ferryman.lane set rest_until = '-infinity', error = null where error is not null")
+
+
+def next_timer(*, time_outs: bool) -> float | None:
+    """Seconds until a job is next due. With `time_outs`, a run that waits for a signal counts too."""
+    seconds: float | None = own.value(
+        f"""select extract(epoch from min(due_at) - clock_timestamp())::float8 from ferryman.job
+        where {_TIMERS} and (%s or id not in (select job from ferryman.job_wait))""",
+        [time_outs],
+    )
+    return None if seconds is None else max(seconds, 0)
+
+
+def bring_timers_forward(seconds: float) -> None:
+    own.run(f"update ferryman.job set due_at = due_at - make_interval(secs => %s) where {_TIMERS}", [seconds])
 
 
 def stuck() -> list[str]:

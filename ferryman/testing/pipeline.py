@@ -3,22 +3,32 @@
 import itertools
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
+from unittest import mock
 
 import msgspec
 
 from ferryman.config.loading import adopt
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, storable
+from ferryman.flows.definition import seconds
+from ferryman.jobs.events import emit
 from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unpack_headers
+from ferryman.operations.flows import Run, find_run, list_runs
+from ferryman.operations.jobs import JobFilter
 from ferryman.operations.migrate import migrate
 from ferryman.pipeline import in_process
-from ferryman.store import endpoints, inbox, rehearsal
+from ferryman.store import endpoints, inbox, rehearsal, runs
+from ferryman.store.database import database
 from ferryman.store.models import IncomingMessage
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
+
+MAX_TIMERS = 200
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
@@ -53,6 +63,8 @@ class _StandIn(Memory):
 class Pipeline:
     """Nothing moves until it is asked to. The stages see only what has been committed."""
 
+    _skipped = timedelta()
+
     def __init__(self, settings: Settings, database_url: str) -> None:
         self._sent: list[Envelope] = []
         self._offsets = itertools.count()
@@ -62,7 +74,9 @@ class Pipeline:
     def drain(self) -> None:
         """Run every stage and job until none has anything to do. Raises if work is stuck through no message's fault."""
         rehearsal.end_rests()
-        in_process.drain(self.settings)
+        now = runs.now
+        with mock.patch.object(runs, "now", lambda: now() + self._skipped):
+            in_process.drain(self.settings)
         if stuck := rehearsal.stuck():
             raise FerrymanError("\n".join(stuck))
 
@@ -123,6 +137,38 @@ class Pipeline:
         self.drain()
         message: IncomingMessage = IncomingMessage.get(consumer=consumer, offset=offset)
         return message
+
+    def run(self, event: str, params: Mapping[str, object] | None = None) -> list[Run]:
+        """Emit an event and drain, skipping every delay and every pause before a retry. Gives the runs it started."""
+        with database.atomic():
+            started = emit(event, params)
+        self._skip(float("inf"), time_outs=False)
+        return [run for run in self.runs() if run.job.id in started]
+
+    def advance(self, duration: float | str) -> None:
+        """Let time pass for jobs and runs, in seconds or as in a flow: `90s`, `2d`. Their timers fire in order."""
+        self._pass(self._skip(seconds(duration), time_outs=True))
+        self.drain()
+
+    def runs(self) -> list[Run]:
+        """Drain, then give every run so far, the oldest first."""
+        self.drain()
+        return [find_run(job.id) for job in reversed(list_runs(JobFilter(), limit=None))]
+
+    def _skip(self, span: float, *, time_outs: bool) -> float:
+        """Go from timer to timer within the span, and return what is left of it."""
+        for _ in range(MAX_TIMERS):
+            self.drain()
+            wait = rehearsal.next_timer(time_outs=time_outs)
+            if wait is None or wait > span:
+                return span
+            self._pass(wait)
+            span -= wait
+        raise FerrymanError(f"{MAX_TIMERS} timers have fired, and there are more; does a flow or a job loop for ever?")
+
+    def _pass(self, span: float) -> None:
+        self._skipped += timedelta(seconds=span)
+        rehearsal.bring_timers_forward(span)
 
     def _configure(self, settings: Settings) -> list[str]:
         self.settings = adopt(settings)

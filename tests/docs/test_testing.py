@@ -6,7 +6,7 @@ from tests.docs.pages import ROOT, blocks
 
 
 def test_the_pages_tests_pass_with_no_server_in_the_environment(tmp_path):
-    examples = blocks("docs/testing.md", language="python")
+    examples = blocks("docs/testing.md")
     for example in examples:
         example.write(tmp_path)
     env = {name: value for name, value in os.environ.items() if not name.endswith("_URL")} | {"PYTHONPATH": str(ROOT)}

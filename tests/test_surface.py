@@ -1,0 +1,59 @@
+"""What programs may be written against. A change here is a decision about compatibility."""
+
+import ferryman
+from ferryman import actors, testing
+from ferryman.cli import COMMANDS
+
+NAMES = """
+    Settings Kafka RabbitMQ Producer Consumer Table Part RecordSet Rules Limits Retention
+    Event EventHandler OnChange OnMessage Job Again Step Ok Fail
+    Change Outgoing Incoming IncomingMessage OutgoingMessage FerrymanError Reject Wait
+    accept batch database emit enqueue enqueue_many is_incoming suppress"""
+ACTORS = """
+    broker clock tick dispatch_incoming dispatch_jobs dispatch_outgoing
+    dedupe serialize publish load deserialize jobs backfill emit enqueue requeue"""
+TESTING = "Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
+PIPELINE = "advance clear drain feed published run runs"
+COMMAND_NAMES = """
+    init dev migrate uninstall check status routes messages show trace requeue discard pause resume workers audit
+    backfill replay verify rules emit jobs flows console"""
+FUNCTIONS = {
+    "emit(text,json)",
+    "emit(text,jsonb)",
+    "emit(text,text)",
+    "enqueue(text,text,bytea)",
+    "enqueue(text,text,json)",
+    "enqueue(text,text,jsonb)",
+    "enqueue(text,text,text,json,json,text,text,text,text,text,boolean,bytea)",
+    "is_incoming()",
+}
+MESSAGE = "id status key topic message_id type body headers partition offset attempts error finished_at"
+VIEWS = {
+    "outgoing": f"{MESSAGE} producer data registered_at",
+    "incoming": f"{MESSAGE} consumer loaded_at log",
+    "jobs": "id kind name event status step params done total error created_at finished_at",
+}
+
+
+def test_python_names():
+    for module, names in ((ferryman, NAMES), (actors, ACTORS), (testing, TESTING)):
+        assert sorted(module.__all__) == sorted(names.split())
+        assert all(hasattr(module, name) for name in module.__all__)
+    assert [name for name in dir(testing.Pipeline) if not name.startswith("_")] == PIPELINE.split()
+
+
+def test_commands():
+    assert sorted(COMMANDS) == sorted(COMMAND_NAMES.split())
+
+
+def test_sql_functions_and_views(shop):
+    shop.configure()
+    found = shop.sql(
+        """select substr(oid::regprocedure::text, 10) from pg_proc
+        where pronamespace = 'ferryman'::regnamespace and proname = any (%s)""",
+        [function.partition("(")[0] for function in FUNCTIONS],
+    )
+    assert {function for (function,) in found} == FUNCTIONS
+    for view, columns in VIEWS.items():
+        present = shop.sql("select attname::text from pg_attribute where attrelid = %s::regclass", f"ferryman.{view}")
+        assert set(columns.split()) <= {column for (column,) in present}

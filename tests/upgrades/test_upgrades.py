@@ -1,0 +1,91 @@
+import sys
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+import ferryman
+from ferryman.cli import main
+from ferryman.config.loading import load_settings
+from ferryman.operations.jobs import STATUSES, JobFilter, job_ids, requeue_jobs
+from ferryman.operations.messages import MessageFilter
+from ferryman.operations.triage import requeue
+from ferryman.pipeline.dispatch import workers_wanted
+from ferryman.testing import Pipeline
+from tests.upgrades import deployment
+from tests.waiting import wait_until
+
+FINISHED = {
+    "outgoing": {"sent", "duplicate", "cancelled", "discarded"},
+    "incoming": {"processed", "duplicate", "discarded"},
+}
+UNFINISHED = {
+    "outgoing": {"new", "ready", "processing_failed", "send_failed"},
+    "incoming": {"new", "waiting", "processing_failed"},
+}
+
+
+def test_this_release_is_recorded():
+    assert (deployment.RELEASES / f"{version('ferryman')}.sql").exists()
+
+
+@pytest.mark.parametrize("dump", sorted(deployment.RELEASES.glob("*.sql")), ids=lambda path: path.stem)
+def test_a_releases_registers_are_opened_and_their_work_is_finished(shop, dump):
+    def job_statuses(kind):
+        return {status for (status,) in shop.sql("select status from ferryman.jobs where kind = %s", kind)}
+
+    shop.sql(dump.read_text(), on=shop.connect(autocommit=True))
+    deployment.configure(shop)
+    for direction in FINISHED:
+        assert set(shop.statuses(direction)) == FINISHED[direction] | UNFINISHED[direction]
+    assert job_statuses("event") == job_statuses("flow") == set(STATUSES)
+
+    shop.sql("insert into mended values (1); insert into item values (3)")
+    for direction in FINISHED:
+        workers_wanted(shop.settings, direction)
+        requeue(MessageFilter(direction), by="operator")
+    requeue_jobs(job_ids(JobFilter(statuses=["failed"])), "operator")
+    shop.drain_until(lambda: all(set(shop.statuses(it)) == FINISHED[it] for it in FINISHED))
+    pipeline = Pipeline(shop.settings, shop.url)
+    pipeline.advance("3650d")
+
+    assert job_statuses("event") == job_statuses("flow") == {"done", "discarded"}
+    assert sorted(key for key, _ in shop.sent()) == ["2", "3", "failed", "failed", "ready", "refused"]
+    once = [f"{kind} {name}" for kind in ("job", "run") for name in ("done", "failed", "queued", "running", "waiting")]
+    once += [f"message {name}" for name in ("done", "failed", "new", "waiting")]
+    assert sorted(what for (what,) in shop.sql("select what from effect")) == sorted(once)
+    assert pipeline.feed("inbox", "{}", key="done", message_id="done").status == "duplicate"
+
+
+def test_processes_stop_at_a_version_that_they_do_not_know(site):
+    site.settings("FERRYMAN = Settings(NAME, interval=0.1, producers=[Producer('notes')])")
+    site.ferryman("migrate")
+    running, _ = site.worker(), site.clock()
+    wait_until(lambda: site.sql("select 1 from ferryman.stage where dispatched_at is not null"))
+    site.sql("insert into ferryman.migration (version) values (9999)")
+    starting = site.worker()
+    for worker in (running, starting):
+        worker.wait(60)
+        assert "version 9999" in worker.log_text
+        assert "Traceback" not in worker.log_text
+    assert starting.returncode != 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["migrate", "status", "check", "messages outgoing", "requeue outgoing --yes", "pause publish", "uninstall"],
+)
+def test_commands_refuse_a_version_that_they_do_not_know(shop, monkeypatch, command):
+    shop.configure(ferryman.Producer("notes"))
+    shop.sql("insert into ferryman.migration (version) values (9999)")
+    monkeypatch.setitem(sys.modules, "later_settings", SimpleNamespace(FERRYMAN=shop.settings))
+    monkeypatch.setenv("FERRYMAN_SETTINGS", "later_settings")
+    monkeypatch.delenv("REDIS_URL", raising=False)
+    load_settings.cache_clear()
+    try:
+        result = CliRunner().invoke(main, command.split())
+    finally:
+        load_settings.cache_clear()
+    assert result.exit_code != 0
+    assert "upgrade Ferryman" in result.output
