@@ -29,7 +29,7 @@ def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -
     reach = {step.id: _reachable(flow, step.id) for step in flow.steps}
     for index, step in enumerate(flow.steps):
         earlier = {other.result_name for other in flow.steps if step.id in reach[other.id]}
-        reached = index == 0 or step.id in reach[flow.steps[0].id]
+        reached = index == 0 or step.id in reach[flow.steps[0].id] or len(flow.by_id) < len(flow.steps)
         faults = [
             *_names(flow, index),
             *_routes(flow, step),

@@ -153,7 +153,7 @@ class Attempt:
             runs.await_signal(turn.id, pause.subject, turn.claim.created_at, place.signals)
         turn.step = self._step.id
         turn.checkpoint = msgspec.to_builtins(structs.replace(place, waiting_since=since, resume=None))
-        turn.end(Outcome("waiting", until and (until - now).total_seconds()))
+        turn.end(Outcome("waiting", (until - now).total_seconds() if until else None))
         return None
 
     def _record_failure(self, error: BaseException) -> bytes:

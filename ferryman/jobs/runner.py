@@ -93,8 +93,8 @@ def _record(turn: Turn, error: BaseException) -> None:
     turn.fall_back()
     # The connection may be dead, or inside a transaction that an interruption left open.
     while database.in_transaction():
-        database.pop_transaction()
-    database.manual_close()
+        database.pop_transaction()  # type: ignore[no-untyped-call]
+    database.manual_close()  # type: ignore[no-untyped-call]
     database.connect()
     if is_outage(error):
         outcome = turn.again(min(turn.settings.interval, 1.0), describe(error))

@@ -216,7 +216,7 @@ def test_a_run_waits_for_the_reply_to_its_message(flows):
         """
         - {id: ask, use: enqueue, with: {producer: asks, data: {n: 1}, reply_to: answers}}
         - {id: answer, use: wait, with: {reply: "${ask}", timeout: 1h}}
-        - {id: keep, use: sql, with: {query: "insert into note (text) values (%s)", params: ["${answer.data.says}"]}}""",
+        - {id: keep, use: sql, with: {query: "insert into note values (1, %s)", params: ["${answer.data.says}"]}}""",
         Producer("asks"),
         Consumer("answers", topics=["answers"], handler=accept),
     )
@@ -249,7 +249,7 @@ def test_secrets_reach_neither_the_history_nor_the_error_nor_the_log(flows, capl
 
 def test_a_large_result_is_kept_whole_and_shown_short(flows):
     flows.define("""
-        - {id: a, use: sql, with: {query: "select repeat('x', 3000000) as text, array(select generate_series(1, 999)) as n"}}
+        - {id: a, use: sql, with: {query: "select repeat('x', 3000000) as text, array_fill(1, '{999}') n"}}
         - {id: b, use: HERE.scripted, with: {text: "${a.text}"}}""")
     run = flows.run()
     assert len(calls[0][1]["text"]) == 3_000_000

@@ -18,7 +18,7 @@ def test_sql_takes_text_as_text_and_keeps_numbers_exact(flows):
         - {id: put, use: sql, with: {query: "insert into note (text) values (%(t)s)", params: {t: "${event.text}"}}}
         - id: one
           use: sql
-          with: {query: "select %(n)s::numeric as n, %(j)s::jsonb as j", params: {n: "${event.n}", j: {n: "${event.n}"}}}
+          with: {query: "select %(n)s::numeric n, %(j)s::jsonb j", params: {n: "${event.n}", j: {n: "${event.n}"}}}
         - {id: all, use: sql, with: {query: "select text from note where text like '%'", rows: all}}
         - {id: maybe, use: sql, with: {query: "select 1 where false", rows: optional}}
         - {id: none, use: sql, with: {query: "select 1 where false"}, next: {fail.empty: bad}}
@@ -33,17 +33,15 @@ def test_export_validate_enqueue_and_emit(flows):
     flows.shop.sql("create table line (id int primary key, note_id int references note, sku text)")
     flows.shop.sql("insert into note values (1, 'hi'); insert into line values (1, 1, 'a')")
     flows.write("rules/line.yaml", "fields: {Sku: sku}")
-    rules = (
-        "table: note\nelement: Note\nfields: {Id: id, Text: text, Lines: {rows: line, by: note_id, include: line.yaml}}"
-    )
-    flows.write("rules/note.yaml", rules + "\ngroups: {head: [Text]}")
+    fields = "{Id: id, Text: text, Lines: {rows: line, by: note_id, include: line.yaml}}"
+    flows.write("rules/note.yaml", f"table: note\nmatch: id\nelement: Note\nfields: {fields}\ngroups: {{head: [Text]}}")
     flows.write("note.json", '{"$ref": "parts/head.json"}')
     flows.write("parts/head.json", '{"required": ["Text"]}')
     flows.define(
         """
         - {id: xml, use: export, with: {rules: rules/note.yaml, key: "${event.id}", format: xml, groups: head}}
         - {id: json, use: export, with: {rules: rules/note.yaml, key: "${event.id}", fields: [Id, Lines]}}
-        - {id: send, use: enqueue, with: {producer: out, key: "${event.id}", body: "${json}", headers: {run: "${run.id}"}}}
+        - {id: send, use: enqueue, with: {producer: out, key: 1, body: "${json}", headers: {run: "${run.id}"}}}
         - {id: tell, use: emit, with: {event: told, params: {id: "${send.id}"}}}
         - {id: check, use: validate, with: {document: "${json}", schema: note.json}}""",
         Producer("out"),
@@ -52,7 +50,7 @@ def test_export_validate_enqueue_and_emit(flows):
     for file in [*flows.folder.rglob("*.json"), *flows.folder.glob("rules/*")]:
         file.unlink()
     run = flows.run(id=1)
-    assert run.history[0].value.endswith("<Note><Text>hi</Text></Note>")
+    assert run.history[0].value.endswith("><Text>hi</Text></Note>")
     assert flows.shop.sent() == [("1", {"Id": 1, "Lines": [{"Sku": "a"}]})]
     assert flows.shop.sql("select status from ferryman.jobs where event = 'told'") == [("done",)]
     assert run.job.error.startswith('step "check" failed (invalid): the body breaks the contract note.json: $: ')

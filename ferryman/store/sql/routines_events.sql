@@ -92,3 +92,6 @@ begin
                 select from ferryman.job_wait w where w.subject = s.subject and s.at >= w.since and s.id <> all (w.seen))
         order by at limit 5000));
 end $$;
+
+-- They write with the owner's rights, so a role that only reads the registers must not have them.
+revoke all on function ferryman.start_event, ferryman.signal_replies from public;
