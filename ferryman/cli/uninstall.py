@@ -15,7 +15,7 @@ from ferryman.store.database import database
 @click.option("--yes", is_flag=True, help="Do not ask before dropping the registers.")
 @click.option("--wait", default=PATIENCE_SECONDS, show_default=True, help="Seconds to keep trying for a lock.")
 def uninstall(registers: bool, force: bool, dry_run: bool, yes: bool, wait: float) -> None:
-    """Remove the capture triggers and, when asked, the registers."""
+    """Remove Ferryman's triggers and, when asked, the registers."""
     database.point_at(read_settings().database_url)  # faults in the settings need no mending now
     planned = uninstalling.plan(registers=registers, force=force)
     if not planned:

@@ -16,7 +16,7 @@ def plan(*, registers: bool, force: bool) -> list[str]:
     schema.versions()
     if registers:
         _require_removable(force)
-    lines = [step.done.removeprefix("dropped ") for step in capture.steps([])]
+    lines = [step.done.removeprefix("dropped ") for step in _drops()]
     return [*lines, "the registers, with every message, job and run"] if registers else lines
 
 
@@ -24,7 +24,7 @@ def uninstall(*, registers: bool, force: bool, patience: float = PATIENCE_SECOND
     """Yields a line for each thing done. As in `migrate`, writers never queue behind it."""
     if not plan(registers=registers, force=force):
         return
-    for step in list(capture.steps([])):
+    for step in _drops():
         schema.exclusively(partial(own.run, step.sql), patience)
         yield step.done
 
@@ -35,6 +35,10 @@ def uninstall(*, registers: bool, force: bool, patience: float = PATIENCE_SECOND
     if registers:
         schema.exclusively(drop, patience)
         yield "dropped the registers"
+
+
+def _drops() -> list[capture.Step]:
+    return [*capture.steps([]), *capture.steps([], "event")]
 
 
 def _require_removable(force: bool, lock: bool = False) -> None:

@@ -82,7 +82,7 @@ class Stack:
         self._run("clock", "-c", template("scheduler").template)
         if self._console and not (find_spec("flask") and find_spec("gunicorn")):
             self._say(str(missing_extra("the console", "console")))
-        elif self._console and find_spec("ferryman.cli.console"):
+        elif self._console:
             port = free_port()
             self._run("web", "-m", "ferryman", "console", "--host", HOST, "--port", str(port))
             self.console_url = f"http://{HOST}:{port}"

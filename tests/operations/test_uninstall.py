@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from ferryman import Producer, Table
+from ferryman import Event, OnChange, Producer, Table
 from ferryman.cli import main, uninstall
 
 
@@ -11,7 +11,8 @@ def run(shop, monkeypatch):
     shop.sql(
         "create table t0 partition of t for values with (modulus 1, remainder 0); create table u (id int primary key)"
     )
-    shop.configure(Producer("ts", source=Table("t")), Producer("us", source=Table("u")))
+    events = [Event("changed", on=OnChange("u"))]
+    shop.configure(Producer("ts", source=Table("t")), Producer("us", source=Table("u")), events=events)
     monkeypatch.setattr(uninstall, "read_settings", lambda: shop.settings)
     return lambda *arguments, **options: CliRunner().invoke(main, ["uninstall", *arguments], **options)
 
