@@ -1,12 +1,12 @@
 """The console's WSGI application."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from flask import Flask, Response, g, make_response, render_template, request
 from jinja2 import StrictUndefined
-from werkzeug.exceptions import HTTPException, Unauthorized
+from werkzeug.exceptions import HTTPException
 
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
@@ -38,7 +38,8 @@ def application(
     def admit() -> None:
         g.operator, g.resources = None, ExitStack()
         # A load balancer has no password, and learns from /healthz only whether all is well.
-        with suppress(Unauthorized) if request.endpoint in ("probes.healthz", "static") else ExitStack():
+        public = request.endpoint in ("probes.healthz", "static") and (accounts or identify)
+        with suppress(HTTPException) if public else nullcontext():
             g.operator = access.operator_of(request, accounts, identify)
         if g.operator:
             access.guard_changes(g.operator)

@@ -18,6 +18,7 @@ def show() -> str:
     settings = context.settings()
     targets = ["*", *(f"broker:{name}" for name in settings.brokers)]
     targets += [f"{it.kind}:{it.name}" for it in (*settings.producers, *settings.consumers)]
+    targets += [f"pool:{name}" for name in settings.pools]
     return render_template(
         "controls.html",
         status=context.watch().status(),
@@ -76,7 +77,7 @@ def test_alert() -> Response:
 @pages.get("/settings")
 def settings() -> str:
     its = context.settings()
-    apart = ("brokers", "producers", "consumers", "retention")
+    apart = ("brokers", "producers", "consumers", "events", "retention")
     keep = its.retention
     periods = {name: getattr(keep, name) for name in masking.options(keep, leave_out=("jobs", "runs"), defaults=True)}
     for name, given in (("jobs", keep.jobs), ("runs", keep.runs)):
@@ -86,7 +87,9 @@ def settings() -> str:
         general=masking.options(its, leave_out=apart, defaults=True),
         retention={name: masking.spelt(period) if period else "for ever" for name, period in periods.items()},
         brokers={name: broker.describe() for name, broker in its.brokers.items()},
-        declared=[(it, masking.options(it, leave_out=("name",))) for it in (*its.producers, *its.consumers)],
+        declared=[
+            (it, masking.options(it, leave_out=("name",))) for it in (*its.producers, *its.consumers, *its.events)
+        ],
         addresses=len(its.alerts),
     )
 

@@ -55,7 +55,11 @@ def every(settings: Settings) -> float:
 
 
 def retention(turn: Turn) -> None:
-    clean_up(turn.settings, turn.time_remains)
+    def may_go_on() -> bool:
+        turn.checkpoint = (turn.checkpoint or 0) + 1  # or a long sweep would be slowed as a job that makes no progress
+        return turn.time_remains()
+
+    clean_up(turn.settings, may_go_on)
 
 
 def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:

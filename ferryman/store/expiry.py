@@ -66,7 +66,7 @@ def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: 
     if own.run("select from ferryman.sweep where name = 'receipt' and due_at between now() and now() + %s", [every]):
         return 0
     ((cutoff, state_cutoff),) = own.rows(
-        """select cutoff, case when %(requeueable)s::interval is not null then least(cutoff, now() - %(requeueable)s,
+        """select cutoff, case when %(requeueable)s::interval is not null then least(cutoff, now() - %(requeueable)s::interval,
             (select min(registered_at) from ferryman.parked where stage = 'deserialize' and state)) end
         from (select least(now(), min(loaded_at)) - %(window)s as cutoff from ferryman.incoming
               where stage = 'deserialize' and status = 'new' and not held) waiting""",

@@ -32,7 +32,7 @@ def test_the_banner_names_what_is_wrong(shop, visit, redis_server, monkeypatch):
     console.submit(console.page("/controls"), "/pause", target="producer:payments", reason="a migration")
     shop.sql("alter table invoice rename id to number; insert into invoice values (1, 1)")
     text = wait_until(lambda: "no broker answers" in (text := console.text("/")) and text)
-    for cause in ("the clock has not ticked", "serialize, publish paused", "a migration", "were not captured"):
+    for cause in ("the clock has not ticked", "paused for", "a migration", "were not captured"):
         assert cause in text
     shop.sql("select ferryman.enqueue('payments', 'p', 'waits')")
     assert "a migration" in console.text(f"/outgoing/{shop.sql('select id from ferryman.outgoing')[0][0]}")
@@ -49,7 +49,7 @@ def test_a_register_filters_groups_and_pages(shop, visit):
 
     first = console.page("/incoming?status=failed&name=orders&key=&since=1h")
     assert keys(first) + keys(console.page(first.xpath("//a[@rel='next']/@href")[0])) == [*map(str, range(59, -1, -1))]
-    assert "there is no customer: … orders 60" in words(first)
+    assert "there is no customer: '…' orders 60" in words(first)
     assert keys(console.page("/incoming?status=processed")) == keys(console.page("/incoming?key=good")) == ["good"]
     assert "No message matches" in console.text("/incoming?until=1h")
     assert "is not a time" in console.text("/incoming?since=soon", 400)
