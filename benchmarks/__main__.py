@@ -1,6 +1,7 @@
 """The benchmark's command line."""
 
 import shlex
+import signal
 import sys
 import time
 from datetime import UTC, datetime
@@ -76,6 +77,7 @@ def _rounds(case: Case, chosen: tuple[str, ...], rounds: int | None) -> dict[str
 
 def _run(plan: list[tuple[Case, dict[str, int]]], scale: float, folder: Path) -> bool:
     bench, began = Bench(scale), time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that gigabytes of data are removed
     with bench.run:
         run = {
             "started": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

@@ -17,7 +17,9 @@ def write(page: Path, cases: Sequence[Case], results: Results) -> None:
     picture = page.with_suffix(".svg")
     picture.write_text(chart.draw([case for case in cases if case.name in _CHARTED], results), "utf-8")
     sections = {
-        "results": f"![Rates of each contender]({picture.name})\n\n{targets(cases, results)}\n\n{_runs(cases, results)}",
+        "results": "\n\n".join(
+            [f"![Rates of each contender]({picture.name})", targets(cases, results), _runs(cases, results)]
+        ),
         "rounds": _rounds(cases, results),
         "ceiling": _ceiling(cases, results),
         "settings": _settings(),
@@ -90,7 +92,7 @@ def _rounds(cases: Sequence[Case], results: Results) -> str:
         for contender in case.contenders:
             if (result := saved.get(contender)) and not result.error and (result.costs or result.figures):
                 costs = [sum(result.costs.get(name, 0) for name in names) for names in _PROGRAMS.values()]
-                figures = [name.rpartition(" ") + (value,) for name, value in result.figures.items()]
+                figures = [(*name.rpartition(" "), value) for name, value in result.figures.items()]
                 also = "; ".join(f"{name} {number(value)} {unit}" for name, _, unit, value in figures)
                 rows.append(
                     [f"`{case.name}`", contender, *(number(cost) if cost >= 0.1 else "" for cost in costs), also]

@@ -13,7 +13,7 @@ from .case import Case, Invalid, Sample, Target
 PGBENCH_SCALE = 10
 PGBENCH_SECONDS = 5
 CLIENTS = 4
-BULK_ROWS = 200_000
+BULK_ROWS = 100_000
 
 
 def _capture(bench: Bench, url: str, table: str) -> None:
@@ -83,7 +83,7 @@ CASES = [
     ),
     Case(
         "bulk",
-        "Insert, update and delete 200,000 captured rows, one statement each",
+        f"Insert, update and delete {BULK_ROWS:,} captured rows, one statement each",
         "rows/s",
         {"ferryman": partial(_bulk, True), "no capture": partial(_bulk, False)},
         [Target("ferryman", of="no capture", figure=f"{name} rows/s") for name in ("insert", "update", "delete")],
