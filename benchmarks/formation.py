@@ -20,7 +20,8 @@ from .usage import peak_megabytes
 
 ROOT = Path(__file__).parent.parent
 ROWS, MESSAGES = 20_000, 2000
-STATE = """select (select count(*) - 1 from pg_stat_activity where datname = current_database() and usename is not null),
+STATE = """select
+    (select count(*) - 1 from pg_stat_activity where datname = current_database() and usename is not null),
     (select count(*) from ferryman.outgoing where status = 'sent'),
     (select count(*) from ferryman.incoming where status = 'processed')"""
 
@@ -39,6 +40,7 @@ def main():
         for number in range(MESSAGES):
             sender.produce("mdm.products", json.dumps({"code": f"in-{number}", "name": "Coffee"}), f"in-{number}")
         sender.flush(60)
+        sender.close()
         processes = {name: stack.enter_context(servers.Process(it.split(), ROOT, env)) for name, it in commands.items()}
 
         connection = stack.enter_context(closing(psycopg2.connect(postgres.url)))
