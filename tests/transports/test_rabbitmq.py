@@ -185,6 +185,18 @@ def test_second_reader_stands_by_and_takes_over_in_order(broker, inbox, sender, 
     assert list(map(int, bodies(take(second, 6)))) == [4, 5, 6, 7, 8, 9]
 
 
+@pytest.mark.parametrize("queue_type", ["quorum", "classic"])
+def test_leaving_reader_returns_its_messages_before_the_next_gets_later_ones(rabbitmq, exchange, opened, queue_type):
+    broker, inbox = RabbitMQ(rabbitmq.url, exchange, queue_type=queue_type, prefetch=50), subscription("dv.*")
+    reader = opened(broker.reader(inbox))
+    deliver(opened(broker.sender("shop", MAX_BODY)), numbered("dv.a", 200))
+    take(reader, 50)
+    for _ in range(5):
+        leaving, reader = reader, opened(broker.reader(inbox))
+        leaving.close()
+        assert list(map(int, bodies(take(reader, 50)))) == list(range(50))
+
+
 def test_bodies_beyond_the_memory_limit_come_back_whole(monkeypatch, sender, reader):
     monkeypatch.setattr(backlog, "MEMORY_BYTES", 1000)
     sent = [random.Random(n).randbytes(700) for n in range(30)]

@@ -124,7 +124,7 @@ class Link:
 
     def close(self) -> None:
         if self.failure is None and self.alarm is None:
-            self.post(self._connection.close)
+            self.post(self._close)
             self._thread.join(1)
         if self._thread.is_alive():
             self.give_up("the connection was closed")
@@ -136,6 +136,13 @@ class Link:
             self._fail(f"is unavailable: {error!r}")
         finally:
             self._connection.ioloop.close()
+
+    def _close(self) -> None:
+        if self.channel is not None:
+            # pika would cancel the consumer first. The queue then turns to the next one at once, and gives it later
+            # messages while this channel still holds earlier ones. Closing alone returns those in the same step.
+            self.channel._consumers.clear()
+        self._connection.close()
 
     def _drop(self) -> None:
         if not self._connection.is_closed:
