@@ -25,9 +25,9 @@ class _BlockingConsumer(_RedisConsumer):
 
     def __next__(self) -> Any:
         if self.queue_name == dq_name(self.queue_name):
-            return super().__next__()
+            return super().__next__()  # type: ignore[no-untyped-call]
         self.timeout = 0 if self.outstanding_message_count < self.prefetch else 50
-        message = super().__next__()
+        message = super().__next__()  # type: ignore[no-untyped-call]
         if message is None and not self.timeout:
             queue = f"{self.broker.namespace}:{self.queue_name}"
             try:
@@ -45,7 +45,7 @@ class Broker(RedisBroker):
 
     def __init__(self) -> None:
         middleware = [TimeLimit(), Callbacks(), Pipelines(), Retries(), Budget()]
-        super().__init__(middleware=middleware, client=redis.Redis(), dead_message_ttl=3_600_000)
+        super().__init__(middleware=middleware, client=redis.Redis(), dead_message_ttl=3_600_000)  # type: ignore[no-untyped-call]
         self._ready = False
         self._lock = threading.Lock()
 
@@ -71,7 +71,7 @@ class Broker(RedisBroker):
 
     def _dispatch(self, command: str) -> Callable[..., Any]:
         self.connect()
-        dispatch: Callable[..., Any] = super()._dispatch(command)
+        dispatch: Callable[..., Any] = super()._dispatch(command)  # type: ignore[no-untyped-call]
         return dispatch
 
 

@@ -31,14 +31,14 @@ class Database(PooledPostgresqlDatabase):
     """Finds its address when first used: the one given to `point_at`, else `DATABASE_URL`."""
 
     def __init__(self, max_connections: int | None = None) -> None:
-        super().__init__("ferryman", max_connections=max_connections)
+        super().__init__("ferryman", max_connections=max_connections)  # type: ignore[no-untyped-call]
         self._url: str | None = None
         self._guard = threading.local()
         self._turn = threading.Lock()
 
     def point_at(self, url: str | None, max_connections: int | None = None) -> None:
         if url != self._url:
-            self.close_all()
+            self.close_all()  # type: ignore[no-untyped-call]
         self._url = url
         self.resize(max_connections)
 
@@ -53,20 +53,20 @@ class Database(PooledPostgresqlDatabase):
     def connect(self, reuse_if_open: bool = False) -> bool:
         """Threads take turns. In peewee's pool, one that comes straight back for more gets ahead of those waiting."""
         if not self.is_closed():
-            return bool(super().connect(reuse_if_open))
+            return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
         with self._turn:
             with self._pool_available:
                 if not self._pool_available.wait_for(self._has_room, POOL_WAIT_SECONDS):
                     raise MaxConnectionsExceeded(
                         f"no connection came free in {POOL_WAIT_SECONDS} s; raise Settings(max_connections=)"
                     )
-            return bool(super().connect(reuse_if_open))
+            return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
 
     def _has_room(self, idle: int = 0) -> bool:
         return not self._max_connections or len(self._in_use) + idle < self._max_connections
 
     def _can_reuse(self, conn: Any) -> bool:
-        return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))
+        return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))  # type: ignore[no-untyped-call]
 
     @property
     def url(self) -> str:

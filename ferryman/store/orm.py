@@ -26,10 +26,12 @@ _thread = threading.local()
 
 def handlers_link(using: Any) -> Link:
     """The link for one batch of a consumer with that `using`."""
+    if isinstance(using, peewee.DatabaseProxy):
+        using = using.obj or using
     if using is None or using is database:
         return own
-    if isinstance(using, peewee.Database | peewee.DatabaseProxy):
-        return _guarded(link_to(using), partial(_peewee_batch, getattr(using, "obj", using)), lambda: None)
+    if isinstance(using, peewee.Database):
+        return _guarded(link_to(using), partial(_peewee_batch, using), lambda: None)
     if hasattr(using, "ensure_connection"):
         return _guarded(link_to(using), partial(_django_batch, using), partial(_check_django, using))
     if hasattr(using, "begin_nested") and hasattr(using, "flush"):
