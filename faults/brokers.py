@@ -3,18 +3,20 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 
 import confluent_kafka
 import pika
 
+import ferryman
 from ferryman.servers import ApacheKafka, Proxy, RabbitMQ, Server, free_port
 from ferryman.servers.ports import HOST
+from ferryman.transports.protocol import Subscription
 
 from .checker import evidence
 from .checker.evidence import STREAMS, TAP, Arrival
 
-GROUPS = {"sink.payments": ["payments"], "sink.states": ["items", "invoices"]}
+GROUPS = {f"sink.{stream}": [stream] for stream in STREAMS}
 
 
 class Broker(ABC):
@@ -85,18 +87,20 @@ class Kafka(Broker):
 
 class Rabbit(Broker):
     def __init__(self, workers: int) -> None:
-        self.server: RabbitMQ = RabbitMQ()
+        # A restart replays the write-ahead log, which by default grows to 512 MB.
+        self.server: RabbitMQ = RabbitMQ({"raft.wal_max_size_bytes": 16 << 20})
         self.proxies = [Proxy(self.server.port) for _ in range(workers)]
 
     def prepare(self) -> None:
-        with self._channel() as channel:
+        with pika.BlockingConnection(pika.URLParameters(self.server.url)) as connection:
+            channel = connection.channel()
             channel.queue_declare(TAP, durable=True, arguments={"x-queue-type": "stream"})
             channel.queue_bind(TAP, "data", "#")
         # RabbitMQ 3.10 loses a queue if it is killed before it has saved the name.
-        [names] = self.server.directory.glob("data/*/quorum/*/names.dets")
+        files = list(self.server.directory.glob("data/*/*/*/names.dets"))
         wanted = [name.encode() for name in (*GROUPS, "rabbit_stream_coordinator")]
         deadline = time.monotonic() + 30
-        while not all(name in names.read_bytes() for name in wanted):
+        while not all(any(name in file.read_bytes() for file in files) for name in wanted):
             if time.monotonic() > deadline:
                 raise TimeoutError("RabbitMQ did not save its queues' names in 30 s")
             time.sleep(0.05)
@@ -105,32 +109,19 @@ class Rabbit(Broker):
         return {"AMQP_URL": proxy.reroute(self.server.url)}
 
     def rebalance(self, group: str, seconds: float) -> str:
-        """A queue has one active consumer, so the readers' connections are closed to give the stranger its turn."""
-        taken = []
-        with self._channel() as channel:
-            channel.basic_qos(prefetch_count=500)
-            channel.basic_consume(group, lambda *delivery: taken.append(delivery))
-            self.server.ctl("eval", _CLOSE_READERS)
-            channel.connection.sleep(seconds)
-        return f"took {len(taken)} messages of {group}"
+        """A queue has one active reader, so all older connections are closed to give the stranger its turn."""
+        subscription = Subscription("stranger", tuple(GROUPS[group]), group)
+        now = time.time_ns() // 10**6
+        with closing(ferryman.RabbitMQ(self.server.url).reader(subscription)) as stranger:
+            self.server.ctl("eval", _CLOSE_OLDER.format(milliseconds=now))
+            stranger.hold(seconds)
+            return f"took {len(stranger.read(2000, 1 << 24, 0))} messages of {group}"
 
     def arrivals(self) -> Iterator[Arrival]:
         return evidence.on_rabbitmq(self.server.url)
 
-    @contextmanager
-    def _channel(self) -> Iterator["pika.adapters.blocking_connection.BlockingChannel"]:
-        parameters = pika.URLParameters(self.server.url)
-        parameters.client_properties = {"connection_name": "stranger"}
-        connection = pika.BlockingConnection(parameters)
-        try:
-            yield connection.channel()
-        finally:
-            with suppress(pika.exceptions.AMQPError):
-                connection.close()
 
-
-_CLOSE_READERS = """[catch rabbit_networking:close_connection(P, "fault run") || P <- rabbit_networking:connections(),
-    [{client_properties, C}] <- [catch rabbit_networking:connection_info(P, [client_properties])],
-    not lists:member({<<"connection_name">>, longstr, <<"stranger">>}, C)]."""
+_CLOSE_OLDER = """[catch rabbit_networking:close_connection(P, "fault run") || P <- rabbit_networking:connections(),
+    [{{connected_at, T}}] <- [catch rabbit_networking:connection_info(P, [connected_at])], T < {milliseconds}]."""
 
 BROKERS: dict[str, type[Kafka] | type[Rabbit]] = {"kafka": Kafka, "rabbitmq": Rabbit}

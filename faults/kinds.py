@@ -11,7 +11,6 @@ import redis
 
 from ferryman.servers import Process, Proxy
 
-from .brokers import GROUPS
 from .rig import Rig
 from .side import Side, Worker
 
@@ -139,7 +138,8 @@ def kill_broker(rig: Rig, side: Side, seconds: float) -> str:
 
 
 def rebalance(rig: Rig, side: Side, seconds: float) -> str:
-    return rig.broker.rebalance(list(GROUPS)[side is rig.sink], seconds)
+    """The broker belongs to neither side, so the side only decides between payments and states."""
+    return rig.broker.rebalance("sink.payments" if side is rig.sink else "sink.items", seconds)
 
 
 # A lease lasts 7 s and a tick 1 s, so a fault of 9 s outlasts a takeover. Three attempts take 2 s.
@@ -160,7 +160,7 @@ KINDS = {
         Kind("crash-postgres", crash_postgres, "postgres", (0, 1.5), 1.5, mending=2),
         Kind("cut-connections", cut_connections, "postgres", (0, 0), 7, mending=0.5),
         Kind("switch-pgbouncer", switch_pgbouncer, "postgres", (0, 0), 2, mending=0.5),
-        Kind("kill-broker", kill_broker, "broker", (0, 1), 0.5, mending=8),
+        Kind("kill-broker", kill_broker, "broker", (0, 1), 0.2, mending=8),
         Kind("long-outage", kill_broker, "broker", (20, 20), 0, mending=8),
         Kind("rebalance", rebalance, "broker", (0.5, 2), 2, mending=3),
     )

@@ -17,9 +17,10 @@ from .checker.verdict import Verdict, judge
 from .side import WORKERS, Side
 from .writers import PROBE_KEYS, Writer
 
-_UNFINISHED = (
-    "select exists (select from ferryman.queued) or exists (select from ferryman.parked where due_at is not null)"
-)
+# After an unanswered send, the first repeat of the newest states belongs to draining. The later two are not awaited.
+_UNFINISHED = """select exists (select from ferryman.queued)
+    or exists (select from ferryman.parked where due_at is not null)
+    or exists (select from ferryman.doubt where delay <= '10 seconds')"""
 _FAILED = """select id, status, attempts, coalesce(error, journal::text) from ferryman.{register}
     where status not in ({usual}) or attempts > {attempts} or journal @> '[{{"event": "send_failed"}}]'
         or journal @> '[{{"event": "processing_failed"}}]'"""

@@ -62,8 +62,10 @@ class Side:
         return {"clock": self.clock} | {worker.name: worker.process for worker in self.workers}
 
     def start_servers(self, stack: ExitStack) -> None:
-        for server in (self.postgres, self.pgbouncer, self.redis, *self._proxies):
+        for server in (self.postgres, self.pgbouncer, self.redis):
             stack.enter_context(server)
+        for proxy in self._proxies:
+            stack.enter_context(proxy)
         self.sql((self._code / "faults" / "deployment" / f"{self.name}.sql").read_text())
 
     def migrate(self) -> None:

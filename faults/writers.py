@@ -19,9 +19,9 @@ ACCOUNTS = 1000
 BACKLOG_SECONDS = 8
 """Once the sink lacks this many seconds' worth of payments, the writers slow to a fifth."""
 
-_SHARES = {"payments": 0.7, "items": 0.2, "invoices": 0.1}
+_SHARES = {"payments": 0.75, "items": 0.2, "invoices": 0.05}
 _INVOICES = 20_000
-_WINDOW = {"items": 400, "invoices": 60}
+_WINDOW = {"items": 400, "invoices": 40}
 _CHANGES_OF_A_KEY = {"items": 4, "invoices": 8}
 
 

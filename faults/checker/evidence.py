@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import confluent_kafka
@@ -90,18 +90,21 @@ def on_kafka(address: str) -> Iterator[Arrival]:
 def on_rabbitmq(url: str) -> Iterator[Arrival]:
     """A stream does not say where it ends, so this reads up to a mark of its own."""
     mark = str(time.time_ns()).encode()
-    with closing(pika.BlockingConnection(pika.URLParameters(url))) as connection:
+    with pika.BlockingConnection(pika.URLParameters(url)) as connection:
         channel = connection.channel()
         channel.confirm_delivery()
         channel.basic_publish("", TAP, mark)
         channel.basic_qos(prefetch_count=5000)
-        deliveries = channel.consume(TAP, arguments={"x-stream-offset": "first"}, inactivity_timeout=SILENCE)
+        deliveries: Any = channel.consume(TAP, arguments={"x-stream-offset": "first"}, inactivity_timeout=SILENCE)
         for method, properties, body in deliveries:
             if method is None:
                 raise TimeoutError("RabbitMQ did not give the end of the stream")
             if method.delivery_tag % 1000 == 0:
                 channel.basic_ack(method.delivery_tag, multiple=True)
             if body == mark:
+                # Closing hands back what came after the mark, and a stream answers that by dropping the connection.
+                with suppress(pika.exceptions.ConnectionClosedByBroker):
+                    connection.close()
                 return
             if method.routing_key != TAP:
                 headers = properties.headers or {}

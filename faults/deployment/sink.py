@@ -10,7 +10,8 @@ from .broker import BROKERS
 
 def _run(function: str, messages: Sequence[Incoming]) -> None:
     rows = [{"stream": m.topic, "key": m.key, "message_id": m.message_id, "body": m.body} for m in messages]
-    database.execute_sql(f"select {function}(%s)", [json.dumps(rows)])
+    with database.connection().cursor() as cursor:
+        cursor.execute(f"select {function}(%s)", [json.dumps(rows)])
 
 
 @batch
@@ -32,6 +33,7 @@ FERRYMAN = Settings(
     brokers=BROKERS,
     consumers=[
         Consumer("payments", topics=["payments"], handler=add_payments),
-        Consumer("states", topics=["items", "invoices"], handlers={"items": copy_items, "invoices": copy_invoice}),
+        Consumer("items", topics=["items"], handler=copy_items),
+        Consumer("invoices", topics=["invoices"], handler=copy_invoice),
     ],
 )

@@ -61,10 +61,9 @@ def test_repeat_that_finds_no_receipt_is_applied_twice(rig):
     with counted(rig, applied_twice=1):
         rig.source.sql("select change('payments', '{5005}', '{2}')")
         assert rig.settle(60)
-        rig.sink.sql(
-            "delete from ferryman.receipt where message in (select id from ferryman.incoming where key = '5005')"
-        )
-        rig.source.sql("""insert into ferryman.to_publish (id, position, lane, key_hash, registered_at, key, ready_at, body)
+        rig.sink.sql("delete from ferryman.receipt r using ferryman.incoming m where message = m.id and key = '5005'")
+        rig.source.sql("""insert into ferryman.to_publish
+            (id, position, lane, key_hash, registered_at, key, ready_at, body)
             select id, ferryman.next_number(), lane, key_hash, registered_at, key, ready_at, body
             from ferryman.outgoing where key = '5005'""")
     assert rig.sink.sql("select payments, total from counter where key = 5005") == [(2, 4)]
@@ -79,7 +78,8 @@ def test_blamed_message_is_reported(rig):
 
 
 def test_probe_waits_for_the_last_lane(rig):
-    rest = "update ferryman.lane set rest_until = %s where stage = 'deserialize' and id = (select min(id) from ferryman.lane where stage = 'deserialize')"  # noqa: E501
+    rest = """update ferryman.lane set rest_until = %s
+        where stage = 'deserialize' and id = (select min(id) from ferryman.lane where stage = 'deserialize')"""
     rig.sink.sql(rest, "infinity")
     assert not rig.probe(1.5)
     rig.sink.sql(rest, "-infinity")
