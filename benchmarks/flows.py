@@ -1,5 +1,6 @@
 """Three-step flows against DBOS, with and without 100,000 waiting runs, and message latency beside a long job."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 from tests.processes import Site
 
 from . import latency, rows
-from .bench import Bench, has_printed, sql, wait_for
+from .bench import Bench, has_printed, session, sql, wait_for
 from .case import Case, Invalid, Sample, Target
 from .contenders import three_steps
 from .contenders.deployment import PROCESSES, Deployment
 
 RUNS = 2000
+WRITERS = 4
 WAITING = 100_000
 ROWS = 1_000_000
 LIMIT = 5
@@ -56,6 +58,12 @@ def _site(bench: Bench) -> Site:
     return site
 
 
+def _emit(url: str, orders: range) -> None:
+    with session(url) as cursor:
+        for order in orders:
+            cursor.execute("select ferryman.emit('ordered', %s)", [f'{{"order": {order}}}'])
+
+
 def _ferryman(waiting: int, bench: Bench) -> Sample:
     site, orders = _site(bench), range(bench.size(RUNS))
     site.write("flows/billing.yaml", BILLING)
@@ -80,9 +88,9 @@ def _ferryman(waiting: int, bench: Bench) -> Sample:
     wait_for(lambda: not busy(), "the first runs")
 
     watch = bench.stopwatch(**deployment.programs)
-    for order in orders:
-        deployment.cursor.execute("select ferryman.emit('ordered', %s)", [f'{{"order": {order}}}'])
-    wait_for(lambda: not busy(), "the runs")
+    with ThreadPoolExecutor(WRITERS) as writers:
+        list(writers.map(partial(_emit, site.database_url), (orders[first::WRITERS] for first in range(WRITERS))))
+    wait_for(lambda: not busy(), "the runs", every=0.05)
     sample = watch.rate(len(orders))
     if (found := site.sql(BILLED)[0]) != (100 + len(orders), _billed(orders)):
         raise Invalid(f"{len(orders)} orders left this many runs, and this sum: {found}")

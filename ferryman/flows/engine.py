@@ -1,6 +1,7 @@
 """Advancing a run. A step's writes, its result and the move to the next step commit together."""
 
 import logging
+import sys
 import time
 from collections import ChainMap
 from collections.abc import Mapping
@@ -85,8 +86,9 @@ class Attempt:
             self._results.remember(self._step.result_name, packed)
 
     def _function(self) -> Any:
+        module, _, name = self._use.function.replace(":", ".").rpartition(".")
         try:
-            return find(self._use.function)
+            return getattr(sys.modules.get(module), name, None) or find(self._use.function)
         except FerrymanError as error:
             # During a deploy, a worker of the old release may meet a run of the new.
             uptime = min(time.monotonic() - _STARTED, DEPLOY_SECONDS)

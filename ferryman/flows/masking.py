@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -28,6 +29,11 @@ _IN_TEXT = re.compile(
 
 
 def is_secret(name: str) -> bool:
+    return _is_secret(name[:200])
+
+
+@lru_cache(4096)
+def _is_secret(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from ferryman.errors import Reject, suggestion
@@ -46,7 +47,8 @@ class Reference:
         return value
 
 
-def pieces(text: str) -> list[str | Reference]:
+@lru_cache(4096)
+def pieces(text: str) -> tuple[str | Reference, ...]:
     found: list[str | Reference] = []
     end = 0
     for token in _TOKEN.finditer(text):
@@ -59,7 +61,7 @@ def pieces(text: str) -> list[str | Reference]:
             found.append(Reference(tuple(path.removesuffix("?").split(".")), path.endswith("?")))
         else:
             raise BadReference(f'"{token[0]}" is not a reference; write ${{name.field}}, or $${{ for the text itself')
-    return [piece for piece in (*found, text[end:]) if piece != ""]
+    return tuple(piece for piece in (*found, text[end:]) if piece != "")
 
 
 def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:

@@ -14,6 +14,8 @@ from ferryman.store.jobs import Claim, Outcome, from_json, to_json
 from ferryman.store.link import Link, own
 
 REPORT_SECONDS = 0.5
+REST_SECONDS = (0.001, 0.05)
+"""The shortest and the longest rest."""
 SLOWEST_SECONDS = 60.0
 
 aside = Link(lease_database.connection, lease_database.atomic)
@@ -56,6 +58,8 @@ class Turn(Job):
         self._depth = 0
         self._items = 0
         self._counts = False
+        self._messages_flow = False
+        self._rested_at = time.thread_time()
         self._reported = time.monotonic()
         self._until = self._reported + seconds
         self._overrun_at = float("inf")
@@ -78,7 +82,7 @@ class Turn(Job):
     def while_time_remains(self, items: Iterable[Item]) -> Iterator[Item]:
         if not self.time_remains():
             return
-        slowest = 0.0
+        slowest = look_at = 0.0
         for item in items:
             began = time.monotonic()
             yield item
@@ -87,6 +91,9 @@ class Turn(Job):
             slowest = max(slowest, now - began)
             # An item may take longer than the margin.
             self.unfinished |= now + 1.25 * slowest > self._overrun_at
+            if now >= look_at:
+                self._give_way()
+                look_at = now + REST_SECONDS[0]
             if not self.time_remains():
                 return
 
@@ -118,7 +125,7 @@ class Turn(Job):
         finally:
             self._depth -= 1
         if outermost:
-            self._saved, self._reported = state, time.monotonic()
+            self._saved = state
             self.ended = self._ending is not None
 
     @contextmanager
@@ -165,8 +172,18 @@ class Turn(Job):
             return
         self._reported = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-            if not jobs.report(aside, self.id, self.worker.token, (self.done, self.total)):
+            flowing = jobs.report(aside, self.id, self.worker.token, (self.done, self.total))
+            if flowing is None:
                 raise Lost
+            self._messages_flow = flowing
+
+    def _give_way(self) -> None:
+        """While messages flow, rest for as long as this thread has computed. It shares one interpreter with them."""
+        computed = time.thread_time() - self._rested_at
+        if computed >= REST_SECONDS[0]:
+            if self._messages_flow:
+                time.sleep(min(computed, REST_SECONDS[1]))
+            self._rested_at = time.thread_time()
 
     def _abandon(self, link: Link) -> None:
         with suppress(Lost):

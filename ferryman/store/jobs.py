@@ -94,7 +94,7 @@ def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
 
 def begin(token: str) -> None:
     """Name the transaction, so that it is ended if its worker's lease runs out."""
-    own.run("select set_config('application_name', %s, true)", [f"ferryman worker {token}"])
+    own.run("set local application_name = %s", [f"ferryman worker {token}"])
 
 
 def save(
@@ -116,19 +116,21 @@ def save(
     )
 
 
-def report(link: Link, job: int, token: str, progress: Sequence[int | None]) -> bool:
-    """Show the progress, without waiting for any lock. False if the job is no longer this holder's."""
-    return bool(
-        link.value(
-            """set local synchronous_commit = off;
-            update ferryman.job set done = %(done)s, total = %(total)s,
-                crashes = case when done < %(done)s then 0 else crashes end
-            where id = (select id from ferryman.job where id = %(job)s and holder = %(token)s
-                and (done, total) is distinct from (%(done)s::bigint, %(total)s::bigint) for update skip locked);
-            select true from ferryman.job where id = %(job)s and holder = %(token)s""",
-            {"job": job, "token": token, "done": progress[0], "total": progress[1]},
-        )
+def report(link: Link, job: int, token: str, progress: Sequence[int | None]) -> bool | None:
+    """Show the progress, without waiting for any lock.
+
+    Returns whether messages are flowing, or None if the job is no longer this holder's.
+    """
+    flowing: bool | None = link.value(
+        """set local synchronous_commit = off;
+        update ferryman.job set done = %(done)s, total = %(total)s
+        where id = (select id from ferryman.job where id = %(job)s and holder = %(token)s
+            and (done, total) is distinct from (%(done)s::bigint, %(total)s::bigint) for update skip locked);
+        select exists (select from ferryman.worker where stage in ('serialize', 'publish', 'deserialize'))
+        from ferryman.job where id = %(job)s and holder = %(token)s""",
+        {"job": job, "token": token, "done": progress[0], "total": progress[1]},
     )
+    return flowing
 
 
 def put_back(link: Link, job: int, token: str, delay: float = 0) -> None:

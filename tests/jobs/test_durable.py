@@ -91,6 +91,40 @@ def test_a_job_whose_holder_died_is_taken_over_until_it_has_died_too_often(shop,
     assert run_here(shop.settings, jobs[1]).error == "its process died 5 times in a row while it ran"
 
 
+def test_only_a_new_checkpoint_clears_the_count_of_crashes(shop, define):
+    def work(job):
+        counts = []
+        for checkpoint in (None, 1):
+            with job.transaction():
+                job.checkpoint = checkpoint
+                job.progress(1)
+            counts.append(find_job(job.id).crashes)
+        return counts
+
+    define(work)
+    job = start("count").id
+    shop.sql("update ferryman.job set crashes = 3")
+    assert run_here(shop.settings, job).result == [3, 0]
+
+
+def test_code_that_cannot_be_interrupted_is_failed_and_can_commit_nothing(shop, define, monkeypatch):
+    release, left = threading.Event(), threading.Event()
+
+    def stuck(job):
+        try:
+            count(job, lambda n: release.wait())
+        finally:
+            left.set()
+
+    monkeypatch.setattr("ferryman.pipeline.worker.INTERRUPT_GRACE_SECONDS", 0.1)
+    define(stuck, timeout=0.5)
+    state = run_here(shop.settings, start("count", {"to": 1}).id)
+    release.set()
+    assert left.wait(20)
+    assert (state.status, state.error) == ("failed", "it ran past its time limit of 0.5 s, and was stopped")
+    assert shop.sql("select count(*) from counted") == [(0,)]
+
+
 def test_a_lost_connection_makes_a_job_wait_and_go_on(shop, define):
     cuts = [2]
 

@@ -23,7 +23,7 @@ create table ferryman.job (
     created_at timestamptz not null default clock_timestamp(),
     started_at timestamptz,
     turns integer not null default 0,
-    -- Turns in a row without progress, and holders in a row that died without any.
+    -- Turns in a row without progress, and holders in a row that died with no new checkpoint.
     stalls integer not null default 0,
     crashes integer not null default 0,
     error text,

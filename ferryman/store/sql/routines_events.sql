@@ -1,11 +1,13 @@
 -- Starting events, and waking the runs that wait for them.
 
 -- What a wait and its signal have in common. Values are compared as text, so 42 matches "42".
-create or replace function ferryman.subject_of(event text, fields text[], params json) returns text language sql stable as $$
-    select md5(row(event, fields, array(
+create or replace function ferryman.subject_of(event text, fields text[], params json) returns text
+language plpgsql stable as $$
+begin
+    return md5(row(event, fields, array(
         -- No operator reads a document that has a NUL anywhere.
-        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text)
-$$;
+        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text);
+end $$;
 
 -- The ids of the jobs started, or null if there is no such event. It never raises, so the caller's transaction lives on.
 create or replace function ferryman.start_event(event_name text, event_params json) returns bigint[]

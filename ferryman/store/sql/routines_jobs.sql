@@ -48,7 +48,9 @@ create or replace function ferryman.save_job(
 ) returns boolean language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
     update ferryman.job set checkpoint = new_checkpoint, done = new_done, total = new_total, step = new_step,
-        stalls = new_stalls, crashes = 0, error = new_error,
+        stalls = new_stalls, error = new_error,
+        crashes = case when new_status = 'running' and checkpoint::text is not distinct from new_checkpoint::text
+            then crashes else 0 end,
         status = case new_status when 'done' then status else new_status end,
         holder = case when new_status in ('running', 'done') then holder end,
         due_at = case when new_status in ('running', 'done') then due_at when delay is null then 'infinity'
