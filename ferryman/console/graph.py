@@ -1,9 +1,10 @@
 """The drawing of a flow: its steps in a column, with each jump as a line at the side."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-WIDTH, HEIGHT, PITCH, TRACK = 190, 42, 68, 14
+WIDTH, HEIGHT, GAP, TRACK = 190, 42, 26, 14
 _LABEL = 64
 
 
@@ -12,6 +13,7 @@ class Node:
     id: str
     use: str
     y: int
+    height: int
 
 
 @dataclass(frozen=True)
@@ -36,31 +38,35 @@ class Graph:
 def draw(steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken: Collection[tuple[str, str]]) -> Graph:
     """`steps` gives what each uses, in order. A route is a step, a result, and a step or an ending such as `end`."""
     nodes = {**steps, **{to: "" for _, _, to in routes if to not in steps}}
-    names = list(nodes)
-    row = {name: index for index, name in enumerate(names)}
+    row = {name: index for index, name in enumerate(nodes)}
     labels: dict[tuple[int, int], list[str]] = {}
     for step, result, to in routes:
         labels.setdefault((row[step], row[to]), []).append(result)
+    exits = Counter((start, end > start) for start, end in labels if end != start + 1)
+    placed, bottom = [], -GAP
+    for index, (name, use) in enumerate(nodes.items()):
+        height = max(HEIGHT, TRACK * (max(exits[index, True], exits[index, False]) + 1) + 4)
+        placed.append(Node(name, use, bottom + GAP, height))
+        bottom += GAP + height
     edges = []
     tracks: dict[bool, list[list[range]]] = {True: [], False: []}
-    leaving: dict[tuple[int, bool], int] = {}
     for (start, end), results in sorted(labels.items(), key=lambda item: abs(item[0][0] - item[0][1])):
-        label, top = ", ".join(results), start * PITCH
-        went = (names[start], names[end]) in taken
+        source, target, label = placed[start], placed[end], ", ".join(results)
+        went, foot = (source.id, target.id) in taken, source.y + source.height
         if end == start + 1:
-            path = f"M{WIDTH // 2} {top + HEIGHT}V{end * PITCH - 1}"
-            edges.append(Edge(path, label, WIDTH // 2 + 8, top + HEIGHT + 16, "start", went))
+            edges.append(Edge(f"M{WIDTH // 2} {foot}V{target.y - 1}", label, WIDTH // 2 + 8, foot + 16, "start", went))
             continue
         forward = end > start
         side, sign = (WIDTH, 1) if forward else (0, -1)
         track = _free_track(tracks[forward], range(min(start, end), max(start, end) + 1))
-        leaving[start, forward] = leaving.get((start, forward), -1) + 1
-        out = top + 24 + 14 * min(leaving[start, forward], 1)
-        path = f"M{side} {out}H{side + sign * (_LABEL + track * TRACK)}V{end * PITCH + 8}H{side + sign}"
+        # The shortest jump leaves lowest, so that a step's own lines do not cross.
+        out = source.y + TRACK * (exits[start, forward] + 1)
+        exits[start, forward] -= 1
+        into = target.y + (8 if target.use else HEIGHT // 2)
+        path = f"M{side} {out}H{side + sign * (_LABEL + track * TRACK)}V{into}H{side + sign}"
         edges.append(Edge(path, label, side + sign * 5, out - 3, "start" if forward else "end", went))
     left, right = (_LABEL + len(tracks[it]) * TRACK if tracks[it] else 4 for it in (False, True))
-    placed = [Node(name, use, row[name] * PITCH) for name, use in nodes.items()]
-    return Graph(placed, edges, -left, left + WIDTH + right, (len(nodes) - 1) * PITCH + HEIGHT + 8)
+    return Graph(placed, edges, -left, left + WIDTH + right, bottom + 8)
 
 
 def _free_track(tracks: list[list[range]], rows: range) -> int:

@@ -13,6 +13,7 @@ from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Turn
 from ferryman.operations import jobs, triage
 from ferryman.store import expiry, partitions
+from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
 
 log = logging.getLogger("ferryman")
@@ -66,19 +67,34 @@ def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:
     """One round. Each part can be repeated or cut short, and what it leaves is done by the next round."""
     keep = settings.retention
     ahead = timedelta(seconds=3 * every(settings))
-    parts = [
+    parts: list[Callable[[], None]] = [
+        _tidy_periodic_jobs,
         *(partial(_make_ahead, history, ahead) for history in histories(keep)),
         *(partial(_expire, history, may_go_on) for history in histories(keep)),
         partial(_expire_failed, keep, may_go_on),
         partial(_expire_rows, keep, may_go_on),
     ]
+    faults = []
     for part in parts:
         try:
             part()
         except FerrymanError as error:  # a lock that is not to be had, as during a backup
             log.warning("retention leaves a table for its next round: %s", str(error).partition(";")[0])
+        except DATABASE_ERRORS as error:  # one table's fault must not let the others grow
+            if is_outage(error):
+                raise
+            faults.append(error)
     while may_go_on() and expiry.compact_tally():
         pass
+    if faults:
+        raise faults[0]
+
+
+def _tidy_periodic_jobs() -> None:
+    periodic = [name for name, kind in KINDS.items() if kind.every]
+    expiry.forget_periodic_jobs(periodic)
+    if superseded := expiry.superseded_failures(periodic):
+        jobs.discard_jobs(superseded, BY)
 
 
 def _make_ahead(history: History, ahead: timedelta) -> None:
@@ -118,9 +134,6 @@ def _expire_failed(keep: Retention, may_go_on: MayGoOn) -> None:
 
 
 def _expire_rows(keep: Retention, may_go_on: MayGoOn) -> None:
-    periodic = [name for name, kind in KINDS.items() if kind.every]
-    expiry.forget_periodic_jobs(periodic)
-    jobs.discard_jobs(expiry.superseded_failures(periodic), BY)
     if keep.receipts:
         expiry.sweep_receipts(keep.receipts, _longest(keep.processed, keep.duplicate, keep.discarded), may_go_on)
     if keep.audit:

@@ -66,7 +66,8 @@ def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: 
     if own.run("select from ferryman.sweep where name = 'receipt' and due_at between now() and now() + %s", [every]):
         return 0
     ((cutoff, state_cutoff),) = own.rows(
-        """select cutoff, case when %(requeueable)s::interval is not null then least(cutoff, now() - %(requeueable)s::interval,
+        """select cutoff, case when %(requeueable)s::interval is not null then least(cutoff,
+            now() - %(requeueable)s::interval,
             (select min(registered_at) from ferryman.parked where stage = 'deserialize' and state)) end
         from (select least(now(), min(loaded_at)) - %(window)s as cutoff from ferryman.incoming
               where stage = 'deserialize' and status = 'new' and not held) waiting""",
@@ -117,10 +118,11 @@ def forget_periodic_jobs(kinds: list[str]) -> None:
 
 
 def superseded_failures(kinds: list[str]) -> list[int]:
-    """Failed rounds of periodic jobs, whose work a later round has done."""
+    """Failed rounds of periodic jobs, that a later round has done or failed again."""
     rows = own.rows(
         """select id from ferryman.job j where status = 'failed' and kind = any (%s)
-            and exists (select from ferryman.job_done d where d.kind = j.kind and d.id > j.id)""",
+            and exists (select from ferryman.jobs later
+                where later.kind = j.kind and later.id > j.id and later.status in ('done', 'failed'))""",
         [kinds],
     )
     return [job for (job,) in rows]

@@ -1,6 +1,8 @@
 import json
 import threading
+from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
@@ -124,6 +126,28 @@ def test_the_clock_starts_a_round_and_the_console_stands_in_only_when_none_has_r
     shop.sql("update ferryman.alert_round set ends_at = now() - interval '2 min'")
     alerts.send_due(shop.settings, unless_within=60)
     assert hook.heard[1][2].startswith("the deployment: ")
+
+
+class Mail(StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                self.server.letters.append(b"".join(iter(self.rfile.readline, b".\r\n")))
+            self.wfile.write(b"250 ok\r\n")
+
+
+def test_an_alert_goes_by_mail(shop, watch):
+    with TCPServer(("127.0.0.1", 0), Mail) as server:
+        server.letters, server.timeout = [], 30
+        address = f"mailto://127.0.0.1:{server.server_address[1]}?from=shop@example.org&to=operators@example.org"
+        round_ = watch(Limits(lag=0), [address])
+        shop.broker.lag = lambda _: 1
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        round_()
+    (letter,) = server.letters
+    assert message_from_bytes(letter, policy=policy.default)["Subject"] == 'shop: consumer "inbox" needs attention'
 
 
 def test_the_manuals_addresses_are_ones_that_apprise_knows():

@@ -243,6 +243,19 @@ def test_the_clock_starts_it(shop):
     assert partitions.of("outgoing_sent")[-1].end > partitions.now() + DAY
 
 
+def test_a_round_that_keeps_failing_does_the_rest_and_does_not_pile_up(shop):
+    send(shop, "old")
+    pass_time(shop, "30 days")
+    shop.sql("alter table ferryman.receipt rename written_at to broken")
+    shop.sql("insert into ferryman.receipt values (gen_random_uuid(), null, null, null, now())")
+    for _ in range(4):
+        shop.sql("delete from ferryman.schedule")
+        pools_wanted(shop.settings, Timetable())
+        shop.drain("jobs")
+    assert keys(shop) == []
+    assert shop.sql("select count(*) from ferryman.job where status = 'failed'") == [(2,)]
+
+
 def test_the_manuals_example_is_valid_and_a_bad_period_is_not():
     assert faults(block("docs/retention.md", "Retention").run()["FERRYMAN"]) == []
     for bad in (Retention(sent=7), Retention(sent=timedelta(0)), Retention(runs={"waiting": DAY})):
