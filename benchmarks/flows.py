@@ -13,7 +13,9 @@ from .case import Case, Invalid, Sample, Target
 from .contenders import three_steps
 from .contenders.deployment import PROCESSES, Deployment
 
-RUNS = 2000
+RUNS = 4000
+DBOS_RUNS = 1600
+"""So that both are timed for about as long."""
 WRITERS = 4
 WAITING = 100_000
 ROWS = 1_000_000
@@ -100,7 +102,7 @@ def _ferryman(waiting: int, bench: Bench) -> Sample:
 
 
 def _dbos(bench: Bench) -> Sample:
-    url, signal, each = bench.database(), bench.folder() / "start", bench.size(RUNS) // PROCESSES
+    url, signal, each = bench.database(), bench.folder() / "start", bench.size(DBOS_RUNS) // PROCESSES
     shares = {}
     for orders in (range(number * each, (number + 1) * each) for number in range(PROCESSES)):
         process = shares[orders] = bench.program(
