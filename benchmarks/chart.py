@@ -18,7 +18,7 @@ def draw(cases: Sequence[Case], results: Results) -> str:
         if not bars:
             continue
         scales = "".join(f", at scale {scale:g}" for scale in {result.scale for result in bars.values()} - {1})
-        unit = f'<tspan font-weight="normal" fill="{_FAINT}"> ({escape(case.unit)}{scales})</tspan>'
+        unit = f'<tspan dx="6" font-weight="normal" fill="{_FAINT}">({escape(case.unit)}{scales})</tspan>'
         title = escape(case.title.replace("`", ""))
         parts.append(f'<text x="{MARGIN}" y="{y + 13}" font-weight="bold">{title}{unit}</text>')
         largest = max(result.spread[1] for result in bars.values())

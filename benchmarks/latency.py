@@ -17,7 +17,7 @@ from .draining import FIRST_ROWS, Start, warm
 RATE = 1000
 WRITERS = 4
 SECONDS = 8
-SETTLING_SECONDS = 1
+SETTLING_SECONDS = 2
 IDLE_SECONDS = 30
 
 _ROW = rows.ROW.replace("timestamptz '2026-01-01Z' + n * interval '1 s'", "clock_timestamp()").replace("%%", "%")

@@ -75,11 +75,11 @@ def _bulk(captured: bool, bench: Bench) -> Sample:
 CASES = [
     Case(
         "pgbench",
-        "pgbench's standard script, with `pgbench_accounts` captured and workers stopped",
+        "pgbench's standard script with `pgbench_accounts` captured",
         "transactions/s",
         {"ferryman": partial(_pgbench, True), "no capture": partial(_pgbench, False)},
         [Target("ferryman", at_least=0.85, of="no capture")],
-        note=f"Scale {PGBENCH_SCALE}, {CLIENTS} clients, {PGBENCH_SECONDS} s a round.",
+        note=f"Workers stopped. Scale {PGBENCH_SCALE}, {CLIENTS} clients, {PGBENCH_SECONDS} s a round.",
     ),
     Case(
         "bulk",

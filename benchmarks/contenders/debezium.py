@@ -61,7 +61,7 @@ CAPTURED = {
     "value.converter": "org.apache.kafka.connect.json.JsonConverter",
     "value.converter.schemas.enable": "false",
 }
-PROMPT = {"poll.interval.ms": 1, "producer.override.linger.ms": 0}
+PROMPT = {"poll.interval.ms": 1, "producer.override.linger.ms": 1, "producer.override.batch.size": 16384}
 
 _OUTBOX = "create table outbox (id bigint primary key, aggregatetype text, aggregateid text, payload text)"
 
