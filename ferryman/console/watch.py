@@ -8,7 +8,7 @@ from dataclasses import replace
 from ferryman.config.settings import Settings
 from ferryman.findings import Finding
 from ferryman.operations import alerts
-from ferryman.operations.limits import readings
+from ferryman.operations.limits import limit_findings
 from ferryman.operations.status import Status, lags, status
 
 ASK_SECONDS = 10.0
@@ -31,9 +31,8 @@ class Watch:
         found = status(self._settings)
         endpoints = [replace(it, lag=behind.get(it.name)) if it.kind == "consumer" else it for it in found.endpoints]
         more = [*faults, *alerts.delivery_findings(self._settings)]
-        measured = readings(self._settings, replace(found, endpoints=endpoints))
-        more += [Finding(it.location, it.text) for it in measured if it.over and it.measure == "lag"]
-        findings = sorted([*found.findings, *more], key=lambda finding: finding.severity)
+        more += limit_findings(self._settings, replace(found, endpoints=endpoints))
+        findings = sorted(dict.fromkeys([*found.findings, *more]), key=lambda finding: finding.severity)
         self._last = (time.monotonic(), replace(found, endpoints=endpoints, findings=findings))
         return self._last[1]
 

@@ -34,6 +34,12 @@ def test_healthz_follows_the_findings_and_the_database(shop, visit):
     shop.sql("insert into ferryman.stage values ('publish') on conflict do nothing")
     shop.sql("update ferryman.stage set dispatched_at = now() + interval '1 minute'")
     assert console.get("/healthz").status_code == 200
+    shop.sql(
+        "insert into invoice values (1, 1); update ferryman.to_serialize set registered_at = now() - interval '1h'"
+    )
+    (finding,) = console.get("/healthz").json["findings"]
+    assert finding["cause"] == "its oldest message has waited 60 min (the limit is 5 min)"
+    shop.drain()
     order(shop, "a", "unknown")
     answer = console.get("/healthz")
     assert (answer.status_code, answer.json["findings"][0]["location"]) == (503, 'consumer "orders"')
