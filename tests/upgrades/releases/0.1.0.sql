@@ -529,7 +529,9 @@ CREATE FUNCTION ferryman.save_job(job_id bigint, token text, new_status text, ne
     AS $$
 begin
     update ferryman.job set checkpoint = new_checkpoint, done = new_done, total = new_total, step = new_step,
-        stalls = new_stalls, crashes = 0, error = new_error,
+        stalls = new_stalls, error = new_error,
+        crashes = case when new_status = 'running' and checkpoint::text is not distinct from new_checkpoint::text
+            then crashes else 0 end,
         status = case new_status when 'done' then status else new_status end,
         holder = case when new_status in ('running', 'done') then holder end,
         due_at = case when new_status in ('running', 'done') then due_at when delay is null then 'infinity'
@@ -577,12 +579,13 @@ end $$;
 
 
 CREATE FUNCTION ferryman.subject_of(event text, fields text[], params json) RETURNS text
-    LANGUAGE sql STABLE
+    LANGUAGE plpgsql STABLE
     AS $$
-    select md5(row(event, fields, array(
+begin
+    return md5(row(event, fields, array(
         -- No operator reads a document that has a NUL anywhere.
-        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text)
-$$;
+        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text);
+end $$;
 
 
 CREATE FUNCTION ferryman.swap_suppressed(producers text) RETURNS text
@@ -2551,55 +2554,55 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-25 18:02:42.822766+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-25 18:16:50.033967+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 18:02:44.049131+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 18:02:44.065123+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 18:16:50.393164+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 18:16:50.397582+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 18:02:43.141786+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 18:02:43.141786+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 18:02:43.141786+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 18:02:43.141786+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 18:16:50.094004+00');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 18:02:43.243714+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 18:16:50.122147+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (11, 11, 256, -1691086096, '2026-12-25 18:02:43.334663+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:02:43.60862+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:02:43.668836+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:02:44.066929+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:02:44.065123+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (11, 11, 256, -1691086096, '2026-12-25 18:16:50.16025+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:16:50.216963+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.226624+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:16:50.398554+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:16:50.397582+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (9, 9, 256, 701130344, '2026-12-25 18:02:43.334663+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T18:02:43.6721+00:00", "event": "duplicate", "detail": "a repeat of message 8"}]', 'duplicate', '2026-12-25 18:02:43.60862+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (9, 9, 256, 701130344, '2026-12-25 18:16:50.16025+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T18:16:50.227505+00:00", "event": "duplicate", "detail": "a repeat of message 8"}]', 'duplicate', '2026-12-25 18:16:50.216963+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (8, 8, 256, 701130344, '2026-12-25 18:02:43.334663+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:02:43.60862+00', NULL, NULL, NULL, 'processed', '2026-12-25 18:02:43.60862+00');
+INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (8, 8, 256, 701130344, '2026-12-25 18:16:50.16025+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:16:50.216963+00', NULL, NULL, NULL, 'processed', '2026-12-25 18:16:50.216963+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:02:44.097066+00', '2026-12-25 18:02:44.099324+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:02:44.097066+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:02:44.097368+00', '2026-12-25 18:02:44.102201+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:02:44.097368+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:02:43.34679+00', '2026-12-25 18:02:43.768181+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 18:02:43.789207+00', NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:02:44.104017+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:02:44.104017+00', NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:02:43.347662+00', '2026-12-25 18:02:43.791204+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 18:02:43.801063+00', NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:02:44.105496+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:02:44.105496+00', NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:02:43.35371+00', '2026-12-25 18:02:43.83102+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 19:02:43.832006+00', NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T18:02:43.833570Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:02:43.355345+00', '2026-12-25 18:02:43.832656+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 19:02:43.833791+00', NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.402073+00', '2026-12-25 18:16:50.402617+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:16:50.402073+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.402312+00', '2026-12-25 18:16:50.403395+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:16:50.402312+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.164522+00', '2026-12-25 18:16:50.258206+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 18:16:50.275678+00', NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.403909+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:16:50.403909+00', NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.164792+00', '2026-12-25 18:16:50.276777+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 18:16:50.280432+00', NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.404113+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:16:50.404113+00', NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.165679+00', '2026-12-25 18:16:50.293606+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 19:16:50.29431+00', NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T18:16:50.295467Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.165855+00', '2026-12-25 18:16:50.294896+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 19:16:50.29563+00', NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 18:02:43.350611+00', '2026-12-25 18:02:43.801673+00', 1, 'not mended yet', '[{"at": "2026-12-25T18:02:44.079558+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 18:02:44.090891+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:02:43.351656+00', '2026-12-25 18:02:43.82472+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T18:02:44.079635+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:02:43.827006Z","seconds":0.0007,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:02:43.828800Z","seconds":0.0009,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 18:02:44.091782+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.165127+00', '2026-12-25 18:16:50.280941+00', 1, 'not mended yet', '[{"at": "2026-12-25T18:16:50.400054+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 18:16:50.401134+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.165373+00', '2026-12-25 18:16:50.290157+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T18:16:50.400117+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.291305Z","seconds":0.0004,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.292427Z","seconds":0.0005,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 18:16:50.401682+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 18:02:43.339798+00', '2026-12-25 18:02:43.707237+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 18:02:43.710163+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:02:43.343446+00', '2026-12-25 18:02:43.711206+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:02:43.742029Z","seconds":0.0164,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:02:43.760849Z","seconds":0.0022,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 18:02:43.766017+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.163335+00', '2026-12-25 18:16:50.239177+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 18:16:50.241932+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.164124+00', '2026-12-25 18:16:50.24274+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.253901Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.256206Z","seconds":0.0006,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 18:16:50.257582+00');
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:02:43.795641Z","seconds":0.0012,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T18:02:43.798312Z","seconds":0.0012,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.277912Z","seconds":0.0004,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.279154Z","seconds":0.0007,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
 INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2612,12 +2615,12 @@ INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:0
 INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 3, '{}', '{}', 1798221763412130000, 3, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798221764118663000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 6, '{}', '{}', 1798221763507042000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 7, '{}', '{}', 1798221763522463000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 13, '{}', '{}', 1798221763554190000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798221763964136000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 3, '{}', '{}', 1798222610186175000, 3, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798222610406876000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 6, '{}', '{}', 1798222610200188000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 7, '{}', '{}', 1798222610203375000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 13, '{}', '{}', 1798222610208317000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798222610372960000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2628,70 +2631,70 @@ INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+
 INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 11, '{}', '{}', 1798221763592084000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 12, '{}', '{}', 1798221763686953000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 11, '{}', '{}', 1798222610215313000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 12, '{}', '{}', 1798222610230034000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-25 18:02:42.822766+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-25 18:02:42.822766+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-25 18:02:42.822766+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-25 18:02:42.822766+00', '20eb1945d26b18dd3d00825bec21c076dece3472b2c20fcf16cb1667fa9ab4c9');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-25 18:16:50.033967+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-25 18:16:50.033967+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-25 18:16:50.033967+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-25 18:16:50.033967+00', 'fe490124ecbfcd97064d750e76c28f5a0b851031f3b2c028cfad82d4441be56f');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (6, 6, 130, 347091042, '2026-12-25 18:02:43.332821+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 18:02:43.514028+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (6, 6, 130, 347091042, '2026-12-25 18:16:50.15952+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 18:16:50.201242+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (5, 5, 128, -1691086096, '2026-12-25 18:02:43.329626+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:02:43.487089+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:02:43.498841+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:02:44.052358+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:02:44.049131+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (5, 5, 128, -1691086096, '2026-12-25 18:16:50.159066+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:16:50.197315+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.198844+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:16:50.394863+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:16:50.393164+00');
 
 
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 18:02:43.309246+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:02:43.438104+00');
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (2, 2, 65, -631133447, '2026-12-25 18:02:43.309246+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:02:43.438104+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:16:50.190917+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (2, 2, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:16:50.190917+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (3, 13, 65, -631133447, '2026-12-25 18:02:43.309246+00', '1', NULL, NULL, NULL, '2026-12-25 18:02:43.461395+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 18:02:43.557547+00', NULL, NULL, NULL, 'sent', '2026-12-25 18:02:43.557547+00');
+INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (3, 13, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, '2026-12-25 18:16:50.194204+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.209366+00', NULL, NULL, NULL, 'sent', '2026-12-25 18:16:50.209366+00');
 
 
-INSERT INTO ferryman.parked VALUES (4, 4, 128, 1425846360, '2026-12-25 18:02:43.328524+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:02:43.487089+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:02:43.498266+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 10, 256, 1425846360, '2026-12-25 18:02:43.334663+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:02:43.60862+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:02:43.668732+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (7, 14, 131, -1338004641, '2026-12-25 18:02:43.333894+00', 'refused', NULL, NULL, '1', '2026-12-25 18:02:43.529066+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 18:02:43.980343+00', 'refused', NULL, '[{"at": "2026-12-25T18:02:43.573177+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:02:43.910613+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:02:43.98106+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 128, 1425846360, '2026-12-25 18:02:44.107263+00', 'failed', NULL, NULL, NULL, '2026-12-25 18:02:44.107263+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (12, 12, 259, 888359311, '2026-12-25 18:02:43.334663+00', 'waiting', NULL, NULL, NULL, '2026-12-25 18:02:43.691799+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:02:43.691799+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000}');
+INSERT INTO ferryman.parked VALUES (4, 4, 128, 1425846360, '2026-12-25 18:16:50.158163+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:16:50.197315+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.198567+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 10, 256, 1425846360, '2026-12-25 18:16:50.16025+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:16:50.216963+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.226557+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (7, 14, 131, -1338004641, '2026-12-25 18:16:50.159866+00', 'refused', NULL, NULL, '1', '2026-12-25 18:16:50.204492+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 18:16:50.376212+00', 'refused', NULL, '[{"at": "2026-12-25T18:16:50.212692+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:16:50.318783+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:16:50.376848+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 128, 1425846360, '2026-12-25 18:16:50.404624+00', 'failed', NULL, NULL, NULL, '2026-12-25 18:16:50.404624+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (12, 12, 259, 888359311, '2026-12-25 18:16:50.16025+00', 'waiting', NULL, NULL, NULL, '2026-12-25 18:16:50.231892+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:16:50.231892+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000}');
 
 
 INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep');
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL);
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 8, '2026-12-25 18:02:43.60862+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 10, '2026-12-25 18:02:43.60862+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 11, '2026-12-25 18:02:43.60862+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 12, '2026-12-25 18:02:43.691799+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 8, '2026-12-25 18:16:50.216963+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 10, '2026-12-25 18:16:50.216963+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 11, '2026-12-25 18:16:50.216963+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 12, '2026-12-25 18:16:50.231892+00');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 18:02:43.26707+00', '2026-12-25 18:02:42.454735+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 18:02:43.26707+00', '2026-12-25 18:02:42.454735+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 18:02:43.298731+00', '2026-12-25 18:02:42.454735+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 18:16:50.127417+00', '2026-12-25 18:16:49.944094+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 18:16:50.127417+00', '2026-12-25 18:16:49.944094+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 18:16:50.146297+00', '2026-12-25 18:16:49.944094+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 18:02:00+00', 2, 1, 2, 0.266778);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 18:02:00+00', 1, 6, 6, 0.181695);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 18:02:00+00', 1, 3, 3, 0.248763);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 18:02:00+00', 1, 8, 8, 0.326363);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 18:02:00+00', 1, 9, 9, 0.336384);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 18:02:00+00', 1, 5, 5, 0.721598);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 18:02:00+00', 1, 11, 11, 0.731481);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 18:16:00+00', 2, 1, 2, 0.083942);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 18:16:00+00', 1, 6, 6, 0.042019);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 18:16:00+00', 1, 3, 3, 0.059469);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 18:16:00+00', 1, 8, 8, 0.064877);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 18:16:00+00', 1, 9, 9, 0.066722);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 18:16:00+00', 1, 5, 5, 0.234649);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 18:16:00+00', 1, 11, 11, 0.237787);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (18, 18, 259, -2026393017, '2026-12-25 18:02:44.171585+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (18, 18, 259, -2026393017, '2026-12-25 18:16:50.415277+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (16, 16, 128, -648712936, '2026-12-25 18:02:44.161495+00', 'ready', NULL, NULL, NULL, '2026-12-25 18:02:44.161495+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (16, 16, 128, -648712936, '2026-12-25 18:16:50.413961+00', 'ready', NULL, NULL, NULL, '2026-12-25 18:16:50.413961+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (17, 17, 66, -95190526, '2026-12-25 18:02:44.164042+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (17, 17, 66, -95190526, '2026-12-25 18:16:50.41442+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
@@ -3294,3 +3297,9 @@ REVOKE ALL ON FUNCTION ferryman.key_1(text) FROM PUBLIC;
 
 
 REVOKE ALL ON FUNCTION ferryman.register(producer text, messages json, OUT id bigint, OUT refusal text) FROM PUBLIC;
+
+
+REVOKE ALL ON FUNCTION ferryman.signal_replies(correlation_ids text[], payloads text[]) FROM PUBLIC;
+
+
+REVOKE ALL ON FUNCTION ferryman.start_event(event_name text, event_params json) FROM PUBLIC;
