@@ -137,16 +137,16 @@ def _beside_a_job(bench: Bench) -> Sample:
 
     sample = latency._steady(start, bench)
     ended = """select status, error, turns, date_part('epoch', finished_at - started_at),
-        finished_at > (select max(placed_at) from orders where placed_at <= now() and id > %s)
+        (select 100 * avg((placed_at between started_at and finished_at)::integer)::float8 from orders where id > %s)
         from ferryman.jobs where event = 'repriced' and status in ('done', 'failed')"""
-    query = partial(site.sql, ended, latency.FIRST_ROWS)
-    ((status, error, turns, seconds, outlasted),) = wait_for(query, "the job", every=0.5)
+    query = partial(site.sql, ended, latency.FIRST_ROWS + latency.SETTLING_SECONDS * latency.RATE)
+    ((status, error, turns, seconds, overlap),) = wait_for(query, "the job", every=0.5)
     once = site.sql("select count(*) from stock where times = 1 and price = 10.50")[0][0]
     if (status, once) != ("done", count):
         raise Invalid(f"the job is {status} ({error}), and {once:,} of {count:,} rows were done once")
-    if not outlasted and bench.scale >= 1:
-        raise Invalid("the job ended before the writers did")
-    return replace(sample, figures={**sample.figures, "job s": seconds, "job turns": turns})
+    if overlap < 80 and bench.scale >= 1:
+        raise Invalid(f"only {overlap:.0f} % of the messages were written while the job ran")
+    return replace(sample, figures={**sample.figures, "job s": seconds, "job turns": turns, "overlap %": overlap})
 
 
 CASES = [

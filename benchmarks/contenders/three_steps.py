@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-CHUNK = 200
+CHUNK = 100
 
 
 def price(order: int) -> dict[str, int]:
