@@ -10,8 +10,7 @@ from .broker import BROKERS
 
 def _run(function: str, messages: Sequence[Incoming]) -> None:
     rows = [{"stream": m.topic, "key": m.key, "message_id": m.message_id, "body": m.body} for m in messages]
-    with database.connection().cursor() as cursor:
-        cursor.execute(f"select {function}(%s)", [json.dumps(rows)])
+    database.execute_sql(f"select {function}(%s)", [json.dumps(rows)])  # type: ignore[no-untyped-call]
 
 
 @batch
