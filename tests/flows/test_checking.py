@@ -1,9 +1,11 @@
+import sys
 from dataclasses import replace
 
 import pytest
 
 from ferryman import Event, EventHandler, FerrymanError, OnChange, Producer, Settings
 from ferryman.flows.findings import file_findings, findings
+from ferryman.flows.folder import read_folder
 from ferryman.transports.memory import Memory
 
 GIVE = "use: tests.flows.functions.give"
@@ -95,3 +97,11 @@ def test_check_covers_events(flows):
     said = [str(it) for it in findings(replace(flows.shop.settings, events=events))]
     parts = ["cannot import", "of one argument", "starts nothing", "not a cron line", 'column "txt" does not exist']
     assert [part in line for part, line in zip(parts, said, strict=True)] == [True] * 5
+
+
+def test_a_missing_extra_is_named_and_does_not_make_the_flow_unsound(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "httpx", None)
+    monkeypatch.delitem(sys.modules, "ferryman.flows.steps.http", raising=False)
+    (said,) = check(tmp_path, "name: f\ntrigger: go\nsteps: [{id: a, use: http, with: {url: '${event.url}'}}]")
+    assert 'needs the "http" extra' in said
+    assert len(read_folder(Settings("shop", brokers={"main": Memory()}, flows=tmp_path))[0]) == 1

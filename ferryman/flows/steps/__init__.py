@@ -15,16 +15,16 @@ class Use:
 
 
 LIBRARY = {
-    "sql": Use(f"{__name__}.database:sql", literal=("query",)),
-    "enqueue": Use(f"{__name__}.database:enqueue"),
-    "emit": Use(f"{__name__}.database:emit"),
-    "http": Use(f"{__name__}.http:http", transactional=False),
-    "unzip": Use(f"{__name__}.archive:unzip", transactional=False),
-    "validate": Use(f"{__name__}.documents:validate", transactional=False, file="schema", literal=("schema",)),
-    "xslt": Use(f"{__name__}.documents:xslt", transactional=False, file="stylesheet", literal=("stylesheet",)),
-    "export": Use(f"{__name__}.documents:export", file="rules", literal=("rules",)),
-    "branch": Use(f"{__name__}.control:branch", transactional=False),
-    "wait": Use(f"{__name__}.control:wait", literal=("event",)),
+    "sql": Use(f"{__name__}.database.sql", literal=("query",)),
+    "enqueue": Use(f"{__name__}.database.enqueue"),
+    "emit": Use(f"{__name__}.database.emit"),
+    "http": Use(f"{__name__}.http.http", transactional=False),
+    "unzip": Use(f"{__name__}.archive.unzip", transactional=False),
+    "validate": Use(f"{__name__}.documents.validate", transactional=False, file="schema", literal=("schema",)),
+    "xslt": Use(f"{__name__}.documents.xslt", transactional=False, file="stylesheet", literal=("stylesheet",)),
+    "export": Use(f"{__name__}.documents.export", file="rules", literal=("rules",)),
+    "branch": Use(f"{__name__}.control.branch", transactional=False),
+    "wait": Use(f"{__name__}.control.wait", literal=("event",)),
 }
 
 
