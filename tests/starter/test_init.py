@@ -69,7 +69,8 @@ def test_the_draft_follows_the_keys_and_works_as_it_is(shop, tmp_path):
     shop.sql(
         """create table product (id int primary key, parent int references product);
         create table orders (id int primary key);
-        create table order_item (id int primary key, o int not null references orders, p int not null references product);
+        create table order_item (id int primary key, o int not null references orders, p int
+            not null references product);
         create table "Remark" (id int primary key, o int not null references orders on delete cascade);
         create table review (id int primary key, p int not null references product);
         create table bundle (p int references product, o int references orders, primary key (o, p));
