@@ -11,7 +11,7 @@ from ferryman.store.link import own
 __all__ = ["PAUSABLE", "Pause", "pause", "pauses", "resume", "set_max_workers"]
 
 STAGES_OF = {"producer": ("register", "serialize", "publish"), "consumer": ("load", "deserialize")}
-PAUSABLE = (*STAGES_OF["producer"], *STAGES_OF["consumer"])
+PAUSABLE = (*STAGES_OF["producer"], *STAGES_OF["consumer"], "jobs")
 SYNONYMS = {
     "registration": "register",
     "serialization": "serialize",
@@ -26,12 +26,14 @@ MAX_WORKERS = 1000
 def pause(stages: Sequence[str] = (), target: str = "*", *, by: str, reason: str | None = None) -> list[Pause]:
     """Returns the pauses that are new. The target is `*`, `broker:NAME`, `producer:NAME` or `consumer:NAME`.
 
-    No stages means all but `register`: changes made while that is paused are never sent, so it has to be named.
+    No stages means those that move messages. `register` has to be named: what changes meanwhile is never sent.
+    So has `jobs`, but for the target `pool:NAME`.
     """
     _require(target)
-    chosen = _stages(stages, target) or [stage for stage in _possible(target) if stage != "register"]
+    usual = [stage for stage in _possible(target) if stage not in ("register", "jobs")]
+    chosen = _stages(stages, target) or usual or ["jobs"]
     with own.atomic():
-        made = controls.pause(chosen, target, storable(by), reason and storable(reason))
+        made = controls.pause(chosen, storable(target), storable(by), reason and storable(reason))
         if made:
             audit.record(by, "pause", target, ", ".join(it.stage for it in made) + (f": {reason}" if reason else ""))
     return made
@@ -42,7 +44,7 @@ def resume(stages: Sequence[str] = (), target: str | None = None, *, by: str) ->
     if target is not None and target not in {it.target for it in pauses()}:
         _require(target)
     with own.atomic():
-        lifted = controls.resume(_stages(stages, target or "*") or PAUSABLE, target)
+        lifted = controls.resume(_stages(stages, target or "*") or PAUSABLE, target and storable(target))
         for its in dict.fromkeys(it.target for it in lifted):
             audit.record(by, "resume", its, ", ".join(it.stage for it in lifted if it.target == its))
     return lifted
@@ -68,7 +70,8 @@ def _known(given: str, known: Sequence[str]) -> str:
 
 
 def _possible(target: str) -> Sequence[str]:
-    return STAGES_OF.get(target.partition(":")[0], PAUSABLE)
+    kinds: dict[str, Sequence[str]] = {**STAGES_OF, "broker": PAUSABLE[:-1], "pool": ["jobs"]}
+    return kinds.get(target.partition(":")[0], PAUSABLE)
 
 
 def _stages(given: Sequence[str], target: str) -> list[str]:
@@ -81,7 +84,7 @@ def _stages(given: Sequence[str], target: str) -> list[str]:
 
 
 def _require(target: str) -> None:
-    if target == "*":
+    if target == "*" or target.startswith("pool:"):
         return
     kind, _, name = target.partition(":")
     if kind not in ("broker", *STAGES_OF):

@@ -9,6 +9,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import migrate
+from ferryman.operations.jobs import job_findings
 from ferryman.operations.standing import Status, span
 from ferryman.store import capture, endpoints, overview
 
@@ -22,6 +23,7 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from _waits(status)
     yield from _endpoints(settings, status)
     yield from _pauses(status)
+    yield from job_findings()
     yield from capture_errors()
     yield from drift(settings)
     for it in overview.open_transactions(LONG_TRANSACTION_SECONDS):
@@ -30,13 +32,21 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
         yield Finding("PostgreSQL", cause, f"end it, or run select pg_terminate_backend({it.pid})", "warning")
 
 
+def finding_of(location: str, error: FerrymanError) -> Finding:
+    """An error's text gives the cause and then, after a semicolon, the fix."""
+    cause, _, fix = describe(error).partition("; ")
+    return Finding(location, cause, fix)
+
+
 def last_tick(settings: Settings) -> datetime | None:
     """When the clock last ticked. Raises if Redis cannot tell."""
     try:
         with redis.Redis.from_url(settings.redis_address, socket_timeout=2, socket_connect_timeout=2) as client:
             tick = client.get(f"ferryman:{settings.name}:clock")
     except (redis.RedisError, ValueError) as error:
-        raise FerrymanError(f"cannot be reached: {describe(error)}") from error
+        raise FerrymanError(
+            f"cannot be reached: {describe(error)}; see that it runs, and that REDIS_URL is right"
+        ) from error
     return datetime.fromisoformat(tick.decode()) if isinstance(tick, bytes) else None
 
 
@@ -56,7 +66,7 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
     try:
         unticked = silence(last_tick(settings))
     except FerrymanError as error:
-        yield Finding("Redis", str(error), "messages wait until it is back")
+        yield finding_of("Redis", error)
         return
     if unticked:
         fix = "start `python scheduler.py`" + ("" if status.workers else ", and `dramatiq actors` if no worker runs")
@@ -102,7 +112,7 @@ def _pauses(status: Status) -> Iterator[Finding]:
         cause += ", so changes are not being recorded" if "register" in stages else ""
         fix = f"run `ferryman resume --{kind} {name}`" if name else "run `ferryman resume`"
         unasked = any(it.paused_by == "pause_after" for it in its)
-        yield Finding(f'{kind} "{name}"' if name else "everything", cause, fix, "error" if unasked else "warning")
+        yield Finding(first.subject, cause, fix, "error" if unasked else "warning")
 
 
 def capture_errors() -> Iterator[Finding]:
@@ -113,8 +123,11 @@ def capture_errors() -> Iterator[Finding]:
             yield Finding(f'producer "{name}"', cause, f"mend that, then run `ferryman verify {name} --repair`")
 
 
-def drift(settings: Settings) -> Iterator[Finding]:
-    """Where the database's endpoints, tables and triggers are not what the settings say."""
+def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
+    """Where the database's endpoints, tables and triggers are not what the settings say.
+
+    Without `sources`, a producer whose tables cannot be read is passed over in silence.
+    """
     stored = endpoints.stored()
     names = {(it.kind, it.name): number for it, number in stored.items()}
     for it in migrate.declared(settings):
@@ -128,7 +141,8 @@ def drift(settings: Settings) -> Iterator[Finding]:
                 captures.append(migrate.capture_of(settings, producer, tree))
         except FerrymanError as error:
             broken.add(names.get(("producer", producer.name)))
-            yield Finding(str(producer), str(error))
+            if sources:
+                yield finding_of(str(producer), error)
     places = {number: f'{kind} "{name}"' for (kind, name), number in names.items()}
     for step in capture.steps(captures):
         if step.endpoint not in broken:

@@ -1,8 +1,8 @@
 """Finding and reading messages."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from ferryman.errors import FerrymanError
@@ -24,6 +24,8 @@ __all__ = [
     "count",
     "counts_by",
     "each",
+    "failed_by_default",
+    "filter_of",
     "page",
     "parse_time",
     "show",
@@ -62,6 +64,46 @@ class Detail:
     timestamp: datetime | None
     log: str | None
     journal: list[Entry]
+
+
+def filter_of(
+    direction: str,
+    ids: int | Sequence[int] = (),
+    *,
+    status: str | Sequence[str] = (),
+    producer: str | None = None,
+    consumer: str | None = None,
+    topic: str | None = None,
+    key: object = None,
+    error: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: int | None = None,
+) -> MessageFilter:
+    """A filter from the words that the commands and `actors.requeue` take."""
+    given, wrong = (producer, consumer) if direction == "outgoing" else (consumer, producer)
+    if wrong is not None and direction in STATUSES:
+        raise FerrymanError("outgoing messages have a producer, and incoming messages a consumer")
+    # An unset shell variable must not widen a filter to everything.
+    if error == "":
+        raise FerrymanError("the error to look for is empty")
+    statuses = [status] if isinstance(status, str) else status
+    return MessageFilter(
+        direction,
+        ids=(ids,) if isinstance(ids, int) else tuple(ids),
+        statuses=tuple(word.strip().lower() for words in statuses for word in words.split(",")),
+        endpoint=given,
+        topic=topic,
+        key=None if key is None else str(key),
+        error=error,
+        since=None if since is None else parse_time(since),
+        until=None if until is None else parse_time(until),
+        limit=limit,
+    )
+
+
+def failed_by_default(chosen: MessageFilter) -> MessageFilter:
+    return chosen if chosen.ids or chosen.statuses else replace(chosen, statuses=("failed",))
 
 
 def page(chosen: MessageFilter, before: int | None = None, size: int = 50) -> Page:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ferryman.findings import Finding
+from ferryman.operations.jobs import JobState
 from ferryman.store.controls import Pause
 from ferryman.store.message_filter import FAILED
 from ferryman.store.overview import WorkerState
@@ -66,6 +67,8 @@ class Status:
     stages: list[StageStatus]
     workers: list[WorkerState]
     pauses: list[Pause]
+    jobs: list[JobState]
+    """Those that are running, have reported progress, or are slowed."""
     findings: list[Finding]
     """Errors first. An error means that messages do not flow or need an operator."""
 

@@ -12,6 +12,7 @@ from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import health
 from ferryman.operations.controls import STAGES_OF
+from ferryman.operations.jobs import jobs_in_progress
 from ferryman.operations.standing import EndpointStatus, StageStatus, Status
 from ferryman.operations.trace import DIRECTIONS
 from ferryman.store import controls, listing, overview, schema
@@ -19,7 +20,7 @@ from ferryman.store.controls import Pause
 from ferryman.store.message_filter import STATUSES
 from ferryman.store.overview import Backlog, Finished, StoredEndpoint
 
-__all__ = ["EndpointStatus", "StageStatus", "Status", "lags", "status"]
+__all__ = ["EndpointStatus", "StageStatus", "Status", "lags", "stages", "status"]
 
 
 def status(settings: Settings, *, lag: bool = False) -> Status:
@@ -28,25 +29,30 @@ def status(settings: Settings, *, lag: bool = False) -> Status:
     with listing.snapshot():
         now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
         backlogs, finished = overview.backlogs(), overview.finished()
-        workers, stages = overview.workers(), overview.stages()
+        workers = overview.workers()
     behind, unreachable = lags(settings) if lag else ({}, [])
     endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
     idle = {replies_name(broker) for broker in settings.brokers}
-    working = Counter(worker.stage for worker in workers)
     found = Status(
         now,
         [it for it in endpoints if any(it.counts.values()) or not (it.retired or it.name in idle)],
-        [
-            StageStatus(name, working[name], chosen or settings.max_workers(name), chosen is not None, dispatched_at)
-            for name in DEFAULT_WORKERS
-            for chosen, dispatched_at in [stages.get(name, (None, None))]
-        ],
+        stages(settings),
         workers,
         pauses,
+        jobs_in_progress(),
         [],
     )
     findings = [*health.findings(settings, found), *unreachable]
     return replace(found, findings=sorted(findings, key=lambda finding: finding.severity))
+
+
+def stages(settings: Settings) -> list[StageStatus]:
+    working, stored = Counter(worker.stage for worker in overview.workers()), overview.stages()
+    found = []
+    for name in DEFAULT_WORKERS:
+        chosen, at = stored.get(name, (None, None))
+        found.append(StageStatus(name, working[name], chosen or settings.max_workers(name), chosen is not None, at))
+    return found
 
 
 def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ferryman.errors import FerrymanError, storable
+from ferryman.operations.messages import failed_by_default
 from ferryman.store import audit, interventions, listing, overview
 from ferryman.store.interventions import Match
 from ferryman.store.message_filter import FINISHED, UNFINISHED, MessageFilter, Search
@@ -28,10 +29,6 @@ class Outcome:
     dry_run: bool = False
 
 
-def failed_by_default(chosen: MessageFilter) -> MessageFilter:
-    return chosen if chosen.ids or chosen.statuses else replace(chosen, statuses=("failed",))
-
-
 def requeue(
     chosen: MessageFilter,
     *,
@@ -42,7 +39,7 @@ def requeue(
     rate: float | None = None,
     progress: Callable[[int], object] = lambda seen: None,
 ) -> Outcome:
-    """Put messages back at the start of their stage, oldest first, `rate` a second. It returns without waiting for that."""
+    """Put messages back at the start of their stage, oldest first, `rate` a second. It does not wait for that."""
     if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
         raise FerrymanError(f"the rate must be from {MIN_RATE} to {MAX_RATE} messages a second, not {rate}")
     if force and chosen.direction == "outgoing":

@@ -11,10 +11,15 @@ from ferryman.store.link import own
 class Pause:
     stage: str
     target: str
-    """`*`, `broker:NAME`, `producer:NAME` or `consumer:NAME`."""
+    """`*`, `broker:NAME`, `producer:NAME`, `consumer:NAME` or, for jobs, `pool:NAME`."""
     paused_at: datetime
     paused_by: str
     reason: str | None
+
+    @property
+    def subject(self) -> str:
+        kind, _, name = self.target.partition(":")
+        return f'{kind} "{name}"' if name else "everything"
 
 
 _COLUMNS = "stage, target, paused_at, paused_by, reason"

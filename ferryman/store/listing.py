@@ -141,11 +141,12 @@ def _ranges(search: Search, parameters: dict[str, Any]) -> tuple[list[tuple[int,
     chosen, top = search.filter, parameters["before"] - 1
     if search.endpoint is None and not chosen.since and not chosen.until:
         return [(0, top)], 0
+    # Older rows of the tally stand for a whole hour.
     rows = own.rows(
         f"""select first_id, last_id, messages from ferryman.tally
         where {search.lanes("lane")} and status = any (%(finished)s) and first_id < %(before)s
             and lane / 64 in (select id from ferryman.endpoint where kind = '{chosen.kind}')
-            and minute >= date_trunc('minute', coalesce(%(since)s::timestamptz, '-infinity'))
+            and minute >= date_trunc('hour', coalesce(%(since)s::timestamptz, '-infinity'), 'UTC')
             and minute < coalesce(%(until)s::timestamptz, 'infinity')
         order by last_id desc limit {TALLY_ROWS}""",
         parameters,

@@ -16,9 +16,9 @@ FINISHED = {
 UNFINISHED = {"outgoing": ("new", "ready", *FAILED), "incoming": ("new", "waiting", "processing_failed")}
 STATUSES = {direction: (*UNFINISHED[direction], *FINISHED[direction]) for direction in FINISHED}
 MAX_ID = 2**63 - 1
-# What differs between errors of one cause: quoted values, and words with a digit in them.
+# What differs between errors of one cause: a constraint's values, and words with a digit in them.
 CAUSE = r"""regexp_replace(left(split_part(m.error, E'\n', 1), 300),
-    $$(?<=[=:] )'[^']*'$|(?<==)\([^)]*\)|\m[[:alnum:]-]*\d[[:alnum:]-]*$$, '…', 'g')"""
+    '(?<==\()[^)]+|\m[[:alnum:]-]*\d[[:alnum:]-]*', '…', 'g')"""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+"""`ferryman pause`, `resume`, `workers`, `replay` and `audit`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from ferryman.cli.output import confirm, counted, deployment, json_option, print_json, say, table
+from ferryman.cli.triage import dry_run_option, yes_option
+from ferryman.operations import audit as auditing
+from ferryman.operations import controls
+from ferryman.operations import replay as replaying
+from ferryman.operations.controls import Pause
+from ferryman.operations.messages import parse_time
+from ferryman.operations.status import stages
+
+_KINDS = ("broker", "producer", "consumer", "pool")
+
+
+def _targeting(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def with_target(**given: Any) -> None:
+        targets = [f"{kind}:{name}" for kind in _KINDS if (name := given.pop(kind)) is not None]
+        if len(targets) > 1:
+            raise click.UsageError("give one of --broker, --producer, --consumer and --pool")
+        command(target=targets[0] if targets else None, **given)
+
+    decorated: Callable[..., None] = with_target
+    for kind in reversed(_KINDS):
+        decorated = click.option(f"--{kind}", metavar="NAME")(decorated)
+    return click.argument("stages", nargs=-1)(decorated)
+
+
+def _tell(verb: str, pauses: list[Pause]) -> None:
+    for target in dict.fromkeys(it.target for it in pauses):
+        its = [it for it in pauses if it.target == target]
+        say(f"{verb} {', '.join(it.stage for it in its)} for {its[0].subject}")
+
+
+@click.command()
+@_targeting
+@click.option("--reason", help="Shown by `status` while the pause lasts.")
+@json_option
+def pause(stages: tuple[str, ...], target: str | None, reason: str | None, as_json: bool) -> None:
+    """Pause STAGES: by default serialize, publish, load and deserialize. Register and jobs have to be named."""
+    deployment()
+    made = controls.pause(stages, target or "*", by=auditing.operator(), reason=reason)
+    if as_json:
+        print_json({"paused": made})
+    else:
+        _tell("paused", made) if made else say("that is paused already")
+    if any(it.stage == "register" for it in made):
+        say("changes made from now on are not recorded; after resuming, run `ferryman verify --repair`", err=True)
+
+
+@click.command()
+@_targeting
+@json_option
+def resume(stages: tuple[str, ...], target: str | None, as_json: bool) -> None:
+    """Lift pauses: all of them, or those of some STAGES or of one target."""
+    deployment()
+    lifted = controls.resume(stages, target, by=auditing.operator())
+    if as_json:
+        print_json({"resumed": lifted, "paused": controls.pauses()})
+    else:
+        _tell("resumed", lifted) if lifted else say("there was no such pause")
+        _tell("still paused:", controls.pauses())
+
+
+@click.command()
+@click.argument("stage", required=False)
+@click.argument("maximum", required=False)
+@json_option
+def workers(stage: str | None, maximum: str | None, as_json: bool) -> None:
+    """Show each stage's workers, or set a STAGE's MAXIMUM with no restart. "default" goes back to the settings."""
+    if stage and not (maximum == "default" or (maximum and maximum.isdecimal() and len(maximum) < 10)):
+        raise click.UsageError('after the stage, give a number or "default"')
+    settings = deployment()
+    if stage and maximum:
+        controls.set_max_workers(stage, None if maximum == "default" else int(maximum), by=auditing.operator())
+    found = stages(settings)
+    if as_json:
+        for it in found:
+            print_json(it)
+    else:
+        rows = [[it.name, it.workers, it.maximum, "an operator" if it.overridden else "the settings"] for it in found]
+        table(["stage", "workers", "maximum", "set by"], rows)
+
+
+@click.command()
+@click.argument("consumer")
+@click.option("--from", "start", required=True, metavar="TIME|OFFSET", help="An offset, a time, or an age such as 2h.")
+@click.option("--topic", help="Only this one of the consumer's topics.")
+@click.option("--partition", type=click.IntRange(0), help="Only this partition.")
+@dry_run_option
+@yes_option
+@json_option
+def replay(
+    consumer: str, start: str, topic: str | None, partition: int | None, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Read a consumer's topics again, and call its handler again for each message."""
+    settings = deployment()
+    point = int(start) if start.isdecimal() and len(start) < 20 else parse_time(start)
+    rewinds = replaying.plan(settings, consumer, point, topic, partition)
+    total = counted(sum(it.messages for it in rewinds), "message")
+    if rewinds and not dry_run:
+        if not yes:
+            confirm(f'handle up to {total} of consumer "{consumer}" again?')
+        replaying.replay(consumer, rewinds, by=auditing.operator())
+    if as_json:
+        for it in rewinds:
+            print_json(it, dry_run=dry_run)
+    elif rewinds:
+        table(
+            ["topic", "partition", "from", "messages"], [[r.topic, r.partition, r.offset, r.messages] for r in rewinds]
+        )
+        say(f"would replay up to {total}" if dry_run else f"replaying up to {total}, as soon as a reader runs")
+    else:
+        say("nothing to replay: the consumer has not read past that point")
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1, 10**6), default=50, show_default=True)
+@json_option
+def audit(limit: int, as_json: bool) -> None:
+    """Who did what, newest first."""
+    deployment()
+    acts = auditing.acts(limit=limit)
+    if as_json:
+        for act in acts:
+            print_json(act)
+    else:
+        rows = [[it.at, it.by, it.action, it.messages, it.target, it.detail] for it in acts]
+        table(["time", "by", "action", "messages", "target", "detail"], rows)

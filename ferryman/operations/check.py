@@ -1,0 +1,141 @@
+"""Every fault of a deployment that can be found without sending a message."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ferryman.config.declaration import find
+from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.loading import adopt
+from ferryman.config.settings import Settings
+from ferryman.config.validation import faults
+from ferryman.errors import FerrymanError, describe
+from ferryman.findings import Finding
+from ferryman.formats import Rules
+from ferryman.formats import findings as formats
+from ferryman.messages import takes_batch
+from ferryman.operations import health, source_faults
+from ferryman.store import overview, schema
+from ferryman.store.database import DATABASE_ERRORS
+
+
+def check(settings: Settings) -> list[Finding]:
+    """Errors first. The settings need not be valid: what is at fault is left out of the later checks."""
+    found = faults(settings)
+    if any(finding.location == "settings" for finding in found):
+        return found
+    sound = _without(settings, found)
+    if faults(sound):
+        return found
+    found += _guarded("settings", partial(_adopt, sound))
+    with ThreadPoolExecutor(8) as pool:
+        servers = [pool.submit(_guarded, "Redis", partial(_redis, sound))]
+        for name, broker in sound.brokers.items():
+            servers.append(pool.submit(_guarded, f'broker "{name}"', partial(broker.check, name, sound.topology(name))))
+        for endpoint in (*settings.producers, *settings.consumers):
+            found += _guarded(str(endpoint), partial(_code, endpoint))
+        found += _database(sound, whole=sound is settings)
+        found += [finding for server in servers for finding in server.result()]
+    unique = {str(finding): finding for finding in found}
+    return sorted(unique.values(), key=lambda finding: finding.severity)
+
+
+def _without(settings: Settings, found: list[Finding]) -> Settings:
+    if not found:
+        return settings
+    faulty = {finding.location for finding in found}
+    producers = [it for it in settings.producers if str(it) not in faulty]
+    consumers = [replace(it, suppress=()) for it in settings.consumers if str(it) not in faulty]
+    return replace(settings, producers=producers, consumers=consumers)
+
+
+def _guarded(location: str, look: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    """One check's failure is a finding, and the others go on."""
+    found: list[Finding] = []
+    try:
+        found.extend(look())
+    except FerrymanError as error:
+        found.append(health.finding_of(location, error))
+    except DATABASE_ERRORS as error:
+        found.append(Finding(location, describe(error).partition("\n")[0]))
+    return found
+
+
+def _adopt(settings: Settings) -> list[Finding]:
+    try:
+        adopt(settings)
+    except Exception as error:  # setup= is the user's
+        return [Finding("settings", f"setup= failed: {describe(error)}")]
+    return []
+
+
+def _redis(settings: Settings) -> list[Finding]:
+    health.last_tick(settings)
+    return []
+
+
+def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
+    try:
+        overview.now()
+    except FerrymanError as error:
+        yield health.finding_of("PostgreSQL", error)
+        return
+    except DATABASE_ERRORS as error:
+        cause = "cannot be reached, so tables and triggers are not checked: " + describe(error).partition("\n")[0]
+        yield Finding("PostgreSQL", cause, "see that it runs, and that DATABASE_URL is right")
+        return
+    by_rules = _guarded("rules", partial(formats.findings, settings))
+    yield from by_rules
+    for producer in settings.producers:
+        # A mistake in a rules file has been given with its line.
+        if not (producer.rules and any(it.severity == "error" for it in by_rules)):
+            yield from _guarded(str(producer), partial(source_faults.findings, producer))
+    outdated = _guarded("registers", lambda: schema.require_current() or ())  # type: ignore[func-returns-value]
+    yield from outdated
+    if not outdated:
+        # With a producer left out, its triggers would look left over.
+        drift = _guarded("registers", partial(health.drift, settings, sources=False))
+        yield from (it for it in drift if whole or "left over" not in it.cause)
+        yield from health.capture_errors()
+
+
+def _code(endpoint: Endpoint) -> Iterator[Finding]:
+    here = str(endpoint)
+    if isinstance(endpoint, Producer):
+        yield from _function(here, "serializer", endpoint.serializer, ("change",))
+        if callable(endpoint.topic):
+            yield from _function(here, "topic function", endpoint.topic, ("change",))
+    if isinstance(endpoint, Consumer):
+        named = endpoint.handlers.values() if isinstance(endpoint.handlers, dict) else ()
+        for handler in (endpoint.handler, *named):
+            yield from _function(here, "handler", handler, ("body", "message"))
+        find(endpoint.using)
+
+
+def _function(location: str, role: str, code: Any, arguments: tuple[str, ...]) -> Iterator[Finding]:
+    try:
+        function = find(code)
+    except FerrymanError as error:
+        finding = health.finding_of(location, error)
+        yield replace(finding, fix=finding.fix or f"correct the {role}'s dotted name, or its module")
+        return
+    if code is None or isinstance(function, Rules):
+        return
+    name = code if isinstance(code, str) else getattr(code, "__name__", type(code).__name__)
+    if not callable(function):
+        yield Finding(location, f'the {role} "{name}" is not a function', "name one")
+    elif inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        cause = f'the {role} "{name}" is async or a generator, so its body would never run'
+        yield Finding(location, cause, "write a plain function")
+    else:
+        arguments = (f"{arguments[-1]}s",) if takes_batch(function) else arguments
+        try:
+            inspect.signature(function).bind(*arguments)
+        except TypeError as error:
+            fix = f"write def {name.rpartition('.')[2]}({', '.join(arguments)})"
+            yield Finding(location, f'the {role} "{name}" cannot be called: {error}', fix)
+        except ValueError:  # a built-in may have no signature
+            return
