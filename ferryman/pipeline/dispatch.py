@@ -20,10 +20,12 @@ def workers_wanted(settings: Settings, direction: str) -> list[str]:
     stages = [stage for stage in STAGES.values() if stage.direction == direction]
     names = [stage.name for stage in stages]
     schema.require_current()
-    workers.tick(names)
+    too_long = timedelta(seconds=STANDING_INTERVALS * settings.interval)
+    if not workers.tick(names, too_long):
+        return []
     lanes: Any = LaneState.select(LaneState.stage, fn.count(LaneState.id)).group_by(LaneState.stage)
     lanes = lanes.where(LaneState.stage.in_(names), LaneState.name.in_(list(settings.endpoints[stages[0].kind])))
-    standing = LaneState.unfolded_since <= fn.now() - timedelta(seconds=STANDING_INTERVALS * settings.interval)
+    standing = LaneState.unfolded_since <= fn.now() - too_long
     with database.atomic():
         own.run(BY_INDEX)
         work: dict[str, int] = dict(lanes.where(LaneState.free, LaneState.open, LaneState.has_work).tuples())

@@ -132,7 +132,13 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
     )
     changed = f"from ({sides}) _sides group by _key, _row having sum(_sign) <> 0"
     if not capture.keeps_rows:
-        return f"_keys := array(select distinct _key {changed});"
+        # Most updates are of one row and keep its key. Those are settled without setting up two aggregates.
+        return f"""_few := array(select array[_key, _row, _sign::text] from ({sides}) _sides limit 3);
+            if array_length(_few, 1) = 2 and _few[1][1] = _few[2][1] and _few[1][3] <> _few[2][3] then
+                _keys := case when _few[1][2] <> _few[2][2] then array[_few[1][1]] end;
+            else
+                _keys := array(select distinct _key {changed});
+            end if;"""
     return f"""select array_agg(_key), array_agg(_row) into _keys, _rows from (
             select _key, coalesce(max(_row) filter (where _sign > 0), 'null') as _row
             from (select _key, _row, sum(_sign) as _sign {changed}) _changed group by _key) _last;"""
@@ -167,18 +173,20 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
         when others then
             perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, sqlerrm);
             return null;"""
-    register = f"""insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via, data)
+    register = f"""insert into ferryman.to_serialize
+            (id, position, lane, key_hash, registered_at, key, origin, via, data)
         select _number, _number, ferryman.lane_of({capture.endpoint}, {capture.lanes}, hashtext(_key)), hashtext(_key),
             statement_timestamp(), _key, nullif(current_setting('ferryman.origin', true), ''), {via}, _row
         from (
-            select ferryman.next_number() as _number, _key, _row
-            from unnest(_keys, {"_rows" if capture.keeps_rows else "null::text[]"}) as _changed (_key, _row)
+            select ferryman.next_number() as _number, unnest(_keys) as _key,
+                {"unnest(_rows)" if capture.keeps_rows else "null"} as _row
             where not exists (select from ferryman.pause where stage = 'register' and target in ({targets}))
         ) _changes;"""
     return f"""#variable_conflict use_column
 declare
     _keys text[];
     _rows text[];
+    _few text[];
 begin
     if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', {literal(capture.producer)}]
     then

@@ -1,5 +1,7 @@
 """The slots that cap each stage's workers across all processes, and the leases on them."""
 
+from datetime import timedelta
+
 from ferryman.store.link import Link, own
 
 LEASE_SECONDS = 7
@@ -43,21 +45,18 @@ def retire(link: Link, token: str, *, abandoned: bool) -> None:
     link.run(f"{_UNSYNCED} delete from ferryman.worker where token = %s", [token])
     if abandoned:
         link.run("select ferryman.reap()")
-    link.run(f"{_UNSYNCED} update ferryman.lane set holder = null where holder = %s", [token])
-
-
-def tick(stages: list[str]) -> None:
-    """Note that the dispatchers run, and clear up after the dead."""
-    own.run(
-        f"""{_UNSYNCED} select ferryman.reap();
-        -- A restored or promoted database has other transaction ids, so the cursors start over.
-        update ferryman.lane set cursor = 0, watched = '{{}}', floors = '{{}}' where stage in (
-            select name from ferryman.stage
-            where name = any (%(stages)s) and server_started_at <> pg_postmaster_start_time());
-        insert into ferryman.stage (name, dispatched_at) select unnest(%(stages)s), now()
-        on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time()""",
-        {"stages": stages},
+    # It did not die, so a message that was running alone is not to blame.
+    link.run(
+        f"""{_UNSYNCED} update ferryman.lane
+        set holder = null, suspect_runs = case when verdict is null then 0 else suspect_runs end where holder = %s""",
+        [token],
     )
+
+
+def tick(stages: list[str], standing: timedelta) -> bool:
+    """Note that the dispatchers run, and clear up after the dead. Returns whether any lane has something to do."""
+    busy: bool = own.value("select ferryman.tick(%s, %s)", [stages, standing])
+    return busy
 
 
 def count_failures(link: Link, endpoint: int, failures: int, after_success: bool) -> int:

@@ -188,3 +188,16 @@ def test_table_that_is_being_rewritten_is_not_read_as_empty(shop):
     thread.join()
     shop.drain_until(shop.sent)
     assert shop.sent() == [("1", {"id": 1, "n": 1})]
+
+
+def test_suspect_whose_worker_is_shut_down_is_not_blamed(shop, monkeypatch):
+    monkeypatch.setattr("ferryman.pipeline.worker.SHUTDOWN_GRACE_SECONDS", 0)
+    stall = Stall()
+    shop.configure(Consumer("in", topics=["t"], handler=lambda body, message: stall(), lanes=1))
+    shop.feed("in", "{}")
+    shop.sql("update ferryman.lane set suspects = 5, suspect = (select id from ferryman.incoming), suspect_runs = 1")
+    with stalled(shop, "deserialize", deserialize.step, stall) as worker:
+        worker.host.stopping.set()
+        wait_until(lambda: not shop.sql("select from ferryman.lane where holder is not null"))
+    shop.drain_until(lambda: shop.statuses("incoming") != ["new"])
+    assert shop.statuses("incoming") == ["processed"]

@@ -234,3 +234,22 @@ def test_deferred_trigger_runs_under_the_suppression_of_its_own_write(shop):
             ferryman.database.execute_sql("insert into cause values (2)")
         ferryman.database.execute_sql("insert into cause values (3)")
     assert keys(shop) == [("1", True), ("3", True)]
+
+
+@pytest.mark.parametrize(
+    ("update", "keys"),
+    [
+        ("set shown = shown where id = 1", []),
+        ("set note = 'x' where id = 1", ["1"]),
+        ("set id = 9 where id = 1", ["1", "9"]),
+        ("set shown = false where id in (1, 2)", ["1", "2"]),
+        ("set shown = not shown where id in (2, 3)", ["2", "3"]),
+        ("set note = 'x' where id in (1, 3)", ["1"]),
+    ],
+)
+def test_small_update_registers_exactly_the_keys_that_changed(shop, update, keys):
+    shop.sql("create table item (id integer primary key, shown boolean, note text)")
+    shop.sql("insert into item values (1, true), (2, true), (3, false)")
+    shop.configure(Producer("items", source=Table("item", where="shown")))
+    shop.sql(f"update item {update}")
+    assert [key for (key,) in shop.sql("select key from ferryman.outgoing order by key")] == keys

@@ -120,3 +120,20 @@ begin
     where application_name = any (working) and datname = current_database() and usename = session_user
         and substr(application_name, 17) not in (select token from ferryman.worker where expires_at > now());
 end $$;
+
+-- A function, for its kept plans: most ticks find nothing, and should cost next to nothing.
+create or replace function ferryman.tick(stages text[], standing interval) returns boolean
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    perform set_config('synchronous_commit', 'off', true);
+    perform ferryman.reap();
+    -- A restored or promoted database has other transaction ids, so the cursors start over.
+    update ferryman.lane set cursor = 0, watched = '{}', floors = '{}' where stage in (
+        select name from ferryman.stage where name = any (stages) and server_started_at <> pg_postmaster_start_time());
+    insert into ferryman.stage (name, dispatched_at) select unnest(stages), now()
+    on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time();
+    return exists (
+        select from ferryman.lane_state
+        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
+end $$;
