@@ -7,7 +7,7 @@ import click
 import pytest
 
 from ferryman.cli import main
-from tests.docs.pages import PAGES, blocks
+from tests.docs.pages import PAGES, ROOT, blocks
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -41,3 +41,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+
+
+def test_tests_that_the_guarantees_name_exist():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text()))
+    defined = {name for file in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (\w+)", file.read_text())}
+    assert named
+    assert named - defined == set()
