@@ -26,6 +26,7 @@ COMMANDS = {
     "audit": "controls:audit",
     "routes": "status:routes",
     "backfill": "backfill:backfill",
+    "verify": "verify:verify",
     "emit": "emit:emit",
     "jobs": "jobs:jobs",
     "flows": "flows:flows",

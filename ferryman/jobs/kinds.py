@@ -29,6 +29,7 @@ class Kind:
 KINDS: dict[str, Kind] = {
     "event": Kind("ferryman.jobs.events:handle", timeout=None, pool=""),
     "backfill": Kind("ferryman.operations.backfill:backfill"),
+    "verify": Kind("ferryman.operations.verify:verify", timeout=None),
     "bulk": Kind("ferryman.operations.bulk:bulk", timeout=None),
     "retention": Kind(
         "ferryman.operations.retention:retention",

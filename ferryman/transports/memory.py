@@ -1,19 +1,33 @@
 """A broker that is a list, for tests."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
-from ferryman.errors import FerrymanError
+from ferryman.errors import FerrymanError, Outage
 from ferryman.findings import Finding
-from ferryman.transports.protocol import Broker, Envelope, Reader, Report, Sender, Subscription, Topology
+from ferryman.transports.protocol import (
+    Broker,
+    Envelope,
+    Reader,
+    Record,
+    Report,
+    Sender,
+    Subscription,
+    TopicLog,
+    Topology,
+)
 
 
 class Memory(Broker):
     def __init__(self) -> None:
         self.sent: list[Envelope] = []
+        self.source: str | None = None
         self.outage: str | None = None
         self.refuse: Callable[[Envelope], str | None] = lambda envelope: None
 
     def sender(self, source: str, max_body: int) -> Sender:
+        self.source = source
         return self
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
@@ -36,6 +50,9 @@ class Memory(Broker):
     def reader(self, subscription: Subscription) -> Reader:
         raise FerrymanError("a broker in memory has no readers; store the messages directly")
 
+    def log(self, topic: str) -> TopicLog:
+        return MemoryLog(self, topic)
+
     def check(self, name: str, topology: Topology) -> list[Finding]:
         return []
 
@@ -44,3 +61,33 @@ class Memory(Broker):
 
     def describe(self) -> dict[str, str]:
         return {"type": "memory"}
+
+
+@dataclass(frozen=True)
+class MemoryLog:
+    """One partition. An offset is a place in the broker's list, so other topics leave gaps."""
+
+    broker: Memory
+    topic: str
+
+    def bounds(self) -> dict[int, tuple[int, int]]:
+        if self.broker.outage:
+            raise Outage(self.broker.outage)
+        return {0: (0, len(self.broker.sent))}
+
+    def offsets_at(self, time: datetime) -> dict[int, int]:
+        sent = self.broker.sent
+        return {0: next((at for at, it in enumerate(sent) if datetime.fromisoformat(it.time) >= time), len(sent))}
+
+    def read(self, start: dict[int, int], end: dict[int, int]) -> Iterator[list[Record]]:
+        for offset in range(start.get(0, 0), end.get(0, 0)):
+            if (it := self.broker.sent[offset]).topic == self.topic:
+                yield [
+                    Record(it.topic, it.key, it.body, it.headers, None, 0, offset, it.id, self.broker.source, it.type)
+                ]
+
+    def forgets(self) -> str | None:
+        return None
+
+    def close(self) -> None:
+        pass

@@ -8,3 +8,16 @@ create table ferryman.audit (
     detail text,
     messages bigint
 );
+
+-- What a verification has read and not yet compared, spread by key over buckets that each fit in memory.
+create table ferryman.verify_work (
+    job bigint not null,
+    round integer not null,
+    side text not null check (side in ('rows', 'messages', 'suspects', 'capture errors')),
+    bucket integer not null,
+    id bigint generated always as identity,
+    entries bytea not null,
+    primary key (job, round, side, bucket, id)
+);
+-- Digests do not compress.
+alter table ferryman.verify_work alter entries set storage external;
