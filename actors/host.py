@@ -1,5 +1,6 @@
 """How a Dramatiq worker process hosts Ferryman's workers: hints, sharing its threads, and stopping."""
 
+import gc
 import logging
 import os
 import signal
@@ -59,6 +60,8 @@ class Lifecycle(dramatiq.Middleware):
             raise SystemExit(1) from None
         if threading.current_thread() is threading.main_thread():
             self._stop_once()
+            # Batches set the collector off, and it would walk every imported module each time.
+            gc.freeze()
 
     def before_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         self.stopping.set()

@@ -79,7 +79,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
     for position, error in outcomes.errors.items():
         lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
     logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))
-    if handling.replied:
+    if handling.replier.used:
         worker.host.hand_on("publish")
     return True
 
@@ -123,9 +123,8 @@ class Handling:
     """A consumer's handlers, applied to one batch."""
 
     def __init__(self, consumer: Consumer, settings: Settings) -> None:
-        self.replied = False
         self._consumer = consumer
-        self._replies = replies_name(settings.broker_name(consumer))
+        self.replier = Replier(replies_name(settings.broker_name(consumer)))
         self._pick = conversion.handlers_of(consumer, settings)
         self._read_body = conversion.body_reader_of(consumer)
         self._messages: dict[int, Incoming] = {}
@@ -194,10 +193,18 @@ class Handling:
             timestamp=row.timestamp,
             loaded_at=row.loaded_at,
             last_tried_at=row.last_tried_at,
-            _replier=self._reply,
+            _replier=self.replier,
         )
 
-    def _reply(
+
+class Replier:
+    """Apart from `Handling`, so that a batch's messages form no cycle with it and are freed as soon as it ends."""
+
+    def __init__(self, producer: str) -> None:
+        self.used = False
+        self._producer = producer
+
+    def __call__(
         self,
         request: Incoming,
         body: str | bytes,
@@ -205,9 +212,9 @@ class Handling:
         type: str | None,
         content_type: str | None,
     ) -> int | None:
-        self.replied = True
+        self.used = True
         return enqueue(
-            self._replies,
+            self._producer,
             key=request.key,
             body=body,
             headers=headers,
