@@ -76,7 +76,7 @@ class Rows:
 
     def _render(self, rows: Sequence[Registered], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
         """Whatever the serializer writes is undone, since nothing is sent."""
-        products = []
+        products: list[Product] = []
         with suppress(_Undo), own.atomic(), database.sealed():
             own.run(documents.PIN_OUTPUT)
             for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:

@@ -82,7 +82,8 @@ class Examiner:
             return bool(live)
         if any(again[key].messages.get(place) != products[key].messages[place] for key in producing):
             suspect.verdict, suspect.error = "unknown", VOLATILE
-        elif live:
+        # What a row sends to a topic that it has left is a farewell, and no state.
+        elif live and (suspect.expected or not self.rows.renderer.producer.routed):
             suspect.verdict = "stale"
         return True
 
