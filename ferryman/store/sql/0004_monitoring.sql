@@ -36,3 +36,7 @@ create index on ferryman.tally (minute);
 -- When the last round of alerts ended or, while one is under way, when it may be given up for dead.
 create table ferryman.alert_round (ends_at timestamptz primary key);
 insert into ferryman.alert_round values (now());
+
+-- The console's filters of jobs and runs, which would otherwise read their whole history.
+create index on ferryman.job_history (name, id);
+create index on ferryman.job_history (kind, id) where error is not null;
