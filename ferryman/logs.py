@@ -15,6 +15,8 @@ log = logging.getLogger("ferryman")
 handled: ContextVar[Sequence[Incoming]] = ContextVar("ferryman_handled", default=())
 """What a handler is working on, so that the lines which it logs can name the message."""
 
+REPEAT_SECONDS = 30
+
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
 
@@ -38,6 +40,22 @@ class OneLine(logging.Formatter):
         return "\n".join([line, *trace.values()]).translate(_ESCAPES)
 
 
+class Waits(logging.Filter):
+    """Every lane meets an outage on every tick. What waits, and why, is said once in `REPEAT_SECONDS`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name != log.name or " waits" not in str(record.msg):
+            return True
+        said = {text: at for text, at in self._said.items() if abs(record.created - at) < REPEAT_SECONDS}
+        text = record.getMessage()
+        self._said = {text: record.created} | said  # replaced whole, as other threads are reading it
+        return text not in said
+
+
 def _about(messages: Sequence[Incoming]) -> dict[str, Any]:
     if len(messages) == 1:
         return {"consumer": messages[0].consumer, "message_id": messages[0].id, "key": messages[0].key}
@@ -55,6 +73,7 @@ def set_up(log_format: str, level: str) -> None:
         usual = getattr(handler.formatter, "_fmt", None) or ""
         if usual == logging.BASIC_FORMAT or "[PID %(process)d] [%(threadName)s]" in usual:
             handler.setFormatter(OneLine(log_format == "json"))
+            handler.addFilter(Waits())
     log.setLevel(level.upper())
 
 

@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from ferryman import Consumer, Producer
-from ferryman.logs import OneLine
+from ferryman.logs import OneLine, Waits
 from tests.processes import Site
 from tests.waiting import wait_until
 
@@ -49,3 +49,15 @@ def test_the_workers_and_the_clock_log_json(tmp_path, database_url, redis_server
         assert json.loads(clock.log_text.splitlines()[0])["message"] == "the clock ticks every 1 s"
     finally:
         site.close()
+
+
+def test_an_outage_is_not_logged_on_every_tick():
+    waits = Waits()
+
+    def is_said(second, text, name):
+        record = logging.makeLogRecord({"name": "ferryman", "msg": text, "args": (name,), "created": second})
+        return waits.filter(record)
+
+    assert [second for second in range(70) if is_said(second, "%s waits at publish", "a")] == [0, 30, 60]
+    assert is_said(70, "%s waits at publish", "b")
+    assert is_said(70, "%s failed", "a") and is_said(70, "%s failed", "a")
