@@ -10,7 +10,20 @@ from werkzeug.exceptions import HTTPException
 
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
-from ferryman.console import access, context, controls, masking, overview, probes, registers, triage, wording, work
+from ferryman.console import (
+    access,
+    banner,
+    context,
+    controls,
+    masking,
+    overview,
+    probes,
+    registers,
+    search,
+    triage,
+    wording,
+    work,
+)
 from ferryman.console.watch import Watch
 from ferryman.errors import FerrymanError, describe
 from ferryman.operations.messages import NoSuchMessage
@@ -31,7 +44,9 @@ def application(
     app.config.update(SETTINGS=settings, WATCH=Watch(settings), MAX_CONTENT_LENGTH=2**20)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "undefined": StrictUndefined}
     app.jinja_env.filters.update(wording.FILTERS, spelt=masking.spelt)
-    app.jinja_env.globals.update(token=access.token, notice=context.notice, deployment=settings.name)
+    app.jinja_env.globals.update(
+        token=access.token, notice=context.notice, lines=banner.lines, deployment=settings.name
+    )
     accounts = access.accounts_in_environment()
 
     @app.before_request
@@ -52,7 +67,7 @@ def application(
     app.after_request(context.forget_notice)
     for kind in (HTTPException, FerrymanError, *DATABASE_ERRORS):
         app.register_error_handler(kind, _explain)
-    for module in (overview, registers, triage, work, controls, probes):
+    for module in (overview, search, registers, triage, work, controls, probes):
         app.register_blueprint(module.pages)
     if prefix := prefix.strip("/"):
         app.wsgi_app = _under(f"/{prefix}", app.wsgi_app)  # type: ignore[method-assign]

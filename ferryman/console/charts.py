@@ -65,10 +65,12 @@ def _round_up(value: float) -> float:
 
 
 def _path(values: Sequence[float | None], top: float) -> str:
-    """A gap lifts the pen. A lone point shows as a dot."""
+    """A gap lifts the pen. A lone point shows as a dash."""
     moves = []
     for index, value in enumerate(values):
         if value is not None:
             point = f"{100 * (index + 0.5) / len(values):.2f} {100 - 100 * value / top:.2f}"
-            moves.append(f"L{point}" if index and values[index - 1] is not None else f"M{point}h0.01")
+            joined = index and values[index - 1] is not None
+            alone = not joined and all(it is None for it in values[index + 1 : index + 2])
+            moves.append(f"L{point}" if joined else f"M{point}" + "m-0.75 0h1.5" * alone)
     return "".join(moves)

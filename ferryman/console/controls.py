@@ -1,12 +1,17 @@
 """Steering the deployment, its settings, and who did what."""
 
+from collections.abc import Callable
+from functools import partial
+
 from flask import Blueprint, render_template, url_for
 from werkzeug import Response
 
 from ferryman.config.monitoring import FINISHED_WORK
+from ferryman.config.settings import Settings
 from ferryman.console import context, masking
 from ferryman.errors import FerrymanError
-from ferryman.operations import alerts, audit, backfill, controls, jobs
+from ferryman.jobs.kinds import Started
+from ferryman.operations import alerts, audit, backfill, controls, jobs, verify
 from ferryman.operations.jobs import JobFilter
 from ferryman.store.link import own
 
@@ -25,6 +30,7 @@ def show() -> str:
         targets=targets,
         pausable=controls.PAUSABLE,
         sourced=[producer.name for producer in settings.producers if producer.captures],
+        repair=context.text("repair"),
         recent=jobs.list_jobs(JobFilter(kinds=("backfill", "verify", "bulk")), 8),
     )
 
@@ -58,11 +64,21 @@ def workers() -> Response:
 @pages.post("/controls/backfill")
 def start_backfill() -> Response:
     producer, to = context.text("producer") or "", context.text("to")
+    return _start("backfill", producer, to and f"to {to}", partial(backfill.start_backfill, to=to))
+
+
+@pages.post("/controls/verify")
+def start_verify() -> Response:
+    producer, repair = context.text("producer") or "", bool(context.text("repair"))
+    return _start("verify", producer, "with repair" if repair else None, partial(verify.start_verify, repair=repair))
+
+
+def _start(action: str, producer: str, detail: str | None, start: Callable[[Settings, str], Started]) -> Response:
     with own.atomic():
-        started = backfill.start_backfill(context.settings(), producer, to)
+        started = start(context.settings(), producer)
         if started.new:
-            audit.record(context.administrator(), "backfill", f"producer:{producer}", to and f"to {to}")
-    said = "The backfill has started." if started.new else "This backfill is under way already."
+            audit.record(context.administrator(), action, f"producer:{producer}", detail)
+    said = "The job has started." if started.new else "This job is under way already."
     return context.done(said, url_for("work.job", number=started.id))
 
 

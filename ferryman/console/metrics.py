@@ -15,7 +15,6 @@ from ferryman.store import overview, traffic
 from ferryman.store.database import DATABASE_ERRORS, database
 from ferryman.store.message_filter import FINISHED, UNFINISHED
 
-BROKER_SECONDS = 2.0
 _ENDPOINT = ("kind", "name")
 
 
@@ -26,7 +25,7 @@ class Metrics(Collector):
     def collect(self) -> list[Metric]:
         try:
             with database.borrowed():
-                status = self._watch.status(wait=BROKER_SECONDS)
+                status = self._watch.status(probe=True)
                 found = [*_waiting(status), *_finished(status), *_working(status)]
         except (FerrymanError, *DATABASE_ERRORS):
             found = []

@@ -1,16 +1,12 @@
-"""The overview, and the search by key."""
+"""The overview."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 
 from flask import Blueprint, render_template
 
 from ferryman.console import context
 from ferryman.console.charts import RANGES, charts
-from ferryman.errors import FerrymanError
-from ferryman.operations import messages
-from ferryman.operations.messages import STATUSES, MessageFilter, Summary
 from ferryman.operations.standing import EndpointStatus, Status
 
 pages = Blueprint("overview", __name__)
@@ -23,7 +19,8 @@ class Side:
     endpoints: list[EndpointStatus]
     counts: Counter[str]
     last_hour: Counter[str]
-    paused: set[str]
+    paused: Counter[str]
+    """By stage, how many of them."""
     capped: bool
     lag: int | None
 
@@ -35,7 +32,7 @@ def _side(status: Status, kind: str) -> Side:
         its,
         sum((Counter(it.counts) for it in its), Counter()),
         sum((Counter(it.last_hour) for it in its), Counter()),
-        {stage for it in its for stage in it.paused},
+        Counter(stage for it in its for stage in it.paused),
         any(it.capped for it in its),
         sum(lags) if lags else None,
     )
@@ -55,19 +52,3 @@ def show() -> str:
         over=over,
         ranges=RANGES,
     )
-
-
-@pages.get("/find")
-def find() -> str:
-    key = context.text("key") or ""
-    found = _with_key(key) or _with_key(key := key.strip())
-    numbered = None
-    with suppress(FerrymanError):
-        numbered = messages.show(context.whole(key)).summary
-    newest = {(it.direction, it.endpoint, it.topic): it for it in reversed(found)}
-    return render_template("find.html", key=key, found=found, newest=newest.values(), numbered=numbered)
-
-
-def _with_key(key: str) -> list[Summary]:
-    found = [it for way in STATUSES if key for it in messages.page(MessageFilter(way, key=key)).messages]
-    return sorted(found, key=lambda it: -it.id)

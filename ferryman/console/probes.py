@@ -21,7 +21,7 @@ def healthz() -> tuple[Response, int]:
     try:
         if "live" not in request.args:
             with database.borrowed():
-                findings = context.watch().status(max_age=0 if g.operator else 1).findings
+                findings = context.watch().status(max_age=0 if g.operator else 1, probe=True).findings
     except (FerrymanError, *DATABASE_ERRORS) as error:
         findings = [Finding("PostgreSQL", describe(error))]
     healthy = all(finding.severity != "error" for finding in findings)

@@ -78,6 +78,7 @@ def job(number: int) -> str:
         noun=_noun(section),
         params=_lines(it.params),
         result=_lines(it.result),
+        report=it.result if it.kind == "verify" else None,
         journal=entries(it.journal),
         run=runs.drawn(it.id) if it.kind == "flow" else None,
         open_to=_OPEN_TO,

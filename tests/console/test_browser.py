@@ -48,7 +48,7 @@ def test_an_administrator_finds_a_failure_reads_why_and_requeues_it_by_keyboard(
     page = sign_in("admin", "sesame")
     tab_to(page, page.get_by_role("searchbox"))
     page.keyboard.type("1042\n")
-    tab_to(page, page.get_by_role("link", name="Open the latest message"))
+    tab_to(page, page.get_by_role("link", name="Open the message"))
     page.keyboard.press("Enter")
     expect(page.locator("#verdict")).to_contain_text("there is no customer: 'Northwind'")
 

@@ -1,9 +1,13 @@
 from dataclasses import replace
+from datetime import UTC, datetime
+
+import redis
 
 import ferryman
 from ferryman import Kafka, Producer
 from ferryman.console import triage
 from ferryman.errors import Outage
+from ferryman.operations import verify
 from tests.console.scenes import open_shop, order, words
 from tests.waiting import wait_until
 
@@ -19,6 +23,51 @@ def test_the_search_says_whether_an_invoice_arrived_and_why_not(shop, visit):
     assert "The broker confirmed it on shop.invoices" in console.text("/find?key=1041")
     assert "refused it 3 times" in (answer := console.text("/find?key=+1042+")) and "the topic is read-only" in answer
     assert "No message has the key 1043" in console.text("/find?key=1043")
+
+
+def test_the_search_answers_with_the_message_that_tells(shop, visit):
+    open_shop(shop)
+    shop.sql("insert into invoice values (1042, 0)")
+    for total in range(1, 60):
+        shop.sql("update invoice set total = %s", total)
+    shop.drain()
+    # Whichever registration a fold keeps, here the first, stands for the others.
+    shop.sql("update ferryman.outgoing_history set id = 0 where status = 'sent'")
+    assert shop.statuses().count("duplicate") == 59
+    shop.broker.refuse = lambda envelope: "the topic is read-only"
+    shop.sql("select ferryman.enqueue('payments', '1042', '{}') from generate_series(1, 60)")
+    shop.drain_until(lambda: shop.sql("select id from ferryman.outgoing where attempts = 3"))
+    notices = visit().page("/find?key=1042").xpath("//div[contains(@class, 'notice')][b]")
+    payment, invoice = (" ".join(it.text_content().split()) for it in notices)
+    assert payment.startswith("payments 1042: It was not sent") and payment.endswith("the topic is read-only")
+    assert invoice.startswith("invoices 1042: The broker confirmed it")
+
+
+def test_one_cause_takes_one_line_of_the_banner(shop, visit):
+    open_shop(shop, *(Producer(f"p{number}") for number in range(8)))
+    shop.sql("select ferryman.enqueue('p' || n, 'k', '{}') from generate_series(0, 7) n")
+    shop.sql("update ferryman.lane set error = 'no route to host' where stage = 'publish'")
+    (line,) = visit().page("/").xpath("//ul[@class='banner']/li[contains(., 'no route to host')]")
+    assert line.findtext("b").endswith(" and 5 more")
+
+
+def test_the_banner_names_a_missing_worker_and_a_stale_trigger(shop, visit, redis_server):
+    open_shop(shop, redis_url=redis_server.url)
+    shop.sql("alter table invoice disable trigger user")
+    with redis.Redis.from_url(redis_server.url) as client:
+        client.set(tick := f"ferryman:{shop.settings.name}:clock", datetime.now(UTC).isoformat())
+        text = visit().text("/")
+        client.delete(tick)
+    assert "no worker has taken a tick" in text and 'the triggers on "invoice" are missing, disabled or stale' in text
+
+
+def test_a_stage_is_drawn_as_paused_only_if_all_of_it_is(shop, visit):
+    open_shop(shop)
+    console = visit()
+    console.submit(console.page("/controls"), "/pause", target="producer:payments")
+    assert "publish idle 1 paused" in console.text("/")
+    console.submit(console.page("/controls"), "/pause")
+    assert "publish paused" in console.text("/")
 
 
 def test_the_banner_names_what_is_wrong(shop, visit, redis_server, monkeypatch):
@@ -132,6 +181,35 @@ def test_a_backfill_is_started_and_watched(shop, visit):
     shop.drain_until(lambda: len(shop.sent()) == 6)
     assert "done backfill invoices 3 of 3" in console.text("/controls")
     assert "outgoing" in console.page("/").xpath("string(//svg/@aria-label)")
+
+
+def test_a_capture_error_leads_to_a_verification_that_reports_and_repairs(shop, visit, monkeypatch):
+    monkeypatch.setattr(verify, "SETTLE_SECONDS", 0)
+    open_shop(shop)
+    shop.sql("insert into invoice values (1, 1), (2, 2)")
+    shop.drain()
+    shop.sql("""alter table invoice rename id to number; insert into invoice values (3, 3);
+        alter table invoice rename number to id""")
+    console = visit()
+    (link,) = console.page("/").xpath("//a[contains(., 'verify and repair')]/@href")
+    controls = console.page(link)
+    assert controls.xpath("//*[@id='verify']//option[@selected]/@value") == ["invoices", "on"]
+
+    def finish():
+        shop.drain_until(lambda: not shop.sql("select from ferryman.job"))
+        return console.page(f"/jobs/{shop.sql('select max(id) from ferryman.jobs')[0][0]}")
+
+    assert "verify invoices queued" in words(console.submit(controls, "/verify", repair=""))
+    report = finish()
+    assert "1 difference. The table has 3 keys" in words(report)
+    assert "1 missing The row has no message on the topic. 3" in words(report)
+    assert len(shop.sent()) == 2
+    console.submit(report, "/verify")
+    assert "The repair registered 1 key" in words(finish())
+    shop.drain_until(lambda: len(shop.sent()) == 3)
+    assert "were not captured" not in console.text("/")
+    assert "verify producer:invoices with repair" in console.text("/audit")
+    assert "has no source" in words(console.submit(controls, "/verify", producer="payments"))
 
 
 def test_the_settings_show_no_secret(shop, visit):

@@ -1,11 +1,15 @@
 import subprocess
+import threading
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from ferryman import database
+from ferryman.console import watch
+from ferryman.errors import Outage
 from ferryman.servers.ports import free_port
 from ferryman.servers.programs import which
 from tests.console.scenes import open_shop, order
+from tests.waiting import wait_until
 
 
 def test_metrics_pass_promtool_and_count_what_happened(shop, visit, monkeypatch):
@@ -49,3 +53,21 @@ def test_healthz_follows_the_findings_and_the_database(shop, visit):
     assert console.get("/healthz?live").status_code == 200
     assert "ferryman_up 0.0" in console.get("/metrics").text
     assert "PostgreSQL does not answer" in console.text("/", 503)
+
+
+def test_a_probe_that_comes_seldom_still_hears_of_a_broker_that_is_down(shop, visit, monkeypatch):
+    open_shop(shop)
+    times_out = threading.Semaphore(0)
+
+    def down(subscription):
+        times_out.acquire(timeout=30)
+        raise Outage("no broker answers")
+
+    monkeypatch.setattr(shop.broker, "lag", down)
+    for name in ("ASK_SECONDS", "STALE_SECONDS", "PROBE_SECONDS"):
+        monkeypatch.setattr(watch, name, 0)
+    console = visit()
+    assert "no broker answers" not in console.get("/healthz").text
+    times_out.release()
+    wait_until(lambda: "no broker answers" in console.get("/healthz").text)
+    times_out.release()

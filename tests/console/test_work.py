@@ -38,7 +38,7 @@ def test_a_failed_run_is_drawn_at_its_step_and_requeued(shop, visit, tmp_path):
     open_shop(shop, flows=tmp_path, flow_vars={"token": "hunter2"})
     run = emit(shop, "approved", password="hunter2")
     console = visit()
-    assert console.page("/").xpath("//a[.='See the runs']/@href") == ["/flows?status=failed"]
+    assert console.page("/").xpath("//a[.='See the runs']/@href") == ["/flows?name=permit&status=failed"]
     assert "failed permit on approved step fetch" in console.text("/flows?status=failed")
     page = console.page(f"/jobs/{run}")
     assert page.xpath("//g[@class='current bad']/text[1]/text()") == ["▶ fetch"]
