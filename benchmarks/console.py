@@ -55,7 +55,7 @@ def _addresses(rows: int, failed: int, job: int) -> list[str]:
         *(f"/outgoing?{chosen}" for chosen in filters),
         *(f"/outgoing/{middle}", f"/outgoing/{failed}", f"/outgoing/{middle}/body"),
         *(f"/outgoing/requeue?id={middle}", "/outgoing/requeue?all=1", "/outgoing/discard?all=1"),
-        *("/events", "/events?name=absent", "/flows", "/upkeep", f"/jobs/{job}"),
+        *("/events", "/events?name=absent", "/events?error=absent", "/flows", "/upkeep", f"/jobs/{job}"),
         *("/controls", "/settings", "/audit", "/metrics"),
     ]
 
