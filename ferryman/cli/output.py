@@ -57,15 +57,15 @@ def text_or_base64(name: str, value: bytes | None) -> dict[str, str | None]:
         return {name: None, f"{name}_base64": base64.b64encode(value or b"").decode()}
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Whole numbers go to the right. On a terminal the last column is cut to fit."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, cut: bool = True) -> None:
+    """Whole numbers go to the right. With `cut`, on a terminal, the last column is cut to fit."""
     given = list(rows)
     cells = [list(headings), *([plain(value) for value in row] for row in given)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     right = [any(isinstance(row[index], int) for row in given) for index in range(len(headings))]
     room = max(shutil.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths), 40)
     for row in cells if any(headings) else cells[1:]:
-        if sys.stdout.isatty() and len(row[-1]) > room:
+        if cut and sys.stdout.isatty() and len(row[-1]) > room:
             row[-1] = row[-1][: room - 1] + "…"
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         line = "  ".join(gap + cell if r else cell + gap for cell, gap, r in zip(row, gaps, right, strict=True))

@@ -7,6 +7,7 @@ import click
 
 from ferryman.cli.output import counted, deployment, json_option, print_findings, print_json, say, table
 from ferryman.config.loading import load_settings, read_settings
+from ferryman.config.validation import faults
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import check as checking
@@ -17,16 +18,18 @@ from ferryman.operations.standing import EndpointStatus, Status, span
 
 @click.command()
 @click.option("--lag", is_flag=True, help="Ask the brokers how many messages wait there.")
-@click.option("--check", "checked", is_flag=True, help="Exit with 1 if anything is found, a warning included.")
+@click.option("--check", "checked", is_flag=True, help="Ask the brokers too, and exit with 1 on an error.")
+@click.option("--strict", is_flag=True, help="As --check, and exit with 1 on a warning too.")
 @json_option
-def status(lag: bool, checked: bool, as_json: bool) -> None:
+def status(lag: bool, checked: bool, strict: bool, as_json: bool) -> None:
     """What waits, who works, and what is wrong."""
+    lag = lag or checked or strict
     found = standing.status(deployment(), lag=lag)
     if as_json:
         print_json(found, healthy=found.healthy)
     else:
         _describe(found, lag)
-    if checked and found.findings:
+    if (checked and not found.healthy) or (strict and found.findings):
         sys.exit(1)
 
 
@@ -69,15 +72,21 @@ def _row(it: EndpointStatus, lag: bool) -> dict[str, object]:
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
+@click.option("--needs", is_flag=True, help="Only list the Kafka topics and groups to create. No server is asked.")
 @json_option
-def check(strict: bool, as_json: bool) -> None:
+def check(strict: bool, needs: bool, as_json: bool) -> None:
     """Report every fault in the settings, the database and the servers, each with its fix."""
     try:
         settings = read_settings()
-    except Exception as error:  # importing runs the user's module
+    except (Exception, SystemExit) as error:  # importing runs the user's module
         findings = [Finding("settings", describe(error) if isinstance(error, FerrymanError) else _located(error))]
     else:
-        findings = checking.check(settings)
+        findings = faults(settings)
+        if not findings and (needs or not as_json):
+            _list_needs(routing.needs(settings), as_json)
+        if needs and not findings:
+            return
+        findings = findings if needs else checking.check(settings)
     errors = sum(it.severity == "error" for it in findings)
     if as_json:
         for finding in findings:
@@ -90,9 +99,20 @@ def check(strict: bool, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _located(error: Exception) -> str:
+def _list_needs(needs: list[routing.Need], as_json: bool) -> None:
+    if as_json:
+        for need in needs:
+            print_json(need)
+    elif needs:
+        rows = [[it.broker, it.kind, it.name, ", ".join(it.used_by), it.heroku] for it in needs]
+        say("Ferryman creates no Kafka topics or groups. Where the cluster does not either, create these:")
+        table(["broker", "kind", "name", "used by", "on Heroku" * any(it.heroku for it in needs)], rows, cut=False)
+        say()
+
+
+def _located(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
-        return f"{error.filename}:{error.lineno}: {error.msg}"
+        return f"{error.filename}:{error.lineno}: {error.msg}" if error.filename else error.msg
     frames = [it for it in traceback.extract_tb(error.__traceback__) if it.name == "<module>"]
     return f"{frames[-1].filename}:{frames[-1].lineno}: {describe(error)}" if frames else describe(error)
 

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable
 from dataclasses import fields
+from importlib import import_module
 from typing import Annotated, Any, Self
 
 from annotated_types import Gt
@@ -37,9 +38,23 @@ def find(code: Any) -> Any:
 
 
 def _why(name: str, error: Exception) -> str:
-    module, _, attribute = name.rpartition(".")
-    try:
-        known = dir(__import__(module, fromlist=["_"]))
-    except Exception as cause:  # resolve_name hides a module's own ImportError behind an AttributeError
-        return f"{type(cause).__name__}: {cause}" if module else str(error)
-    return f'{module} has no "{attribute}"{suggestion(attribute, known)}' if attribute not in known else str(error)
+    """Follow the name word by word: `resolve_name` hides a module's own ImportError behind an AttributeError."""
+    words = name.replace(":", ".", 1).split(".")
+    if not all(word.isidentifier() for word in words):
+        return 'it is not a dotted name; write "package.module.function"'
+    importable = name.partition(":")[0].count(".") + 1
+    found: Any = None
+    for index, word in enumerate(words):
+        path, known = ".".join(words[: index + 1]), dir(found)
+        if index == 0 or (index < importable and hasattr(found, "__path__")):
+            try:
+                found = import_module(path)
+                continue
+            except Exception as cause:  # importing runs the user's module
+                if index == 0 or not (isinstance(cause, ModuleNotFoundError) and cause.name == path):
+                    return f"{type(cause).__name__}: {cause}"
+            known += [module.name for module in pkgutil.iter_modules(found.__path__)]
+        if not hasattr(found, word):
+            return f'{".".join(words[:index])} has no "{word}"{suggestion(word, known)}'
+        found = getattr(found, word)
+    return str(error)

@@ -1,9 +1,9 @@
 """Every fault of a deployment that can be found without sending a message."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -14,42 +14,67 @@ from ferryman.config.settings import Settings
 from ferryman.config.validation import faults
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
+from ferryman.flows import findings as flows
 from ferryman.formats import Rules
 from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
-from ferryman.operations import health, source_faults
+from ferryman.operations import alerts, health, source_faults
 from ferryman.store import overview, schema
 from ferryman.store.database import DATABASE_ERRORS
+
+# A fault in one of these leaves too little to check the rest by. Any other option has a default that will do.
+_ESSENTIAL = ("name", "brokers", "producers", "consumers", "events", "setup", "database_url", "redis_url")
 
 
 def check(settings: Settings) -> list[Finding]:
     """Errors first. The settings need not be valid: what is at fault is left out of the later checks."""
     found = faults(settings)
-    if any(finding.location == "settings" for finding in found):
-        return found
-    sound = _without(settings, found)
-    if faults(sound):
-        return found
-    found += _guarded("settings", partial(_adopt, sound))
+    if found:
+        settings = _with_defaults(settings)
+        found += faults(settings)
+    if not any(finding.location == "settings" for finding in faults(settings)):
+        found += _against_servers(settings, _without(settings, found))
+    unique = {str(finding): finding for finding in found}
+    return sorted(unique.values(), key=lambda finding: finding.severity)
+
+
+def _against_servers(settings: Settings, sound: Settings) -> list[Finding]:
+    found = _guarded("settings", partial(_adopt, sound))
     with ThreadPoolExecutor(8) as pool:
         servers = [pool.submit(_guarded, "Redis", partial(_redis, sound))]
         for name, broker in sound.brokers.items():
             servers.append(pool.submit(_guarded, f'broker "{name}"', partial(broker.check, name, sound.topology(name))))
         for endpoint in (*settings.producers, *settings.consumers):
             found += _guarded(str(endpoint), partial(_code, endpoint))
-        found += _database(sound, whole=sound is settings)
-        found += [finding for server in servers for finding in server.result()]
-    unique = {str(finding): finding for finding in found}
-    return sorted(unique.values(), key=lambda finding: finding.severity)
+        found += alerts.address_findings(sound)
+        if unreachable := _guarded("PostgreSQL", _postgres):
+            found += unreachable + _guarded("flows", partial(flows.file_findings, _named(settings)))
+        else:
+            found += _guarded("PostgreSQL", partial(_database, sound, whole=sound is settings))
+            found += _guarded("flows", partial(flows.findings, _named(settings)))
+        return found + [finding for server in servers for finding in server.result()]
+
+
+def _with_defaults(settings: Settings) -> Settings:
+    usual = Settings("usual")
+    options = [field.name for field in fields(settings) if field.name not in _ESSENTIAL]
+    faulty = [name for name in options if faults(replace(usual, **{name: getattr(settings, name)}))]
+    return replace(settings, **{name: getattr(usual, name) for name in faulty})
 
 
 def _without(settings: Settings, found: list[Finding]) -> Settings:
-    if not found:
+    faulty = {finding.location for finding in found} - {"settings"}
+    if not faulty:
         return settings
-    faulty = {finding.location for finding in found}
     producers = [it for it in settings.producers if str(it) not in faulty]
     consumers = [replace(it, suppress=()) for it in settings.consumers if str(it) not in faulty]
-    return replace(settings, producers=producers, consumers=consumers)
+    return replace(settings, producers=producers, consumers=consumers, events=())
+
+
+def _named(settings: Settings) -> Settings:
+    """Events and flows know producers and consumers only by name, so a faulty one must not look absent to them."""
+    producers = [it for it in settings.producers if isinstance(it.name, str)]
+    return replace(settings, producers=producers, consumers=[c for c in settings.consumers if isinstance(c.name, str)])
 
 
 def _guarded(location: str, look: Callable[[], Iterable[Finding]]) -> list[Finding]:
@@ -77,23 +102,27 @@ def _redis(settings: Settings) -> list[Finding]:
     return []
 
 
-def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
+def _registers() -> list[Finding]:
+    schema.require_current()
+    return []
+
+
+def _postgres() -> Iterator[Finding]:
     try:
         overview.now()
-    except FerrymanError as error:
-        yield health.finding_of("PostgreSQL", error)
-        return
     except DATABASE_ERRORS as error:
         cause = "cannot be reached, so tables and triggers are not checked: " + describe(error).partition("\n")[0]
         yield Finding("PostgreSQL", cause, "see that it runs, and that DATABASE_URL is right")
-        return
+
+
+def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
     by_rules = _guarded("rules", partial(formats.findings, settings))
     yield from by_rules
     for producer in settings.producers:
         # A mistake in a rules file has been given with its line.
         if not (producer.rules and any(it.severity == "error" for it in by_rules)):
             yield from _guarded(str(producer), partial(source_faults.findings, producer))
-    outdated = _guarded("registers", lambda: schema.require_current() or ())  # type: ignore[func-returns-value]
+    outdated = _guarded("registers", _registers)
     yield from outdated
     if not outdated:
         # With a producer left out, its triggers would look left over.
@@ -109,7 +138,7 @@ def _code(endpoint: Endpoint) -> Iterator[Finding]:
         if callable(endpoint.topic):
             yield from _function(here, "topic function", endpoint.topic, ("change",))
     if isinstance(endpoint, Consumer):
-        named = endpoint.handlers.values() if isinstance(endpoint.handlers, dict) else ()
+        named = endpoint.handlers.values() if isinstance(endpoint.handlers, Mapping) else ()
         for handler in (endpoint.handler, *named):
             yield from _function(here, "handler", handler, ("body", "message"))
         find(endpoint.using)
@@ -135,7 +164,7 @@ def _function(location: str, role: str, code: Any, arguments: tuple[str, ...]) -
         try:
             inspect.signature(function).bind(*arguments)
         except TypeError as error:
-            fix = f"write def {name.rpartition('.')[2]}({', '.join(arguments)})"
+            fix = f"write def {name.replace(':', '.').rpartition('.')[2]}({', '.join(arguments)})"
             yield Finding(location, f'the {role} "{name}" cannot be called: {error}', fix)
         except ValueError:  # a built-in may have no signature
             return

@@ -1,9 +1,14 @@
 """Which queue gets which producer, as far as one deployment's settings tell."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
+from ferryman.transports.kafka import Kafka
+
+_HEROKU = {"topic": "topics", "group": "consumer-groups"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,43 @@ class Route:
     note: str | None = None
 
 
+@dataclass(frozen=True)
+class Need:
+    """A Kafka topic or consumer group that the settings rely on. Ferryman creates neither."""
+
+    broker: str
+    kind: str
+    name: str
+    """As the cluster has it, with the prefix."""
+    used_by: list[str]
+    heroku: str | None
+    """The command that creates it there, if the cluster has a prefix."""
+
+
+def needs(settings: Settings) -> list[Need]:
+    """Kafka cannot say whether a group has been created, only whether it has been used, so all are listed."""
+    found = []
+    for broker in (name for name, it in settings.brokers.items() if isinstance(it, Kafka)):
+        topology, prefix = settings.topology(broker), settings.brokers[broker].describe().get("prefix", "")
+        users: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for producer, topic in topology.topics:
+            users["topic", topic].append(f'producer "{producer}"')
+        for routed in settings.producers:
+            if routed.routed and settings.broker_name(routed) == broker:
+                users["topics", _route(routed)].append(str(routed))
+        for it in topology.subscriptions:
+            for place in (*(("topic", topic) for topic in it.topics), ("group", it.group)):
+                users[place].append(f'consumer "{it.consumer}"')
+        for (kind, name), used_by in sorted(users.items(), key=lambda item: item[0][0] == "group"):
+            command = f"heroku kafka:{_HEROKU[kind]}:create {name}" if prefix and kind in _HEROKU else None
+            found.append(Need(broker, kind, prefix + name, used_by, command))
+    return found
+
+
+def _route(routed: Producer) -> str:
+    return routed.topic if isinstance(routed.topic, str) else f"{getattr(routed.topic, '__name__', 'function')}()"
+
+
 def routes(settings: Settings) -> list[Route]:
     return [route for broker in settings.brokers for route in _through(settings, broker)]
 
@@ -32,9 +74,7 @@ def _through(settings: Settings, name: str) -> Iterator[Route]:
             yield Route(name, producer, topic, None, None)
     for routed in settings.producers:
         if routed.routed and settings.broker_name(routed) == name:
-            route = (
-                routed.topic if isinstance(routed.topic, str) else f"{getattr(routed.topic, '__name__', 'function')}()"
-            )
+            route = _route(routed)
             # A field's placeholder stands for one word, so it meets the masks that any value would.
             readers = [
                 it for it in topology.subscriptions if isinstance(routed.topic, str) and broker.delivers(route, it)

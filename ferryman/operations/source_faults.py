@@ -1,8 +1,10 @@
 """What is wrong with a producer's tables and columns: all of it, where `migrate` would stop at the first."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from string import Formatter
 
+from ferryman.config.declaration import find
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
@@ -15,6 +17,10 @@ from ferryman.store.documents import Shape, Tree
 
 def findings(producer: Producer) -> Iterator[Finding]:
     here = str(producer)
+    try:
+        find(producer.serializer)
+    except FerrymanError:  # which is reported apart, and must not hide what is wrong with the tables
+        producer = replace(producer, serializer=None)
     shape = producer.source.shape(producer.key) if producer.source else conversion.shape_of(producer)
     if missing := [finding_of(here, error) for error in _missing(shape)] if shape else []:
         yield from missing
