@@ -45,7 +45,7 @@ def last_tick(settings: Settings) -> datetime | None:
             tick = client.get(f"ferryman:{settings.name}:clock")
     except (redis.RedisError, ValueError) as error:
         raise FerrymanError(
-            f"cannot be reached: {describe(error)}; see that it runs, and that REDIS_URL is right"
+            f"cannot be reached: {describe(error).removesuffix('.')}; see that it runs, and that REDIS_URL is right"
         ) from error
     return datetime.fromisoformat(tick.decode()) if isinstance(tick, bytes) else None
 
@@ -93,13 +93,17 @@ def _endpoints(settings: Settings, status: Status) -> Iterator[Finding]:
     for it in status.endpoints:
         option = f"{it.direction} --{it.kind} {it.name}"
         if it.failed:
-            held = f", and {it.held:,} are held behind them" if it.held else ""
+            held = f", with {it.held:,} more held behind" if it.held else ""
             fix = f"see `ferryman messages {option} --group-by error`, then requeue or discard them"
-            yield Finding(str(it), f"{it.failed:,} message(s) have failed{held}", fix)
+            yield Finding(str(it), f"{_messages(it.failed, 'has', 'have')} failed{held}", fix)
         if it.pending and (it.retired or it.name not in settings.endpoints[it.kind]):
             fix = f"put it back and migrate, or run `ferryman discard {option} --status new`"
             fix = fix.replace("new`", "new,ready`") if it.kind == "producer" else fix
-            yield Finding(str(it), f"is not in the settings, and {it.pending:,} message(s) wait", fix)
+            yield Finding(str(it), f"is not in the settings, and {_messages(it.pending, 'waits', 'wait')}", fix)
+
+
+def _messages(count: int, one: str, several: str) -> str:
+    return f"1 message {one}" if count == 1 else f"{count:,} messages {several}"
 
 
 def _pauses(status: Status) -> Iterator[Finding]:

@@ -1,9 +1,9 @@
 """How a deployment is doing: what waits, who works, and what is wrong."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ferryman.config.endpoints import Consumer
@@ -13,6 +13,7 @@ from ferryman.findings import Finding
 from ferryman.operations import health
 from ferryman.operations.controls import STAGES_OF
 from ferryman.operations.jobs import jobs_in_progress
+from ferryman.operations.limits import limit_findings
 from ferryman.operations.standing import EndpointStatus, StageStatus, Status
 from ferryman.operations.trace import DIRECTIONS
 from ferryman.store import controls, listing, overview, schema
@@ -20,18 +21,28 @@ from ferryman.store.controls import Pause
 from ferryman.store.message_filter import STATUSES
 from ferryman.store.overview import Backlog, Finished, StoredEndpoint
 
-__all__ = ["EndpointStatus", "StageStatus", "Status", "lags", "stages", "status"]
+__all__ = ["Answers", "EndpointStatus", "StageStatus", "Status", "ask_brokers", "lags", "stages", "status"]
 
 
-def status(settings: Settings, *, lag: bool = False) -> Status:
-    """With `lag` it asks the brokers too, which takes seconds if one is down. Raises if PostgreSQL is."""
+@dataclass(frozen=True)
+class Answers:
+    """What the brokers said. Asking takes seconds if one is down, so a caller may ask ahead of need."""
+
+    lags: Mapping[str, int] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+
+
+def status(settings: Settings, *, lag: bool = False, answers: Answers | None = None) -> Status:
+    """With `lag` it asks the brokers too, unless it is given their `answers`. Raises if PostgreSQL is down."""
+    from ferryman.operations import alerts  # which takes its readings from here
+
     schema.require_current()
     with listing.snapshot():
         now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
         backlogs, finished = overview.backlogs(), overview.finished()
         workers = overview.workers()
-    behind, unreachable = lags(settings) if lag else ({}, [])
-    endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
+    answers = answers or (ask_brokers(settings) if lag else Answers())
+    endpoints = [_endpoint(it, now, backlogs, finished, pauses, answers.lags) for it in stored]
     idle = {replies_name(broker) for broker in settings.brokers}
     found = Status(
         now,
@@ -42,8 +53,14 @@ def status(settings: Settings, *, lag: bool = False) -> Status:
         jobs_in_progress(),
         [],
     )
-    findings = [*health.findings(settings, found), *unreachable]
-    return replace(found, findings=sorted(findings, key=lambda finding: finding.severity))
+    findings = [
+        *health.findings(settings, found),
+        *answers.findings,
+        *limit_findings(settings, found),
+        *alerts.address_findings(settings),
+        *alerts.delivery_findings(settings),
+    ]
+    return replace(found, findings=sorted(dict.fromkeys(findings), key=lambda finding: finding.severity))
 
 
 def stages(settings: Settings) -> list[StageStatus]:
@@ -53,6 +70,15 @@ def stages(settings: Settings) -> list[StageStatus]:
         chosen, at = stored.get(name, (None, None))
         found.append(StageStatus(name, working[name], chosen or settings.max_workers(name), chosen is not None, at))
     return found
+
+
+def ask_brokers(settings: Settings) -> Answers:
+    """Every broker is tried: one that has a consumer for its lag, and any other by its own check."""
+    unread = settings.brokers.keys() - set(map(settings.broker_name, settings.consumers))
+    with ThreadPoolExecutor(8) as pool:
+        checks = [pool.submit(settings.brokers[name].check, name, settings.topology(name)) for name in sorted(unread)]
+        behind, faults = lags(settings)
+    return Answers(behind, [*faults, *(it for check in checks for it in check.result() if it.severity == "error")])
 
 
 def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:
@@ -95,7 +121,7 @@ def _endpoint(
         capped=any(it.capped for it in waiting),
         held=sum(it.held for it in waiting),
         last_hour={it.status: it.last_hour for it in done},
-        oldest_seconds=since and max((now - since).total_seconds(), 0.0),
+        oldest_seconds=None if since is None else max((now - since).total_seconds(), 0.0),
         last_finished_at=max((it.last_minute for it in done), default=None),
         paused=[stage for stage in STAGES_OF[stored.kind] if stage in paused],
         lag=behind.get(stored.name) if stored.kind == "consumer" else None,

@@ -119,9 +119,11 @@ def stages() -> dict[str, tuple[int | None, datetime | None]]:
 
 
 def lane_errors() -> list[tuple[int, str, str]]:
-    """The endpoint, the stage, and why its work waits."""
+    """The endpoint, the stage, and why its work waits. A lane that has no work left is passed over."""
     return own.rows(
-        """select distinct on (endpoint, stage) endpoint, stage, error from ferryman.lane where error is not null
+        """select distinct on (endpoint, stage) endpoint, stage, error from ferryman.lane l
+        where error is not null
+            and (select has_work from ferryman.lane_state s where (s.stage, s.id) = (l.stage, l.id))
         order by endpoint, stage, served_at desc"""
     )
 

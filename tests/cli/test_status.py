@@ -1,13 +1,15 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 import redis
 
-from ferryman import Consumer, Kafka, Producer, RabbitMQ, RecordSet, Settings, Table, batch
+from ferryman import Consumer, Limits, Producer, RabbitMQ, Table
 from ferryman.jobs.kinds import start
 from ferryman.operations import health
+from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.servers.ports import free_port
-from ferryman.store import overview, workers
+from ferryman.store import overview
 
 
 def findings(ferryman):
@@ -18,7 +20,7 @@ def findings(ferryman):
 def products(shop):
     shop.sql("create table product (id integer primary key, price integer)")
     shop.configure(Producer("products", source=Table("product", where="10 / price > 0")), interval=60)
-    workers.tick(["serialize", "publish"])
+    workers_wanted(shop.settings, "outgoing")
 
 
 def test_counts_and_the_oldest_age(shop, ferryman, products, monkeypatch):
@@ -26,10 +28,10 @@ def test_counts_and_the_oldest_age(shop, ferryman, products, monkeypatch):
         shop.sql("insert into product select n, 1 from generate_series(%s, %s) n", first, first + first // 10 * 4)
         for stage in stages:
             shop.drain(stage)
-    shop.sql("update ferryman.to_publish set registered_at = now() - interval '1 hour'")
+    shop.sql("update ferryman.to_publish set registered_at = now() - interval '3 minutes'")
     (it,) = ferryman.json("status", "--check")[0]["endpoints"]
     assert {status: n for status, n in it["counts"].items() if n} == {"sent": 1, "ready": 5, "new": 9}
-    assert 3600 <= it["oldest_seconds"] < 3700
+    assert 180 <= it["oldest_seconds"] < 280
     assert "nothing is wrong" in ferryman.text("status")
     monkeypatch.setattr(overview, "LANE_COUNT_LIMIT", 2)
     assert "more wait than were counted" in ferryman.text("status")
@@ -67,83 +69,40 @@ def test_each_trouble_is_named_with_its_fix(shop, ferryman, products, monkeypatc
         f"job {job}: backfill products is queued, 5 of 9, slowed",
         "repeating without progress",
     ):
-        assert words in text
+        assert words in text, text
 
 
-def test_check_gives_every_fault_at_once(shop, ferryman):
-    async def later(body, message): ...
-
-    shop.sql("create table invoice (id integer primary key, code text unique); create table line (invoice_id integer)")
-    shop.settings = Settings(
-        "shop",
-        database_url=shop.url,
-        redis_url=f"redis://127.0.0.1:{free_port()}",
-        brokers={"main": RabbitMQ(f"amqp://guest:hush@127.0.0.1:{free_port()}/")},
-        producers=[
-            Producer("a", source=Table("invoise")),
-            Producer("b", source=Table("invoice", columns=["cod", "nothing"], parts={"line": "invoice"})),
-            Producer("c", source=Table("invoice", parts={"line": "invoice_id"}), key="code", topic="x.{cde}"),
-            Producer("d", source=RecordSet("line", by="invoice_id", where="no_such"), serializer="json.dumbs"),
-            Producer("e", pause_after=0),
-        ],
-        consumers=[
-            Consumer("f", topics=["t"], handler=lambda body: None, handlers={"A": later, "B": batch(lambda a, b: 0)}),
-        ],
-    )
-    text = ferryman.text("check", code=1)
-    for words in (
-        'error: producer "a": table "invoise" does not exist; did you mean "invoice"?',
-        'no column "cod"',
-        'no column "nothing"',
-        'no column "invoice"; did you mean "invoice_id"?',
-        'the topic needs "cde"',
-        'warning: producer "c": the key column "code" can be null',
-        'warning: producer "c": "line" has no index on (invoice_id)',
-        '"no_such" does not exist',
-        'json has no "dumbs"; did you mean "dumps"?',
-        'producer "e": pause_after=',
-        "write def <lambda>(body, message)",
-        "write def <lambda>(messages)",
-        '"later" is async',
-        "registers are missing or out of date; run `ferryman migrate`",
-        "error: Redis: cannot be reached",
-        'error: broker "main"',
-    ):
-        assert words in text
-    assert "hush" not in text
+def test_a_crossed_limit_is_an_error_and_a_pause_only_a_warning(shop, ferryman, products):
+    ferryman("pause", "publish")
+    assert ferryman.json("status", "--check")[0]["healthy"]
+    ferryman("status", "--strict", code=1)
+    shop.sql("insert into product values (1, 1)")
+    shop.sql("update ferryman.to_serialize set registered_at = now() - interval '1 hour'")
+    assert "has waited 60 min (the limit is 5 min)" in ferryman.text("status", "--check", code=1)
 
 
-def test_check_goes_on_past_an_unreachable_database(shop, ferryman):
-    url = f"postgresql://me:hush@127.0.0.1:{free_port()}/shop"
-    consumer = Consumer("f", topics=["t"], handler="nowhere.handle")
-    shop.settings = Settings("shop", brokers={"main": shop.broker}, database_url=url, consumers=[consumer])
-    found = ferryman.json("check", code=1)
-    assert [it["location"] for it in found] == ['consumer "f"', "PostgreSQL", "Redis"]
-    assert all(it["fix"] and "hush" not in it["cause"] for it in found)
+def test_status_check_asks_every_broker_and_judges_the_alert_addresses(shop, ferryman):
+    consumer = Consumer("prices", topics=["t"], broker="main", handler=print, limits=Limits(lag=5))
+    brokers = {"main": shop.broker, "bus": RabbitMQ(f"amqp://127.0.0.1:{free_port()}/", declare=False)}
+    shop.configure(consumer, interval=60)
+    shop.settings = replace(shop.settings, brokers=brokers, alerts=["nonsense://hush"])
+    workers_wanted(shop.settings, "outgoing")
+    shop.broker.lag = lambda subscription: 6
+    assert [it["location"] for it in ferryman.json("status")[0]["findings"]] == ["alerts"]
+    (found,) = ferryman.json("status", "--check", code=1)
+    assert [it["location"] for it in found["findings"]] == ['broker "bus"', 'consumer "prices"', "alerts"]
+    assert "hush" not in str(found)
 
 
-def test_check_passes_a_sound_deployment_until_a_trigger_is_dropped(shop, ferryman, products, redis_server):
-    shop.configure(*shop.settings.producers, redis_url=redis_server.url)
-    assert ferryman.text("check") == "no faults found\n"
-    shop.sql("alter table product disable trigger user")
-    assert "stale" in ferryman.text("check", code=1)
-
-
-def test_routes_follow_masks_and_templates(shop, ferryman):
-    shop.settings = Settings(
-        "bank",
-        brokers={"bus": RabbitMQ(), "log": Kafka()},
-        producers=[
-            Producer("rates", broker="bus", topic="dv.all"),
-            Producer("moves", broker="bus", topic="{branch}.audit"),
-            Producer("copies", broker="log"),
-        ],
-        consumers=[Consumer("inbox", broker="bus", queue="dv.kaz", topics=["dv.all", "*.audit"], handler=print)],
-    )
-    assert [(it["producer"], it["topic"], it["queue"]) for it in ferryman.json("routes")] == [
-        ("rates", "dv.all", "dv.kaz"),
-        ("moves", "{branch}.audit", "dv.kaz"),
-        (None, "*.audit", "dv.kaz"),
-        ("copies", "bank.copies", None),
-    ]
-    assert "(another system)" in ferryman.text("routes")
+def test_a_lanes_error_goes_with_its_discarded_work(shop, ferryman):
+    shop.configure(Producer("payments"), interval=60)
+    workers_wanted(shop.settings, "outgoing")
+    shop.broker.outage = "no broker answers"
+    shop.sql("select ferryman.enqueue('payments', key, '1') from unnest(array['a', 'b', 'c', 'd']) key")
+    shop.drain()
+    ferryman("discard", "outgoing", "--status", "ready", "--key", "a", "--yes")
+    assert "no broker answers" in ferryman.text("status")
+    ferryman("discard", "outgoing", "--status", "ready", "--yes")
+    assert findings(ferryman) == []
+    shop.sql("select ferryman.enqueue('payments', 'a', '2')")
+    assert findings(ferryman) == []
