@@ -33,7 +33,8 @@ def requeue(
     act = partial(triage.requeue, chosen, force=force, reserialize=reserialize, rate=rate)
     outcome = _carry_out("requeue", act, chosen, dry_run, yes, as_json)
     if rate and outcome.changed and not as_json:
-        say(f"at {rate:g} a second they take about {span(outcome.changed / rate)}")
+        turns = outcome.changed + outcome.overtaken + outcome.pending  # one that is skipped leaves its turn unused
+        say(f"at {rate:g} a second they take about {span(turns / rate)}")
 
 
 @click.command()

@@ -47,9 +47,8 @@ def requeue(
     if reserialize and chosen.direction == "incoming":
         raise FerrymanError("reserialize is for outgoing messages; an incoming body stays as it came")
     search = Search(failed_by_default(chosen))
-    options = [
-        name for name, given in {"force": force, "reserialize": reserialize, f"rate={rate}": rate}.items() if given
-    ]
+    named = {"force": force, "reserialize": reserialize, f"rate={rate or 0:.10g}": rate}
+    options = [name for name, given in named.items() if given]
     act = _Act(by, "requeue", search, " ".join(options))
     start, counts, seen = overview.now(), Counter[str](), 0
 

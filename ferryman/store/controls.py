@@ -62,10 +62,11 @@ def next_offsets(endpoint: int, topic: str) -> dict[int, int]:
 
 
 def rewind(endpoint: int, topic: str, offsets: Mapping[int, int]) -> None:
+    """A replay that no reader has begun yet is not cut short by another."""
     own.run(
         """insert into ferryman.loaded as l (endpoint, topic, partition, next_offset, rewind_to)
         select %s, %s, partition, 0, rewind_to from unnest(%s::integer[], %s::bigint[]) as p (partition, rewind_to)
         order by partition
-        on conflict (endpoint, topic, partition) do update set rewind_to = excluded.rewind_to""",
+        on conflict (endpoint, topic, partition) do update set rewind_to = least(l.rewind_to, excluded.rewind_to)""",
         [endpoint, topic, list(offsets), list(offsets.values())],
     )

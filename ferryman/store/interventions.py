@@ -10,7 +10,7 @@ from ferryman.store import outbox, parking
 from ferryman.store.bulk import array
 from ferryman.store.link import own
 from ferryman.store.message_filter import MAX_ID, Place, Search
-from ferryman.store.tables import insert_from, tallied
+from ferryman.store.tables import BY_INDEX, insert_from, tallied
 
 Result = TypeVar("Result")
 
@@ -112,19 +112,21 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         same += """ and (m.ready_at is null or h.ready_at is null or h.raw_key is not distinct from m.raw_key
             and coalesce(h.topic, e.topic, m.topic) = coalesce(m.topic, e.topic, h.topic))"""
         sent = f"exists (select from ferryman.outgoing_sent h where {same} offset 0)"
-        # These have no index on the key, so they are read once for all.
+        # These have no index on the key, so they are read once for all. "is true" keeps the planner from a join,
+        # which it would make a nested loop while the statistics do not know of a flood of failures.
         unsent = """(m.lane, m.key) in (
             select lane, key from (
                 select id, lane, key, key_hash from ferryman.queued
-                union all select id, lane, key, key_hash from ferryman.parked) h
-            where h.key_hash in (select key_hash from m) and h.id > (
-                select max(id) from m where m.key_hash = h.key_hash and m.lane = h.lane))"""
+                union all select id, lane, key, key_hash from ferryman.parked
+                union all select id, lane, key, key_hash from m) h
+            where (h.key_hash in (select key_hash from m)) is true
+            group by lane, key having max(id) not in (select id from m))"""
         overtaken = f"""e.latest and m.key is not null and not {_READS_AGAIN} and (
             {sent} or {unsent} or m.id < m.newest)"""
     verdicts: dict[int, str] = {}
     for place in (*search.parked, *search.history):
         verdicts |= own.rows(
-            f"""with m as materialized (
+            f"""set local jit = off; with m as materialized (
                 select id, lane, key, key_hash, topic, raw_key, ready_at, status, left(data, 1) as data,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
                 from {place.table} m where {_among(place)})
@@ -173,6 +175,7 @@ def requeue(
         "reserialize": reserialize,
     }
     outgoing = search.filter.direction == "outgoing"
+    own.run(BY_INDEX)
     for place in (*search.parked, *search.history):
         if outgoing:
             _owe_recipients(place, parameters)
@@ -186,8 +189,23 @@ def requeue(
         )
     if outgoing and reserialize:
         _bring_back_followers(lane, ids)
-    if outgoing:
+    if outgoing and _keys_are_shared(lane, ids):
         _free_held(search, lane)
+
+
+def _keys_are_shared(lane: int, ids: Sequence[int]) -> bool:
+    """Whether others are parked under the keys of these. Freeing what is held reads the whole lane."""
+    return bool(
+        own.value(
+            """select exists (
+                select from ferryman.parked m, lateral (
+                    select from ferryman.parked other
+                    where other.lane = %(lane)s and other.stage in ('serialize', 'publish') and other.id <> m.id
+                        and other.key_hash = m.key_hash and other.position is not null offset 0) others
+                where m.id = any (%(chosen)s::bigint[]))""",
+            {"lane": lane, "chosen": array(ids)},
+        )
+    )
 
 
 def _owe_recipients(place: Place, parameters: Mapping[str, object]) -> None:
@@ -207,15 +225,20 @@ def _owe_recipients(place: Place, parameters: Mapping[str, object]) -> None:
 def _bring_back_followers(lane: int, ids: Sequence[int]) -> None:
     """What was behind a message in the publisher must be behind it in the serializer. Their bodies stay as they are."""
     held = {"stage": "'serialize'", "status": "'new'", "position": "m.id"}
-    for table, where in (("ferryman.parked", "m.stage = 'publish'"), ("ferryman.to_publish", "true")):
+    parked = "m.stage = 'publish' and m.position is not null and m.key_hash = any (array(select key_hash from back))"
+    for table, where in (("ferryman.parked", parked), ("ferryman.to_publish", "true")):
+        # Each key's first id is looked up in an object: under stale statistics a join would be a nested loop.
         own.run(
             f"""with back as (
-                select key, min(id) as id from ferryman.parked
-                where id = any (%(chosen)s::bigint[]) and stage = 'serialize' and position is not null group by key
+                select key, key_hash, min(id) as id from (
+                    select key, key_hash, id, stage, position from ferryman.parked
+                    where id = any (%(chosen)s::bigint[]) offset 0) chosen
+                where stage = 'serialize' and position is not null and key is not null group by key, key_hash
             ),
             taken as (
-                delete from {table} m using back
-                where m.lane = %(lane)s and {where} and m.key = back.key and m.id > back.id returning m.*
+                delete from {table} m where m.lane = %(lane)s and {where}
+                    and m.id > ((select jsonb_object_agg(key, id) from back) ->> m.key)::bigint
+                returning m.*
             )
             {insert_from("(select * from taken order by id) m", "ferryman.parked", held)}""",
             {"lane": lane, "chosen": array(ids)},
@@ -239,7 +262,17 @@ def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str 
                 parameters,
             )
     _free_held(search, lane)
+    _forget_errors(lane)
     return moved
+
+
+def _forget_errors(lane: int) -> None:
+    """Only a finished batch clears a lane's error, and no worker takes a lane that has no work."""
+    own.run(
+        """update ferryman.lane l set error = null, rest_until = now() where id = %s and error is not null
+            and not (select has_work from ferryman.lane_state s where (s.stage, s.id) = (l.stage, l.id))""",
+        [lane],
+    )
 
 
 def _free_held(search: Search, lane: int) -> None:

@@ -24,7 +24,7 @@ def test_failures_are_grouped_by_cause_and_a_cause_is_a_filter(shop, ferryman):
 
 def test_a_table_has_the_newest_and_json_has_all(shop, ferryman):
     shop.configure(Producer("payments"))
-    shop.sql("select ferryman.enqueue('payments', n::text, '1') from generate_series(1, 60) n")
+    shop.sql("select ferryman.enqueue('payments', n::text, data => '1') from generate_series(1, 60) n")
     listed = ferryman.json("messages", "outgoing")
     assert [it["key"] for it in listed] == [str(n) for n in range(60, 0, -1)]
     assert {"producer": "payments", "status": "new", "attempts": 0, "error": None}.items() <= listed[0].items()
@@ -52,9 +52,16 @@ def test_text_from_a_message_cannot_command_the_terminal(shop, ferryman):
     for command in (
         ["messages", "incoming"],
         ["messages", "incoming", "--group-by", "error"],
+        ["messages", "incoming", "--group-by", "key"],
         ["show", message["id"]],
         ["trace", "prices", HOSTILE],
     ):
+        for text in (ferryman(*command).stdout_bytes.decode(), ferryman(*command, "--json").stdout_bytes.decode()):
+            assert not set(text) & set("\x1b\x9b\r\u202e\0")
+            assert "[bold]x[/bold]" in text
+    ferryman("pause", "--reason", HOSTILE)
+    ferryman("discard", "incoming", "--key", HOSTILE, "--reason", HOSTILE, "--yes")
+    for command in (["status"], ["audit"], ["show", message["id"]], ["trace", "prices", HOSTILE]):
         for text in (ferryman(*command).stdout_bytes.decode(), ferryman(*command, "--json").stdout_bytes.decode()):
             assert not set(text) & set("\x1b\x9b\r\u202e\0")
             assert "[bold]x[/bold]" in text

@@ -163,7 +163,7 @@ def test_requeue_waits_for_the_batch_that_may_overtake(shop, ferryman):
         release.wait(30)
 
     def release_once_asked():
-        wait_until(lambda: shop.sql("select from ferryman.lane where rest_until > now()"))
+        wait_until(lambda: shop.sql("select 1 from ferryman.lane where rest_until > now()"))
         release.set()
 
     shop.configure(Consumer("prices", topics=["t"], handler=handler))
