@@ -22,7 +22,15 @@ from ferryman.formats.yaml_file import Steps, YamlFile
 Fault = tuple[Steps, str]
 """The way to a value within its step, and what is wrong with it. The fix follows a semicolon."""
 
-_ENDS_TRANSACTION = re.compile(r"(?:\A|;)\s*(commit|rollback|abort)(\s+(work|transaction))?\s*(?:;|\Z)", re.IGNORECASE)
+_ENDS_TRANSACTION = re.compile(
+    r"(?:\A|;)\s*(commit|end|abort|prepare\s+transaction|rollback(?!(\s+(work|transaction))?\s+to\b))\b", re.IGNORECASE
+)
+_QUOTED = re.compile(
+    r"""(?<![\w$])e'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | (?<![\w$])(\$\w*\$).*?\1
+    | --[^\n]* | /\*(?:(?!/\*).)*?\*/ | /\*.*\*/""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+"""SQL's strings, quoted names and comments."""
 
 
 def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -> Iterator[Finding]:
@@ -124,6 +132,8 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
         yield from _query(given)
     for name, value in plain.items() if step.use in LIBRARY else ():
         try:
+            if misfit := use.misfit(name, value):
+                raise FerrymanError(misfit)
             if name == use.file:
                 _open(step.use, folder / value)
             elif name in ("for", "timeout"):
@@ -143,8 +153,13 @@ def _query(given: dict[str, object]) -> Iterator[Fault]:
     query, params = str(given["query"]), given.get("params") or {}
     if given.get("rows", "first") not in ROWS:
         yield ("with", "rows"), f"rows: must be one of {', '.join(ROWS)}"
-    if _ENDS_TRANSACTION.search(query):
+    if _ENDS_TRANSACTION.search(_QUOTED.sub(" ", query)):
         yield ("with", "query"), "a query must not end the step's transaction"
+    # The driver quotes a value itself. Within other quotes, that would leave the value outside them, as SQL.
+    for quoted in _QUOTED.finditer(query.replace("%%", " ")) if params else ():
+        if found := re.search(r"%(\([^)]*\))?s", quoted[0]):
+            cause = f"{found[0]} stands within quotes or a comment, where its value would be read as SQL"
+            yield ("with", "query"), f"{cause}; write it bare, as in 'a' || {found[0]} or {found[0]} * interval '1 day'"
     if isinstance(params, dict):
         rest = query.replace("%%", "")
         for name in dict.fromkeys(re.findall(r"%\((\w+)\)s", rest)):

@@ -18,7 +18,7 @@ from ferryman.config.declaration import find
 from ferryman.errors import MAX_ERROR_LENGTH, FerrymanError, Outage, Reject, describe
 from ferryman.flows import references, values
 from ferryman.flows.definition import END, RESTART
-from ferryman.flows.masking import MASK, Masker, is_secret, secrets_in
+from ferryman.flows.masking import MASK, Masker, is_secret
 from ferryman.flows.references import BadReference, Reference
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.flows.routing import Place, move
@@ -45,9 +45,13 @@ class _Undo(Exception):
 
 def advance(turn: Turn) -> None:
     stored, results = version(turn.claim.definition or ""), values.Results(turn.id)
-    secrets = set(secrets_in([turn.settings.flow_vars, turn.params]))
+    masker = Masker()
+    masker.learn(turn.settings.flow_vars)
+    masker.learn(turn.params)
+    for name in msgspec.convert(turn.checkpoint or {}, Place).guarded:
+        masker.learn(results.get(name), name in stored.flow.secret_results)
     while not turn.ended and turn.time_remains():
-        Attempt(turn, stored, results, Masker(set(secrets))).make()
+        Attempt(turn, stored, results, masker).make()
 
 
 class Attempt:
@@ -124,7 +128,7 @@ class Attempt:
             value = found[reference] = reference.find(scope)
             root = reference.path[0]
             secret = root in self._flow.secret_results or any(map(is_secret, reference.path[1:]))
-            self._masker.secrets.update(secrets_in(value, secret))
+            self._masker.learn(value, secret)
             if secret or root == "vars":
                 hidden.add(reference)
             return value
@@ -133,8 +137,11 @@ class Attempt:
             name: references.resolve(value, look_up, _in_url if (self._step.use, name) == ("http", "url") else str)
             for name, value in self._step.inputs.items()
         }
-        self._masker.secrets.update(secrets_in(inputs))
+        self._masker.learn(inputs)
         self._shown = references.resolve(self._step.inputs, lambda it: str(it) if it in hidden else found[it])
+        for name, value in inputs.items():
+            if misfit := self._use.misfit(name, value):
+                raise Reject(misfit)
         if self._use.file:
             inputs[self._use.file] = self._version.path(inputs[self._use.file])
         return inputs
@@ -171,6 +178,7 @@ class Attempt:
             result = Fail(describe(error), "reference" if isinstance(error, BadReference) else "rejected")
         else:
             result = Fail(describe(error, trace=self._use.function == self._step.use), sqlstate(error) or "error")
+        self._masker.learn(result.value)
         said = result.value.get("error") if isinstance(result.value, Mapping) else result.value
         if isinstance(said, str):
             said = self._masker.text(self._version.as_written(said), MAX_ERROR_LENGTH)
@@ -180,11 +188,14 @@ class Attempt:
     def _record(self, result: Ok | Fail, error: str | None) -> bytes:
         turn, step, masker = self._turn, self._step, self._masker
         packed = values.pack(result.value)
+        guarded = set(self._place.guarded) - {step.result_name}
+        if masker.learn(result.value, step.secret and isinstance(result, Ok)):
+            guarded.add(step.result_name)
         if result.code is not None:
             code = references.as_text(result.code)
             routed = f"{type(result).__name__.lower()}.{code}" in step.next
             result = replace(result, code=code if routed else MASK if step.secret else masker.text(code, 200))
-        to = move(self._flow, step, result, error, self._place)
+        to = move(self._flow, step, result, error, structs.replace(self._place, guarded=tuple(sorted(guarded))))
         record = {
             "step": step.id,
             "attempt": self._place.attempt,

@@ -13,6 +13,8 @@ from ferryman.errors import storable, without_passwords
 MASK = "***"
 MAX_TEXT = 2000
 MAX_VALUES = 200
+MAX_SECRETS = 1000
+"""Of one value. Each is searched for in all other text."""
 SHORTEST_SECRET = 4
 """A shorter one is masked where it stands, but is not searched for in other text."""
 
@@ -53,8 +55,14 @@ def secrets_in(value: Any, secret: bool = False) -> Iterator[str]:
 
 
 class Masker:
-    def __init__(self, secrets: set[str] | None = None) -> None:
-        self.secrets = secrets or set()
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()
+
+    def learn(self, value: Any, secret: bool = False) -> bool:
+        """Mask this value's secrets from now on. False if it has none."""
+        found = set(islice(secrets_in(value, secret), MAX_SECRETS))
+        self.secrets |= found
+        return bool(found)
 
     def text(self, text: str | bytes, limit: int = MAX_TEXT) -> str:
         # More is read than is shown, so that the cut cannot leave half a secret.

@@ -27,6 +27,8 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where a requeue takes up a run that a route has ended as failed."""
     waiting_since: datetime | None = None
     signals: tuple[int, ...] = ()
+    guarded: tuple[str, ...] = ()
+    """The results that hold secrets, so that a later turn need not read the others to mask them."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def _follow(flow: Flow, step: StepDefinition, target: str, place: Place) -> Move
         if place.restarts >= flow.restarts:
             spent = f'step "{step.id}" would start the run over, and it has used its {flow.restarts} restart(s)'
             return _fail(step, replace(place, restarts=0), spent, cause)
-        place = replace(place, restarts=place.restarts + 1, passes={}, failure=None, signals=())
+        place = replace(place, restarts=place.restarts + 1, passes={}, failure=None, signals=(), guarded=())
         return Move(RESTART, first, place, Outcome("queued"))
     if place.steps - place.spent >= flow.max_steps:
         looping = f'the run has taken {flow.max_steps} steps, the last "{step.id}"; end its loop, or raise max_steps:'

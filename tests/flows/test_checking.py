@@ -1,3 +1,4 @@
+import json
 import sys
 from dataclasses import replace
 
@@ -41,6 +42,15 @@ def check(folder, text):
         ("use: sql, with: {query: 'select %(id)s', params: {ids: 1}}", 'params: has no "id"'),
         ("use: sql, with: {query: 'select 5 % %(n)s', params: {n: 1}}", "bare %"),
         ("use: sql, with: {query: 'select 1; COMMIT;'}", "must not end"),
+        ("use: sql, with: {query: 'select 1; /* now */ end'}", "must not end"),
+        ("use: sql, with: {query: 'commit and chain'}", "must not end"),
+        ("""use: sql, with: {query: "select '%%%(t)s%%'", params: {t: a}}""", "%(t)s stands within quotes"),
+        ("""use: sql, with: {query: "select interval '%s days'", params: [1]}""", "%s stands within quotes"),
+        ("use: sql, with: {query: 'select 1 -- %(t)s', params: '${event}'}", "within quotes or a comment"),
+        ("use: sql, with: {query: 'do $$ begin perform %(t)s; end $$', params: {t: a}}", "within quotes"),
+        ("use: branch, with: {value: 1, empty: no}", "empty: must be true or false, not text"),
+        ("use: http, with: {url: u, max_bytes: 10MB}", "max_bytes: must be a whole number"),
+        ("use: http, with: {url: u, headers: [a]}", "headers: must be a mapping"),
         ("use: enqueue, with: {producer: ou}", 'no producer "ou"; did you mean "out"?'),
         ("use: emit, with: {event: goo}", 'there is no event "goo"; did you mean "go"?'),
         ("use: wait, with: {for: 1m, event: go}", "exactly one of"),
@@ -55,6 +65,19 @@ def test_a_mistake_is_named_with_its_file_and_line(tmp_path, step, said):
     (finding,) = check(tmp_path, f"name: f\ntrigger: go\nsteps:\n{steps}")
     assert finding.startswith("f.yaml:5: ")
     assert said in finding
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select 'it''s', %(t)s, e'\\'', %(t)s, '%%s' || %(t)s /* it's */, %(t)s /* b */",
+        "do $x$ begin perform 1; end $x$; select '; commit', %(t)s -- it's",
+        "savepoint a; rollback to a; select case when true then %(t)s end",
+    ],
+)
+def test_quotes_and_comments_in_a_query_raise_no_false_alarm(tmp_path, query):
+    step = {"id": "q", "use": "sql", "with": {"query": query, "params": {"t": "a"}}}
+    assert check(tmp_path, json.dumps({"name": "f", "trigger": "go", "steps": [step]})) == []
 
 
 def test_unreachable_steps_and_repeated_names_are_found(tmp_path):

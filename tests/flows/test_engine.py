@@ -247,6 +247,21 @@ def test_secrets_reach_neither_the_history_nor_the_error_nor_the_log(flows, capl
     assert run.history[0].inputs == {"user": "${vars.user}", "password": "***"}
 
 
+def test_a_secret_stays_masked_in_later_steps_that_do_not_name_it(flows, caplog):
+    flows.define("""
+        - {id: login, use: HERE.scripted, secret: true}
+        - {id: session, use: HERE.scripted}
+        - {id: header, use: HERE.give, with: {value: "Bearer ${login}"}}
+        - {id: pause, use: wait, with: {for: 1ms}}
+        - {id: call, use: HERE.scripted, with: {line: "${header}", note: "${session.note}"}}""")
+    script[:] = [Ok("from-login"), Ok({"token": "from-session", "note": "got from-session"}), KeyError("from-login")]
+    run = flows.finish(flows.emit()[0])
+    assert calls[-1][1] == {"line": "Bearer from-login", "note": "got from-session"}
+    assert run.history[-1].inputs == {"line": "Bearer ***", "note": "got ***"}
+    assert "from-login" not in repr(run) + caplog.text
+    assert "from-session" not in repr(run)
+
+
 def test_a_large_result_is_kept_whole_and_shown_short(flows):
     flows.define("""
         - {id: a, use: sql, with: {query: "select repeat('x', 3000000) as text, array_fill(1, '{999}') n"}}

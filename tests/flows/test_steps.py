@@ -1,4 +1,6 @@
+import gzip
 import logging
+import tracemalloc
 import zipfile
 from decimal import Decimal
 
@@ -27,6 +29,20 @@ def test_sql_takes_text_as_text_and_keeps_numbers_exact(flows):
     history = flows.run(text=text, n=n).history
     assert [it.value for it in history[:4]] == [{"count": 1}, {"n": n, "j": {"n": n}}, [{"text": text}], None]
     assert [it.code for it in history[3:]] == ["empty", "empty", "22012"]
+
+
+def test_an_ambiguous_input_or_row_fails_its_step(flows):
+    flows.define(
+        """
+        - {id: row, use: sql, with: {query: "select 1 id, 2 id"}, next: {fail: send}}
+        - {id: send, use: enqueue, with: {producer: out, key: k, deleted: "${event.gone}"}}""",
+        Producer("out"),
+    )
+    assert [it.error for it in flows.run(gone="false").history] == [
+        'the query gives two columns named "id"; rename one with AS',
+        "deleted: must be true or false, not text",
+    ]
+    assert flows.shop.sent() == []
 
 
 def test_export_validate_enqueue_and_emit(flows):
@@ -96,6 +112,24 @@ def test_http_has_limits_and_names_its_faults(serve):
     assert http(STEP, server.url, timeout="100ms").code == "timeout"
     server.server_close()
     assert http(STEP, server.url).code == "unreachable"
+
+
+def test_http_unpacks_no_more_than_its_limit(serve):
+    packed = {
+        "/fine": (gzip.compress(b"x" * 1000), "gzip"),
+        "/bomb": (gzip.compress(gzip.compress(bytes(20_000_000))), "gzip, gzip"),
+        "/cut": (gzip.compress(b"x" * 1000)[:-9], "gzip"),
+        "/other": (b"x", "br"),
+    }
+    server = serve({path: (200, body, {"Content-Encoding": coding}) for path, (body, coding) in packed.items()})
+    assert http(STEP, server.url + "/fine", max_bytes=1000).value["body"] == b"x" * 1000
+    assert [http(STEP, server.url + path).code for path in ("/cut", "/other")] == ["encoding", "encoding"]
+    tracemalloc.start()
+    try:
+        assert http(STEP, server.url + "/bomb", max_bytes=100_000).code == "too-large"
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_unzip_finds_the_form_as_people_really_pack_it():

@@ -27,7 +27,7 @@ def unzip(step: Step, /, archive: bytes, member: str = "*", all: bool = False, m
                 return Fail(f'no member matches "{member}"; the archive has {_listed(files)}', "missing")
             if len(chosen) > 1 and not all:
                 return Fail(f'{len(chosen)} members match "{member}": {_listed(chosen)}', "ambiguous")
-            if (size := sum(it.file_size for it in chosen)) > int(max_bytes):
+            if (size := sum(it.file_size for it in chosen)) > max_bytes:
                 return Fail(f"{size} bytes are over the limit of {max_bytes}; raise max_bytes:", "too-large")
             found = [{"name": it.filename, "body": _read(opened, it)} for it in chosen]
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:

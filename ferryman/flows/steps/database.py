@@ -35,6 +35,8 @@ def sql(step: Step, /, query: str, params: Any = None, rows: str = "first") -> O
         if rows == "all" and cursor.rowcount > MAX_ROWS:
             return Fail(f"the query gave {cursor.rowcount} rows, and the limit is {MAX_ROWS}", "too-large")
         names = [column.name for column in cursor.description]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise Reject(f'the query gives two columns named "{twice[0]}"; rename one with AS')
         found = [dict(zip(names, row, strict=True)) for row in cursor.fetchmany(MAX_ROWS if rows == "all" else 1)]
     if found:
         return Ok(found if rows == "all" else found[0])

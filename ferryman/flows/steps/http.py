@@ -1,8 +1,11 @@
 """The `http` step."""
 
+import gzip
+import io
 import logging
 import ssl
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
@@ -68,7 +71,7 @@ def http(
             if query:
                 address = address.copy_merge_params({name: as_text(value) for name, value in query.items()})
             request = client.build_request(method, address, headers=own, content=body)
-            return _exchange(client, request, list(own), time.monotonic() + limit, int(max_bytes))
+            return _exchange(client, request, list(own), time.monotonic() + limit, max_bytes)
     except httpx.TimeoutException:
         return Fail(f"no whole answer came within {limit:g} s", "timeout")
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
@@ -94,17 +97,34 @@ def _exchange(client: httpx.Client, request: httpx.Request, own: list[str], unti
 
 
 def _read(response: httpx.Response, until: float, max_bytes: int) -> Ok | Fail:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > max_bytes:
-            return Fail(f"the answer is over the limit of {max_bytes} bytes; raise max_bytes:", "too-large")
+    too_large = Fail(f"the answer is over the limit of {max_bytes} bytes; raise max_bytes:", "too-large")
+    raw = bytearray()
+    for chunk in response.iter_raw():
+        raw += chunk
+        if len(raw) > max_bytes:
+            return too_large
         if time.monotonic() > until:
             raise httpx.ReadTimeout("the answer is too slow")
-    value: dict[str, Any] = {"status": response.status_code, "headers": dict(response.headers), "body": bytes(body)}
+    body = bytes(raw)
+    try:
+        for coding in reversed(response.headers.get_list("content-encoding", split_commas=True)) if body else ():
+            if len(body := _unpacked(body, coding.lower(), max_bytes + 1)) > max_bytes:
+                return too_large
+    except (OSError, EOFError, zlib.error) as error:
+        return Fail(f"the answer cannot be unpacked: {error}", "encoding")
+    value: dict[str, Any] = {"status": response.status_code, "headers": dict(response.headers), "body": body}
     if response.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(("/json", "+json")):
         with suppress(Reject):
             value["json"] = exact_json.parse(value["body"])
     if response.is_success:
         return Ok(value, response.status_code)
     return Fail(value | {"error": f"HTTP {response.status_code} {response.reason_phrase}"}, response.status_code)
+
+
+def _unpacked(body: bytes, coding: str, limit: int) -> bytes:
+    """At most `limit` bytes. httpx would inflate a chunk whole, however large it grows."""
+    if coding in ("gzip", "x-gzip"):
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit)
+    if coding in ("br", "compress", "deflate", "zstd"):
+        raise OSError(f"it is packed with {coding}, and only gzip is read")
+    return body
