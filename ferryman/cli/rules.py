@@ -134,7 +134,8 @@ def schema(file: Path | None, format: str | None, output: Path | None, editor: b
     if editor == (file is not None):
         raise click.UsageError("give a rules FILE, or --editor")
     if file is None:
-        click.echo(_editor_text(), output.open("w", encoding="utf-8") if output else None, nl=False)
+        with click.open_file(str(output or "-"), "w", encoding="utf-8", lazy=True) as opened:
+            opened.write(_editor_text())
         return
     if format == "xsd" or (format is None and output and output.suffix.lower() == ".xsd"):
         format = "xml"

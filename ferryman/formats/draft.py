@@ -5,16 +5,12 @@ import re
 from collections.abc import Iterator
 
 from ferryman.formats.column_types import column_types
+from ferryman.store import references
 from ferryman.store.catalog import ForeignKey, Relation, relation
 from ferryman.store.link import Link
 
 _DEPTH = 4
-_POINTING = """
-select conrelid::regclass::text, confdeltype = 'c',
-    array(select attname::text from unnest(conkey) with ordinality k (n, i)
-          join pg_attribute on attrelid = conrelid and attnum = n order by i)
-from pg_constraint where confrelid = %s and conrelid <> confrelid and contype = 'f' and conparentid = 0 order by 1, 3
-"""
+_SECRET = re.compile(r"password|passwd|secret|token|api_?key|private_?key", re.IGNORECASE)
 
 
 def draft(name: str, link: Link) -> str:
@@ -22,6 +18,11 @@ def draft(name: str, link: Link) -> str:
     match = _natural_key(table, link)
     lines = [f"table: {_word(name)}", _match(table, match, link), f"element: {_word(_title(table.name))}", "fields:"]
     return "\n".join([*lines, *_indented(_fields(table, match, (), (table.oid,), link))]) + "\n"
+
+
+def secret_columns(table: Relation) -> list[str]:
+    """Those that a draft leaves out."""
+    return [column.name for column in table.columns if _SECRET.search(column.name)]
 
 
 def _word(text: str) -> str:
@@ -79,16 +80,19 @@ def _fields(
         if column.name in done or (key and column.name not in match):
             continue
         foreign = next((each for each in table.foreign_keys if column.name in each.columns), None)
-        if foreign and len(path) <= _DEPTH:
+        if column.name in secret_columns(table) and column.name not in match:
+            yield f"# Left out, since it looks like a secret: {_title(column.name)}: {_word(column.name)}"
+        elif foreign and len(path) <= _DEPTH:
             done.update(foreign.columns)
             yield f"{named(column.name.removesuffix('_id') if len(foreign.columns) == 1 else foreign.table)}:"
             yield from _indented(_reference(foreign, path, link))
         else:
             yield f"{named(column.name)}: {_word(column.name)}"
-    for name, cascades, columns in [] if key else link.rows(_POINTING, [table.oid]):
+    for name, cascades, columns in [] if key else references.pointing_at(table.oid, link):
         part, by = relation(name, link), tuple(columns)
         owned = (cascades or part.name.startswith(f"{table.name}_")) and part.oid not in path and len(path) <= _DEPTH
-        if owned and (fields := list(_fields(part, (), by, (*path, part.oid), link))):
+        fields = list(_fields(part, (), by, (*path, part.oid), link)) if owned else []
+        if any(not line.startswith("#") for line in fields):
             single = part.name.removeprefix(f"{table.name}_")
             yield f"{named(single if single.endswith('s') else single + 's')}:"
             yield from (f"  rows: {_word(name)}", f"  by: {_list(by)}", "  fields:")

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ferryman.errors import FerrymanError
+from ferryman.formats.draft import secret_columns
 from ferryman.store import catalog, references
 from ferryman.store.catalog import ForeignKey, Relation
 
 _BOOKKEEPING = re.compile(r"django_\w+|auth_(group|permission|user_)\w*|alembic_version|\w*schema_(migrations|history)")
-_SECRET = re.compile(r"password|passwd|secret|token|api_?key|private_?key", re.IGNORECASE)
 
 
 def draft_producers(deployment: str) -> str:
@@ -43,7 +43,7 @@ def _owners(tables: Mapping[str, Relation]) -> dict[str, tuple[str, ForeignKey]]
     targets = {names.get(target) for target, _ in ends.values()}
     owners = {}
     for name, table in tables.items():
-        if name in targets or not table.primary_key or _links(table) or _secrets(table):
+        if name in targets or not table.primary_key or _links(table) or secret_columns(table):
             continue
         parents = [
             (parent, key)
@@ -67,10 +67,6 @@ def _links(table: Relation) -> tuple[str, ...]:
     return min(keys, key=lambda key: table.primary_key.index(key[0])) if joins else ()
 
 
-def _secrets(table: Relation) -> list[str]:
-    return [column.name for column in table.columns if _SECRET.search(column.name)]
-
-
 def _producer(producer: str, topic: str, name: str, table: Relation, parts: Mapping[str, ForeignKey]) -> Iterator[str]:
     required = (key for key in table.unique if not any(table.column(column).nullable for column in key))
     key = table.primary_key or next(required, ())
@@ -78,7 +74,7 @@ def _producer(producer: str, topic: str, name: str, table: Relation, parts: Mapp
     if not key and not by:
         yield f"# {_text(name)} is left out: it has no key. Add one, or use a RecordSet."
         return
-    secrets = _secrets(table)
+    secrets = secret_columns(table)
     if set(secrets) & set(by or key):
         yield f"# {_text(name)} is left out: its key looks like a secret."
         return

@@ -52,6 +52,19 @@ def test_a_draft_follows_the_foreign_keys_and_works_as_it_is(db, run):
     assert 'did you mean "invoice"' in run("new", "invoce", code=1)
 
 
+def test_a_draft_leaves_out_what_looks_like_a_secret(db, run, write):
+    db.run("""
+        create table account (id int primary key, email text unique, password_hash text);
+        create table account_key (account int references account, token text);
+        insert into account values (1, 'a', 'hash')""")
+    write("account.yaml", run("new", "account"))
+    assert run("try", "account.yaml", "--key", "a") == '{"Email":"a"}\n'
+
+
+def test_a_schema_that_cannot_be_written_is_an_error(run):
+    assert "No such file" in run("schema", "--editor", "--output", "gone/rules.json", code=1)
+
+
 def test_a_draft_copes_with_odd_names_and_a_table_that_refers_to_itself(db, run, write):
     db.run("""
         create table "Odd one" (id int primary key, "null" text, "a: b" int, a_b int, up int references "Odd one");
