@@ -83,6 +83,6 @@ CASES = [
         {f"{keys:,} keys": partial(_verify, full=keys) for keys in (SMALL, LARGE)},
         [Target(f"{LARGE:,} keys", at_most=1.25, of=f"{SMALL:,} keys")],
         rounds=1,
-        note=f"Each key has one message. It must find {DIFFERENCES} missing, stale and orphaned keys each, and no more.",
+        note=f"Each key has one message. It must find just the {3 * DIFFERENCES} that were made to differ.",
     )
 ]

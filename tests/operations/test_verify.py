@@ -450,7 +450,8 @@ def test_no_false_alarm_while_writers_and_workers_run_on_kafka(site, kafka):
                     insert into tag (product_id) values ({key})""")
             written.append(key)
             if stop.wait(0.01):
-                return connection.close()
+                break
+        connection.close()
 
     def verified(*options):
         before, done = len(written), site.ferryman("verify", "products", "--json", *options, check=False)

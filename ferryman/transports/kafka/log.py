@@ -15,7 +15,8 @@ from .cluster import Cluster
 from .config import Config
 from .records import records_of
 
-_BATCH_ROWS = 2000
+_BATCH_ROWS = 64
+"""Few enough for their headers to be freed before the garbage collector walks them, which costs as much as reading."""
 
 
 class KafkaLog:
