@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterable, Mapping
 
 MAX_ERROR_LENGTH = 8000
+_LONGEST_WAIT = 10**10
 _PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s@]{1,500}(?=@)|(\bpassword=)\S+")
 
 
@@ -25,10 +26,14 @@ class Wait(Exception):
     """Raised by a handler to park its message until `table` has a row that equals `match`, for `timeout` seconds."""
 
     def __init__(self, table: str, match: Mapping[str, object], timeout: float | None = None) -> None:
+        if not all(isinstance(name, str) for name in (table, *match)):
+            raise TypeError('Wait takes the names of a table and its columns, as in Wait("product", {"code": 7})')
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout <= _LONGEST_WAIT):
+            raise TypeError(f"Wait's timeout= must be seconds, up to {_LONGEST_WAIT}, not {timeout!r}")
         super().__init__(f"{table} has no row with " + ", ".join(f"{name} = {value}" for name, value in match.items()))
         self.table = table
         self.match = dict(match)
-        self.timeout = timeout
+        self.timeout = timeout and float(timeout)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

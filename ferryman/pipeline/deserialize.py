@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 import msgspec
@@ -47,7 +48,9 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
         return False
     if consumer.latest:
         dedupe.fold(batch)
-    lanes.set_aside(batch, partial(_relate, consumer))
+    # What will never be handled must not take the place of a message that has failed or waits.
+    repeats = Screening(lease.endpoint, batch.rows, False).duplicates if consumer.latest and lease.has_parked else {}
+    lanes.set_aside(batch, lambda row, earlier: None if row.position in repeats else _relate(consumer, row, earlier))
     screening = Screening(lease.endpoint, batch.rows, consumer.skip_unchanged)
     passed_over = {*screening.duplicates, *screening.deferred}
     rows = {row.position: row for row in batch.rows if row.position not in passed_over}
@@ -88,7 +91,7 @@ def _relate(consumer: Consumer, row: Loaded, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
     if consumer.latest and not row.forced:
-        return "replaced"
+        return "replaced" if earlier.kind == (row.state_of or row.type) else None
     if earlier.status == "processing_failed":
         return "holds" if consumer.hold_key else None
     # A newer state need not wait for an older one's reference: the older will find itself overtaken.
@@ -117,6 +120,14 @@ def _with_trial(
     results = function(positions)
     link.run(f"savepoint trial; {_CHECK_DEFERRED}; rollback to trial; release trial")
     return results
+
+
+def _run(handler: Callable[..., Any], *arguments: object) -> None:
+    """Calling a coroutine or generator function runs none of its code, and the message would pass for processed."""
+    if isinstance(result := handler(*arguments), CoroutineType | GeneratorType | AsyncGeneratorType):
+        if isinstance(result, CoroutineType):
+            result.close()
+        raise Reject("the handler's code did not run: it must be a plain function, with no async and no yield")
 
 
 class Handling:
@@ -170,7 +181,7 @@ class Handling:
         arguments = (messages,) if takes_batch(handler) else (messages[0].body, messages[0])
         before = logs.handled.set(messages)
         try:
-            tracing.call_traced(messages, handler, *arguments)
+            tracing.call_traced(messages, _run, handler, *arguments)
         finally:
             logs.handled.reset(before)
         return [None] * len(messages)

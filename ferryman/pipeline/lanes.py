@@ -43,18 +43,15 @@ def serve(worker: Worker, stage: Stage, work: Callable[[Worker, Lease], bool]) -
     return True
 
 
-def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) -> list[Parked]:
-    """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it.
-
-    Returns those that were replaced.
-    """
+def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) -> None:
+    """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it."""
     lease = batch.lease
     if not lease.has_parked or not batch.rows:
-        return []
+        return
     parked = parking.with_keys(lease, {row.key for row in batch.rows if row.key is not None})
     held: list[int] = []
     holders: set[int] = set()
-    replaced: dict[int, Parked] = {}
+    replaced: set[int] = set()
     for row in batch.rows:
         earlier = [other for other in parked.get(row.key or "", ()) if other.position < row.position]
         relations = [(relate(row, other), other) for other in earlier] if row.key is not None else []
@@ -62,14 +59,13 @@ def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) ->
             held.append(row.position)
             holders |= behind
         else:
-            replaced |= {other.id: other for relation, other in relations if relation == "replaced"}
+            replaced |= {other.id for relation, other in relations if relation == "replaced"}
     if held or replaced:
         with lease.transaction():
             parking.hold(lease, held, holders)
             if replaced:
                 parking.mark_replaced(lease, replaced)
         batch.drop(set(held))
-    return list(replaced.values())
 
 
 def patience(lease: Lease, endpoint: Endpoint) -> int | None:

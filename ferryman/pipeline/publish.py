@@ -193,6 +193,7 @@ def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence
             row.reply_to,
             row.correlation_id,
             None if row.state or row.key is None else f"{row.topic} {row.key}",
+            producer.name,
         )
         for index, row in enumerate(rows)
     ]

@@ -19,7 +19,7 @@ _JSON = msgspec.json.Decoder(float_hook=Decimal)
 
 
 class Registered(msgspec.Struct, gc=False):
-    """A row of the serialize queue. The columns after `reads` are fetched only when Python makes the body."""
+    """A row of the serialize queue. The columns after `topic` are fetched only when Python makes the body."""
 
     position: int
     key: str | None
@@ -28,21 +28,19 @@ class Registered(msgspec.Struct, gc=False):
     id: int
     reads: bool
     """Its data is the source's row, still to be read."""
+    topic: str | None = None
     registered_at: datetime = datetime.min
     data: str | None = None
     is_ready: bool = False
     body: memoryview | None = None
-    topic: str | None = None
     raw_key: memoryview | None = None
     headers: memoryview | None = None
     type: str | None = None
     content_type: str | None = None
 
 
-KEY_COLUMNS = "position, key, via, origin, id, data is null and ready_at is null"
-ALL_COLUMNS = (
-    f"{KEY_COLUMNS}, registered_at, data, ready_at is not null, body, topic, raw_key, headers, type, content_type"
-)
+KEY_COLUMNS = "position, key, via, origin, id, data is null and ready_at is null, topic"
+ALL_COLUMNS = f"{KEY_COLUMNS}, registered_at, data, ready_at is not null, body, raw_key, headers, type, content_type"
 
 
 @dataclass(frozen=True)

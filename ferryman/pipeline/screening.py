@@ -5,7 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from ferryman.store import receipts
+from ferryman.store import folding, queues, receipts
+from ferryman.store.leases import Lease
 from ferryman.store.receipts import Receipt
 
 
@@ -34,13 +35,14 @@ class Loaded(msgspec.Struct, gc=False):
     timestamp: datetime | None
     loaded_at: datetime
     last_tried_at: datetime | None
+    state_of: str | None
     fault: str | None
     """What the reader could not read of it."""
 
 
 COLUMNS = """position, key, id, topic, raw_key, body, headers, message_id, origin, type, content_type, reply_to,
     correlation_id, partition, "offset", sequence, state, requeued, forced, timestamp, registered_at, last_tried_at,
-    case when last_tried_at is null then error end"""
+    via, case when last_tried_at is null then error end"""
 
 
 class Screening:
@@ -53,14 +55,15 @@ class Screening:
         for row in rows:
             if row.state:
                 # One receipt for the key serves for all its states.
-                subject = receipts.digest("state", endpoint, row.source, row.topic, row.key)
+                subject = receipts.digest("state", endpoint, row.source, row.state_of, row.topic, row.key)
                 self._earned[row.position] = (subject, Receipt(receipts.digest(row.message_id), row.sequence, row.id))
             elif row.message_id is not None:
-                subject = receipts.digest("id", endpoint, row.source, row.message_id)
+                subject = _id_subject(endpoint, row.source, row.message_id)
                 self._earned[row.position] = (subject, Receipt(None, None, row.id))
             if skip_unchanged and row.key is not None:
                 subject = receipts.digest("body", endpoint, row.topic, row.key)
-                self._bodies[row.position] = (subject, Receipt(receipts.body_digest(row.body)))
+                mark = receipts.digest(row.state_of, row.type, receipts.body_digest(row.body))
+                self._bodies[row.position] = (subject, Receipt(mark))
         known = receipts.read(subject for subject, _ in (*self._earned.values(), *self._bodies.values()))
         in_batch: set[str] = set()
         self.deferred: list[int] = []
@@ -100,6 +103,29 @@ class Screening:
                 subject, body = self._bodies[position]
                 earned[subject] = Receipt(None) if position in stopped else body
         return earned
+
+
+def drop_repeats(lease: Lease, first: int, last: int) -> set[int]:
+    """Before a fold. The others earn their receipts now, because those that are folded away are never tried."""
+    dropped: set[int] = set()
+    for rows in folding.known_by_id(lease, first, last):
+        subjects = [_id_subject(lease.endpoint, source, message_id) for *_, source, message_id in rows]
+        known = receipts.read(subjects)
+        earned, repeats = {}, {}
+        for subject, (position, number, *_) in zip(subjects, rows, strict=True):
+            receipt = Receipt(None, None, number)
+            if subject not in known:
+                known[subject] = earned[subject] = receipt
+            elif reason := _repeat(receipt, known[subject]):
+                repeats[position] = reason
+        receipts.write(earned)
+        queues.mark_duplicate(lease, repeats)
+        dropped.update(repeats)
+    return dropped
+
+
+def _id_subject(endpoint: int, source: str | None, message_id: str) -> str:
+    return receipts.digest("id", endpoint, source, message_id)
 
 
 def _repeat(receipt: Receipt, held: Receipt | None) -> str | None:

@@ -45,10 +45,11 @@ def _serialize(worker: Worker, lease: Lease) -> bool:
     if producer.latest:
         dedupe.fold(batch)
     _follow_parts(batch, producer, tree)
-    owed = {old.key for old in lanes.set_aside(batch, _replaces if producer.latest else _follows)}
+    _inherit_tombstones(batch)
+    lanes.set_aside(batch, _replaces if producer.latest else _follows)
 
     with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(release=True):
-        _cancel_absent(batch, tree, owed)
+        _cancel_absent(batch, tree)
         keys = {row.position: row.key for row in batch.rows}
         isolation = Isolation(
             worker,
@@ -85,6 +86,8 @@ def _follows(row: Registered, earlier: Parked) -> str:
 
 
 def _replaces(row: Registered, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
     return "replaced" if earlier.status == "processing_failed" or not row.reads else None
 
 
@@ -102,11 +105,20 @@ def _follow_parts(batch: Batch[Registered], producer: Producer, tree: Tree | Non
         batch.drop({row.position for row in indirect})
 
 
-def _cancel_absent(batch: Batch[Registered], tree: Tree | None, owed: set[str]) -> None:
+def _inherit_tombstones(batch: Batch[Registered]) -> None:
+    """The failed change that a part's change replaces may have been a deletion."""
+    parts = {row.position: row for row in batch.rows if row.via is not None} if batch.lease.has_parked else {}
+    if parts:
+        with batch.lease.transaction():
+            for position in outbox.stand_for_failed(batch.lease, list(parts)):
+                parts[position].via = None
+
+
+def _cancel_absent(batch: Batch[Registered], tree: Tree | None) -> None:
     """A part of a document that is not published has nothing to send. Its tombstone is the document's own affair."""
     if tree is None and any(row.reads for row in batch.rows):
         raise FerrymanError("it has captured changes waiting, but no source any more; put it back, or discard them")
-    parts = [row for row in batch.rows if row.via is not None and row.key not in owed]
+    parts = [row for row in batch.rows if row.via is not None]
     if parts and tree:
         absent = _unless_faulty(tree, {row.key or "" for row in parts})
         positions = [row.position for row in parts if row.key in absent]

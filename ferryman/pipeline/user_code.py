@@ -9,7 +9,7 @@ from typing import Any
 
 from ferryman.errors import Outage, Reject, Wait, describe
 from ferryman.pipeline.worker import Overrun, Worker
-from ferryman.store.database import database, is_outage
+from ferryman.store.database import database, is_misuse, is_outage
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, acting_on
 from ferryman.store.queues import Batch, Row
@@ -66,7 +66,7 @@ class Isolation:
         pending = list(reversed(calls))
         stop_at = time.monotonic() + BATCH_SECONDS
         failures_in_a_row = 0
-        savepoint = savepoints(self.link)
+        savepoint, connection = savepoints(self.link), self.link.driver()
         while pending and failures_in_a_row != self.patience:
             call = pending.pop()
             positions = self._untried(call.positions, outcomes) if outcomes.errors or outcomes.waits else call.positions
@@ -78,7 +78,7 @@ class Isolation:
                 outcomes.results.update(zip(positions, results, strict=True))
                 failures_in_a_row = 0
             except BaseException as error:  # users' code may raise anything, SystemExit included
-                if is_outage(error):
+                if is_outage(error) and not is_misuse(error, connection):
                     raise Outage(describe(error)) from error
                 if len(positions) > 1:
                     half = len(positions) // 2

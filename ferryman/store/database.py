@@ -25,6 +25,8 @@ _LIVENESS = {
 }
 # Connection, rollback (deadlock, serialization), resources and shutdown; a lock time-out; a standby after a failover.
 _PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25006", "25P03")
+_OVER_A_SET_LIMIT = "53400"
+"""Such as `temp_file_limit`, which the same work will pass every time."""
 
 
 class Database(PooledPostgresqlDatabase):
@@ -145,10 +147,17 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, Outage | MaxConnectionsExceeded):
         return True
     if state := sqlstate(error):
-        return state.startswith(_PASSING_STATES)
+        return state.startswith(_PASSING_STATES) and state != _OVER_A_SET_LIMIT
     return any(
         type(cause).__name__ in ("OperationalError", "InterfaceError") and type(cause).__module__.startswith("psycopg")
         for cause in _causes(error)
+    )
+
+
+def is_misuse(error: BaseException, connection: Any) -> bool:
+    """Whether the driver only objects to how it was called, as with a closed cursor. An outage can look the same."""
+    return not connection.closed and any(
+        type(cause).__name__ == "InterfaceError" and "connection" not in str(cause) for cause in _causes(error)
     )
 
 

@@ -1,11 +1,14 @@
 """Dropping the waiting states that a later one replaces."""
 
+from collections.abc import Iterator
+
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
 from ferryman.store.queues import finish
 from ferryman.store.tables import BY_INDEX
 
 WINDOW = 250_000
+_CHUNK = 5000
 
 # For each stage: which rows are states, what makes two of them states of one thing, and which of them is kept.
 _RULES = {
@@ -18,8 +21,35 @@ _RULES = {
     ),
     # Positions here were given under the serialize lease: they are the order of reading.
     "publish": ("state", "topic, raw_key", "position desc"),
-    "deserialize": ("key is not null and forced is null", "topic, raw_key, origin", "sequence desc, position desc"),
+    # Several kinds of data may share a topic, each with keys of its own.
+    "deserialize": (
+        "key is not null and forced is null",
+        "topic, raw_key, origin, coalesce(via, type)",
+        "sequence desc, position desc",
+    ),
 }
+
+
+def window_end(lease: Lease, first: int) -> int:
+    end: int | None = own.value(
+        f"""{BY_INDEX} select max(position) from (select position from {lease.stage.queue}
+            where lane = %s and position >= %s order by position limit {WINDOW}) head""",
+        [lease.lane, first],
+    )
+    return end or first
+
+
+def known_by_id(lease: Lease, first: int, last: int) -> Iterator[list[tuple[int, int, str | None, str]]]:
+    """In chunks, the position, id, source and sender's id of each incoming message that has no sequence to fold by."""
+    while rows := own.rows(
+        f"""{BY_INDEX} select position, id, origin, message_id from ferryman.to_deserialize
+        where lane = %s and position between %s and %s and {_RULES["deserialize"][0]}
+            and state is null and message_id is not null
+        order by position limit {_CHUNK}""",
+        [lease.lane, first, last],
+    ):
+        yield rows
+        first = rows[-1][0] + 1
 
 
 def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:

@@ -27,17 +27,19 @@ _ARRAYS = {
     "correlation_id": "text",
     "sequence": "bigint",
     "error": "text",
+    "via": "text",
     "forced": "boolean",
 }
 _BYTES = ("raw_key", "body", "headers")
 _KEY_HASH = """hashtext(coalesce(r.key, r.message_id, r."offset"::text, random()::text))"""
 _COLUMNS = """id, position, lane, key_hash, registered_at, topic, key, raw_key, body, headers, timestamp, partition,
-    "offset", message_id, origin, type, content_type, reply_to, correlation_id, sequence, state, error, forced"""
+    "offset", message_id, origin, type, content_type, reply_to, correlation_id, sequence, state, error, via, forced"""
 _STORE = f"""
 insert into ferryman.to_deserialize ({_COLUMNS})
 select number, number, ferryman.lane_of(%(endpoint)s, %(lanes)s, key_hash), key_hash, now(), topic, key,
     raw_key, body, headers, to_timestamp(timestamp), partition, "offset", message_id, origin, type, content_type,
-    reply_to, correlation_id, sequence, case when sequence is not null and key is not null then true end, error, forced
+    reply_to, correlation_id, sequence, case when sequence is not null and key is not null then true end, error,
+    via, forced
 from (select ferryman.next_number() as number, {_KEY_HASH} as key_hash, r.* from {{records}} r) r
 """
 # A recreated topic starts at offset 0 again, so an offset alone does not tell that a record is stored already.
@@ -71,6 +73,7 @@ class _Row(msgspec.Struct, gc=False):
     correlation_id: str | None = None
     sequence: int | None = None
     error: str | None = None
+    via: str | None = None
     forced: bool | None = None
 
 
@@ -94,6 +97,7 @@ def _row(record: Record) -> _Row:
         record.correlation_id,
         sequence if sequence is not None and 0 <= sequence < 2**63 else None,
         record.fault,
+        record.state_of,
     )
 
 

@@ -100,6 +100,19 @@ def missing(tree: Tree, keys: Collection[str]) -> set[str]:
     return {key for (key,) in own.rows(sql, [list(keys)])}
 
 
+def stand_for_failed(lease: Lease, positions: Sequence[int]) -> list[int]:
+    """Make changes of their documents out of those parts' changes whose document has failed, and return them."""
+    rows = own.rows(
+        f"""{BY_INDEX} update ferryman.to_serialize q set via = null where {CHOSEN} and exists (
+            select from ferryman.parked p
+            where p.lane = q.lane and p.stage = 'serialize' and p.key_hash = q.key_hash and p.position is not null
+                and p.key = q.key and p.status = 'processing_failed' and p.via is null offset 0)
+        returning position""",
+        chosen(lease, positions),
+    )
+    return [position for (position,) in rows]
+
+
 def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Sequence[str], origin: str | None) -> None:
     """Register the documents that changed parts belong to, where the part's own columns do not give the key.
 

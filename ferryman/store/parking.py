@@ -32,6 +32,8 @@ class Parked:
     raw_key: memoryview | None
     status: str
     state: bool
+    kind: str | None
+    """Of an incoming message: the producer whose state it is, or else its type."""
 
 
 def revive(lease: Lease, rows: int) -> bool:
@@ -64,16 +66,16 @@ def revive(lease: Lease, rows: int) -> bool:
 def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
     """The lane's parked messages that have one of these keys. Of those held in a row, the first stands for all."""
     found = defaultdict(list)
-    for number, position, key, topic, raw_key, status, state in own.rows(
+    for number, position, key, *rest in own.rows(
         f"""{BY_INDEX} select distinct on (key, topic, raw_key, status, state, case when not ({_HELD}) then id end)
-            id, position, key, topic, raw_key, status, coalesce(state, false)
+            id, position, key, topic, raw_key, status, coalesce(state, false), coalesce(via, type)
         from ferryman.parked
         where {_IN_LANE} and position is not null and key is not null
             and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k))
         order by key, topic, raw_key, status, state, case when not ({_HELD}) then id end, position""",
         lease.parameters | {"keys": array(keys)},
     ):
-        found[key].append(Parked(number, position, key, topic, raw_key, status, state))
+        found[key].append(Parked(number, position, key, *rest))
     return found
 
 
@@ -121,12 +123,14 @@ def check_waiting(lease: Lease, rows: int) -> None:
     ids = [number for _, _, group in due for number in group]
     arrived = [number for table, columns, group in due for number in _arrived(table, columns, group)]
     late = "'waited ' || (awaits ->> 'timeout') || ' s in vain: ' || error"
+    # One whose row is there gets a last call, however late. A handler that waits on regardless gets no more.
     timed_out = own.run(
         f"""update ferryman.parked set status = 'processing_failed', due_at = null, ready_at = null,
             attempts = coalesce(attempts, 0) + 1, error = {late},
             journal = ferryman.noted(journal, 'processing_failed', {late})
-        where id = any (%s) and ready_at + make_interval(secs => (awaits ->> 'timeout')::float8) <= now()""",
-        [list(set(ids) - set(arrived))],
+        where id = any (%s) and ready_at + make_interval(secs => (awaits ->> 'timeout')::float8)
+            <= case when id = any (%s) then last_tried_at else now() end""",
+        [ids, arrived],
     )
     own.run(
         """update ferryman.parked set

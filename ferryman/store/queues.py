@@ -6,7 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from ferryman.errors import Wait
+from ferryman.errors import Wait, storable
 from ferryman.store.bulk import array
 from ferryman.store.cursor import Snapshot
 from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
@@ -233,6 +233,20 @@ def mark_waiting(
     }
     values = {
         "reasons": [reasons[position] for position in positions],
-        "awaits": [msgspec.json.encode(item, enc_hook=str).decode() for item in awaits],
+        "awaits": [msgspec.json.encode(_storable(item)).decode() for item in awaits],
     }
     park(lease, positions, "waiting", changes, values, link)
+
+
+def _storable(value: object) -> object:
+    """A handler's values, as `jsonb` takes them."""
+    if isinstance(value, Mapping):
+        return {storable(str(name)): _storable(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(_storable, value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return "\\x" + value.hex()
+    if isinstance(value, str):
+        return storable(value)
+    plain = msgspec.to_builtins(value, enc_hook=str)
+    return _storable(plain) if isinstance(plain, str | dict | list | tuple) else plain

@@ -11,6 +11,11 @@ _EVENTS = {
     "update": "old table as _old new table as _new",
     "delete": "old table as _old",
 }
+# Equal values of other types may differ in their text, as 1.5 and 1.50 do. Then only its row can spell a key.
+_ONE_SPELLING = {
+    *("smallint", "integer", "bigint", "uuid", "text", "character varying", "bytea", "boolean"),
+    *("date", "timestamp with time zone", "timestamp without time zone"),
+}
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,12 @@ class Watch:
 def part_path(path: tuple[Tree, ...]) -> str:
     """What a part's changes are registered `via`: nothing more if its own columns give the document's key."""
     root, *parts = path
-    return "" if len(parts) == 1 and parts[0].to == root.by else ".".join(part.shape.name for part in parts)
+    direct = len(parts) == 1 and parts[0].to == root.by and _has_one_spelling(root)
+    return "" if direct else ".".join(part.shape.name for part in parts)
+
+
+def _has_one_spelling(tree: Tree) -> bool:
+    return all(column.type in _ONE_SPELLING for column in tree.by)
 
 
 def watches(capture: Capture) -> Iterator[Watch]:
@@ -80,7 +90,10 @@ def key_routine(capture: Capture) -> Routine:
     tree = capture.tree
     values = zip(values_of(tree.by, "$1"), tree.by, strict=True)
     typed = ", ".join(f"{value} as {quoted(column.name)}" for value, column in values)
-    rows = f"select from {tree.source} where {tree.equals(tree.by, '$1')}"
+    found = f"from {tree.source} where {tree.equals(tree.by, '$1')}"
+    rows = f"select {found}"
+    stored = f"coalesce((select {tree.key} {found} order by {tree.key} <> _key limit 1), _key)"
+    spelt = "_key" if _has_one_spelling(tree) else stored
     body = f"""#variable_conflict use_column
 declare
     _key text := (select {tree.key} from (select {typed}) as {tree.alias});
@@ -88,7 +101,7 @@ begin
     if _key is null then
         raise data_exception using message = 'it must be a JSON array of {len(tree.by)} values';
     end if;
-    return case when exists ({rows} and {tree.condition}) or not exists ({rows}) then _key end;
+    return case when exists ({rows} and {tree.condition}) or not exists ({rows}) then {spelt} end;
 end"""
     return Routine(f"key_{capture.endpoint}", "text", "text", body)
 

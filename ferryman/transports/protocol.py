@@ -36,6 +36,8 @@ class Envelope(msgspec.Struct, gc=False):
     correlation_id: str | None = None
     line: str | None = None
     """Envelopes of one batch that share a line must arrive in order, with no gap. None is in no line."""
+    producer: str = ""
+    """A state names it, because several producers may use one topic and the same keys."""
 
 
 @dataclass
@@ -73,6 +75,8 @@ class Record(msgspec.Struct, gc=False):
     """The envelope's sequence, if a Ferryman sent it as a state."""
     fault: str | None = None
     """Why a part of it could not be read. It is stored as failed."""
+    state_of: str | None = None
+    """The producer whose state it is."""
 
 
 @dataclass(frozen=True)

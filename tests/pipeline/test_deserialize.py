@@ -1,5 +1,6 @@
 import contextlib
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -200,3 +201,103 @@ def test_odd_bytes_anywhere_are_kept_and_spare_the_neighbours(shop):
         ("", None, "null", [], None),
     ]
     assert shop.statuses("incoming") == ["processing_failed", "processed", "processed"]
+
+
+@pytest.mark.parametrize("options", [{}, {"keep": "latest"}, {"skip_unchanged": True}])
+def test_producers_that_share_a_topic_and_a_key_do_not_replace_each_other(shop, options):
+    shop.configure(consumer(**options))
+    states = [("currencies", 30, "bad"), ("countries", 20, None), ("units", 10, None)]
+    for batch in (states[:1], states[1:]):
+        records = [{"state_of": name, "state_sequence": n, "message_id": name, "body": body} for name, n, body in batch]
+        shop.feed("inbox", *({"key": "1", **record} for record in records))
+        shop.drain()
+    assert shop.statuses("incoming") == ["processing_failed", "processed", "processed"]
+
+
+def test_latest_keeps_one_message_of_each_type(shop):
+    shop.configure(consumer(keep="latest"))
+    shop.feed("inbox", *({"key": "1", "type": body[0], "body": body} for body in ("a1", "b1", "a2")))
+    shop.drain()
+    assert seen(shop) == ["b1", "a2"]
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [({}, {}), ({"state_sequence": 20}, {"state_sequence": 30}), ({"state_sequence": 20}, {"message_id": "older"})],
+)
+def test_failed_message_is_not_replaced_by_its_repeat_or_an_older_state(shop, first, again):
+    shop.configure(consumer(keep="latest"))
+    failing = {"key": "k", "message_id": "1", "body": "bad"} | first
+    for record in (failing, failing | again):
+        shop.feed("inbox", record)
+        shop.drain()
+    assert shop.statuses("incoming") == ["processing_failed", "duplicate"]
+
+
+@pytest.mark.parametrize("stages", [["deserialize"], ["dedupe", "deserialize"]])
+def test_repeat_is_never_taken_for_the_latest(shop, stages):
+    shop.configure(consumer(keep="latest"))
+    for key, arrivals in enumerate([["aba"], ["c", "dc"], ["ef", "e"], ["gg"]]):
+        for together in arrivals:
+            shop.feed("inbox", *({"key": str(key), "message_id": body, "body": body} for body in together))
+            shop.drain(*stages)
+    assert seen(shop) == list("bcdfg")
+
+
+def test_state_names_its_producer_to_the_receiver(shop):
+    shop.configure(*(Producer(name, source=Table("parent"), topic="all", type="Same") for name in "ab"))
+    shop.sql("insert into parent values ('1')")
+    shop.drain()
+    assert sorted((envelope.state, envelope.producer) for envelope in shop.broker.sent) == [(True, "a"), (True, "b")]
+
+
+async def awaited(body, message):
+    note(body, message)
+
+
+def yielding(body, message):
+    yield note(body, message)
+
+
+@pytest.mark.parametrize("handler", [awaited, yielding, lambda *arguments: awaited(*arguments)])
+def test_handler_whose_code_never_ran_has_not_processed_its_message(shop, handler):
+    shop.configure(consumer(handler))
+    shop.feed("inbox", "a")
+    shop.drain()
+    [(status, error)] = shop.sql("select status, error from ferryman.incoming")
+    assert status == "processing_failed"
+    assert "plain function" in error
+
+
+def closed_cursor():
+    cursor = database.cursor()
+    cursor.close()
+    cursor.fetchall()
+
+
+def raising(make):
+    def fault():
+        raise make()
+
+    return fault
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (closed_cursor, "cursor already closed"),
+        (lambda: database.execute_sql("do $$ begin raise configuration_limit_exceeded; end $$"), "limit_exceeded"),
+        (raising(lambda: Wait("parent", {"id": "a"}, timeout=timedelta(hours=1))), "timeout= must be seconds"),
+        (raising(lambda: Wait("parent", {"id": "a"}, timeout=1e300)), "timeout= must be seconds"),
+        (raising(lambda: Wait(object, {"id": "a"})), "names of a table and its columns"),
+        (raising(lambda: Wait("parent", {"id": "\0"}, timeout=0.01)), "in vain"),
+        (raising(lambda: Wait("parent", {"id": ["\ud800"]}, timeout=0.01)), "in vain"),
+        (raising(lambda: Wait("parent", {}, timeout=0.01)), "in vain"),
+    ],
+)
+def test_fault_that_no_waiting_mends_fails_its_message_and_frees_the_lane(shop, fault, cause):
+    shop.sql("insert into parent values ('here')")
+    shop.configure(consumer(lambda body, message: fault() if body == "odd" else note(body, message)))
+    shop.feed("inbox", "odd", "next")
+    shop.drain_until(lambda: shop.statuses("incoming") == ["processing_failed", "processed"], timeout=4)
+    assert cause in shop.sql("select error from ferryman.incoming order by id")[0][0]

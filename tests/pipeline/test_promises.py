@@ -37,6 +37,7 @@ class World:
         self.committed = defaultdict(list)
         self.follows = {}
         self.delivered = 0
+        self.refused = set()
 
         shop.sql(f"""
             create table invoice (id int primary key, n int);
@@ -47,7 +48,7 @@ class World:
         shop.configure(
             Producer("invoices", source=Table("invoice", parts={"line": "invoice"}), skip_unchanged=seed % 2 == 0),
             Producer("payments", serializer=self.render),
-            Consumer("invoices", topics=["in.invoices"], handler=self.copy),
+            Consumer("invoices", topics=["in.invoices"], handler=self.copy, keep="latest" if seed % 3 else "all"),
             Consumer("payments", topics=["in.payments"], handler=self.pay, hold_key=True),
             interval=0.001,
         )
@@ -55,7 +56,7 @@ class World:
         for writer in self.writers:
             shop.sql("set lock_timeout = '1ms'", on=writer)
             writer.commit()
-        shop.broker.refuse = lambda envelope: "refused" if self.fails() else None
+        shop.broker.refuse = self.refuse
         for module, name in ((serialize, "ROWS"), (publish, "ROWS"), (user_code, "SAVEPOINTS")):
             monkeypatch.setattr(module, name, self.random.choice([2, 5, 50]))
         for name in ("rows", "run"):
@@ -73,6 +74,16 @@ class World:
 
     def fails(self):
         return self.flaky and self.random.random() < 0.15
+
+    def refuse(self, envelope):
+        """Some refusals last until an operator comes, so that their messages use up their attempts."""
+        if envelope.id in self.refused:
+            return "refused again"
+        if not self.fails():
+            return None
+        if self.random.random() < 0.5:
+            self.refused.add(envelope.id)
+        return "refused"
 
     def render(self, change):
         if self.fails():
@@ -133,13 +144,21 @@ class World:
         """As a reader does, which may begin again from before what it has stored."""
         sent = self.shop.broker.sent
         for offset in range(max(self.delivered - self.random.choice([0, 0, 3]), 0), len(sent)):
-            envelope = sent[offset]
-            record = {"key": envelope.key, "body": envelope.body, "offset": offset, "message_id": envelope.id}
-            record["state_sequence"] = envelope.sequence if envelope.state else None
-            self.shop.feed(envelope.topic.removeprefix("shop."), record)
+            self.store(sent[offset], partition=0, offset=offset)
         self.delivered = len(sent)
 
+    def store(self, envelope, **place):
+        record = {"key": envelope.key, "body": envelope.body, "message_id": envelope.id, **place}
+        record["state_sequence"] = envelope.sequence if envelope.state else None
+        self.shop.feed(envelope.topic.removeprefix("shop."), record)
+
+    def arrive_late(self, count=1):
+        """As the sends of a publisher that was frozen do: once more, after newer ones."""
+        for envelope in self.random.sample(self.shop.broker.sent[: self.delivered], min(count, self.delivered)):
+            self.store(envelope, partition=None, offset=None)
+
     def mend(self):
+        self.refused.clear()
         for direction in ("outgoing", "incoming"):
             requeue(MessageFilter(direction), by="test")
 
@@ -163,6 +182,8 @@ class World:
             )
 
         self.shop.drain_until(quiet)
+        self.arrive_late(15)
+        self.shop.drain_until(quiet)
 
 
 def first_arrivals(pairs):
@@ -176,6 +197,7 @@ def first_arrivals(pairs):
 def test_promises_hold_in_any_interleaving(shop, seed, monkeypatch):
     world = World(shop, seed, monkeypatch)
     actions = {world.write: 8, world.end: 3, world.work: 10, world.deliver: 1, world.mend: 0.5, world.send_again: 0.3}
+    actions[world.arrive_late] = 0.5
     for action in world.random.choices(list(actions), list(actions.values()), k=STEPS):
         action()
     world.settle()

@@ -5,6 +5,7 @@ import pytest
 
 import ferryman
 from ferryman import Outgoing, Part, Producer, RecordSet, Reject, Table
+from ferryman.errors import Outage
 
 
 @pytest.fixture(autouse=True)
@@ -153,3 +154,54 @@ def test_old_recipient_is_told_when_a_row_moves_or_goes(shop, topic):
         shop.drain()
     assert shop.sent("to.a") == [("1", {"name": "a"}), ("1", None)]
     assert shop.sent("to.b") == [("1", {"name": "b"}), ("1", None)]
+
+
+def test_deletion_that_failed_is_still_sent_after_a_part_replaces_it_and_the_work_is_interrupted(shop):
+    faults = [Reject("not now"), Outage("away")]
+
+    def render(change):
+        if faults:
+            raise faults.pop(0)
+        return Outgoing(None)
+
+    shop.sql("insert into invoice values (1); insert into line values (1, 1)")
+    source = Table("invoice", where="not draft", parts={"line": "invoice_id"})
+    shop.configure(Producer("invoices", source=source, serializer=render))
+    shop.sql("update invoice set draft = true")
+    shop.drain()
+    shop.sql("update line set sku = 'a'")
+    shop.drain_until(lambda: "new" not in shop.statuses())
+    assert shop.sent() == [("1", None)]
+
+
+def test_state_for_one_recipient_does_not_replace_a_failed_one_for_another(shop):
+    faults = [Reject("not now")]
+
+    def render(change):
+        if faults:
+            raise faults.pop()
+        return "{}"
+
+    shop.configure(Producer("products", source=Table("product"), serializer=render))
+    shop.sql("insert into product values (1)")
+    shop.drain()
+    with ferryman.database.atomic():
+        ferryman.enqueue("products", 1, topic="newcomer")
+    shop.drain()
+    assert shop.statuses() == ["processing_failed", "sent"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "given", "key"),
+    [("numeric", "1.50", "1.5", "1.50"), ("interval", "P1D", "24h", "P1D")],
+)
+def test_key_is_spelt_as_its_row_spells_it_whoever_names_it(shop, kind, stored, given, key):
+    shop.sql(f"""
+        create table head (id {kind} primary key); create table part (head {kind} references head);
+        insert into head values ('{stored}')""")
+    shop.configure(Producer("heads", source=Table("head", parts={"part": "head"})))
+    shop.sql("select ferryman.enqueue('heads', %s)", given)
+    shop.drain()
+    shop.sql("insert into part values (%s)", given)
+    shop.drain()
+    assert [(its, body and len(body["part"])) for its, body in shop.sent()] == [(key, 0), (key, 1)]

@@ -56,6 +56,7 @@ def test_properties_survive_the_trip(broker, sender, topic, opened):
     own = [("a", None), ("a", b""), ("b", b"\xff\0"), ("a", b"last")]
     forged = [("ce_id", b"forged"), ("content-type", b"forged")]
     sent = envelope(topic, id="7", sequence=42, state=True, reply_to="back", correlation_id="c", headers=own + forged)
+    sent.producer = "things"
     report = deliver(sender, [sent, envelope(topic, headers=[("ce_fmstate", b"1")])])
     state, event = take(opened(broker.reader(subscription(topic))), 2)
     assert (report.partitions, report.offsets) == ([0, 0], [0, 1])
@@ -67,14 +68,14 @@ def test_properties_survive_the_trip(broker, sender, topic, opened):
         ("ce_time", b"2026-01-02T03:04:05.678Z"),
         ("ce_sequence", b"00000000000000000042"),
         ("content-type", b"application/json"),
-        ("ce_fmstate", b"1"),
+        ("ce_fmstate", b"things"),
         ("reply_to", b"back"),
         ("correlation_id", b"c"),
         *own,
     ]
     assert (state.message_id, state.source, state.type, state.state_sequence) == ("7", "shop", "Thing", 42)
     assert (state.content_type, state.reply_to, state.correlation_id) == ("application/json", "back", "c")
-    assert event.state_sequence is None
+    assert (state.state_of, event.state_of, event.state_sequence) == ("things", None, None)
 
 
 def test_none_and_empty_stay_apart(broker, sender, topic):

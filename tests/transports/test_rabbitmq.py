@@ -69,6 +69,7 @@ def test_properties_survive_the_trip(sender, reader):
     own = [("b", None), ("b", b""), ("a", b"\xff\0"), ("CC", b"text"), ("b", b"last")]
     forged = [("ferryman-key", b"forged"), ("ferryman-deleted", b"1"), ("ce_fmstate", b"1")]
     state = envelope("dv.a", id="7", sequence=42, state=True, reply_to="back", correlation_id="c", headers=own)
+    state.producer = "things"
     deliver(sender, [state, envelope("dv.b", key=None, content_type=None, headers=[*forged, ("plain", None)])])
     state, event = take(reader, 2)
     assert (state.topic, state.key, state.body) == ("dv.a", b"key", b"body")
@@ -76,6 +77,7 @@ def test_properties_survive_the_trip(sender, reader):
     assert (state.content_type, state.reply_to, state.correlation_id) == ("application/json", "back", "c")
     assert state.timestamp == datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC).timestamp()
     assert state.headers[-5:] == own
+    assert (state.state_of, event.state_of) == ("things", None)
     assert (event.key, event.state_sequence, event.content_type) == (None, None, None)
     assert dict(event.headers) == {"ce_sequence": b"00000000000000000001", "plain": None}
 

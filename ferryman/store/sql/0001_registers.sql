@@ -104,6 +104,7 @@ create type ferryman.message as (
     -- The consumer whose handler wrote it or, for an incoming message, the system that sent it.
     origin text,
     -- Set when a part changed: empty if the key is the document's, else the part's path, and the key is the part's.
+    -- For an incoming state, the producer that sent it.
     via text,
     data text,
     -- When the body was made. With the id, it names the body on the wire.

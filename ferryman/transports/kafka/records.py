@@ -12,7 +12,7 @@ from ferryman.transports.protocol import Envelope, Record
 from ferryman.transports.wire import sequence, text
 
 _VERSION = ("ce_specversion", b"1.0")
-_STATE = ("ce_fmstate", b"1")
+_STATE = "ce_fmstate"
 
 
 def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str, Any]]:
@@ -27,13 +27,13 @@ def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str,
     if envelope.content_type is not None:
         headers.append(("content-type", envelope.content_type))
     if envelope.state:
-        headers.append(_STATE)
+        headers.append((_STATE, envelope.producer))
     if envelope.reply_to is not None:
         headers.append(("reply_to", to_bytes(envelope.reply_to)))
     if envelope.correlation_id is not None:
         headers.append(("correlation_id", to_bytes(envelope.correlation_id)))
     if envelope.headers:
-        taken = {name for name, _ in headers} | {_STATE[0]}
+        taken = {name for name, _ in headers} | {_STATE}
         headers += [(name, value) for name, value in envelope.headers if name not in taken]
     return headers
 
@@ -71,7 +71,8 @@ def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:
                 record.reply_to = text(named["reply_to"])
             if "correlation_id" in named:
                 record.correlation_id = text(named["correlation_id"])
-            if _STATE[0] in named:
+            if _STATE in named:
+                record.state_of = recurring(named[_STATE])
                 record.state_sequence = sequence(named.get("ce_sequence"))
         records.append(record)
     return records

@@ -46,7 +46,7 @@ class Properties:
         if envelope.key is not None:
             table += b"\x0cferryman-key" + _field(envelope.key)
         if envelope.state:
-            table += b"\x0ace_fmstateS\0\0\0\x011"
+            table += b"\x0ace_fmstateS" + _LENGTH(len(producer := envelope.producer.encode())) + producer
         if envelope.body is None:
             table += b"\x10ferryman-deletedt\x01"
         if envelope.headers:
@@ -126,6 +126,7 @@ def record_of(routing_key: str | bytes, properties: Any, body: bytes) -> Record:
         if table.pop(DELETED, False) is True and not body:
             record.body = None
         if STATE in table:
+            record.state_of = text(_as_bytes(table[STATE]))
             record.state_sequence = sequence(_as_bytes(table.get(SEQUENCE)))
         record.headers = _pairs(table)
     if properties.content_encoding:
