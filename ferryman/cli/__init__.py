@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ferryman.cli.output import plain
 from ferryman.errors import FerrymanError, describe, suggestion
 from ferryman.store.database import DATABASE_ERRORS
 
@@ -51,9 +52,14 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except FerrymanError as error:
-            raise click.ClickException(describe(error)) from None
+            raise _failure(describe(error)) from None
         except DATABASE_ERRORS as error:
-            raise click.ClickException(f"PostgreSQL: {describe(error)}") from None
+            raise _failure(f"PostgreSQL: {describe(error)}") from None
+
+
+def _failure(text: str) -> click.ClickException:
+    """An error may quote a message, which must not reach the terminal as a command."""
+    return click.ClickException(plain(text, keep="\n\t"))
 
 
 @click.group(cls=_Commands)

@@ -12,8 +12,8 @@ from ferryman.cli.output import counted, deployment, json_option, plain, print_j
 from ferryman.errors import FerrymanError
 from ferryman.jobs.foreground import run_here
 from ferryman.operations.jobs import JobState
+from ferryman.operations.verification.report import Report
 from ferryman.operations.verify import start_verify
-from ferryman.operations.verify_report import Report
 
 DIFFERENT, UNKNOWN = 1, 3
 OUTAGE_SECONDS = 30.0

@@ -19,11 +19,11 @@ from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations.migrate import tree_of
-from ferryman.operations.verify_entries import Expected, Place, Seen, Suspect, keep_last
-from ferryman.operations.verify_report import Asides, Report, caveats
-from ferryman.operations.verify_rows import Rows
-from ferryman.operations.verify_suspects import Examiner
-from ferryman.operations.verify_topics import Topics, bounds, require_readable
+from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
+from ferryman.operations.verification.report import Asides, Report, caveats
+from ferryman.operations.verification.rows import Rows
+from ferryman.operations.verification.suspects import Examiner
+from ferryman.operations.verification.topics import Topics, bounds, require_readable
 from ferryman.store import documents, endpoints, outbox, verify_keys, verify_work
 from ferryman.store.documents import Tree
 from ferryman.store.verify_work import BUCKETS, Pile
@@ -127,7 +127,6 @@ class Verification:
             self._number(topic)
         total = documents.count(self.rows.tree)
         with self.turn.transaction():
-            verify_work.sweep()
             if self.report.repair:
                 verify_work.note_capture_errors(self.turn.id, self.endpoint)
             self.state.step = "rows"

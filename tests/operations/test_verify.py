@@ -27,9 +27,11 @@ from ferryman import (
 from ferryman.cli import main
 from ferryman.jobs import kinds
 from ferryman.jobs.foreground import run_here
-from ferryman.operations import verify, verify_suspects
+from ferryman.operations import verify
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.jobs import discard_jobs
+from ferryman.operations.retention import clean_up
+from ferryman.operations.verification import suspects
 from ferryman.operations.verify import start_verify
 from ferryman.store import verify_work
 from ferryman.transports.protocol import Envelope
@@ -50,7 +52,7 @@ DRIFTED = {"missing": ["21"], "stale": ["2"], "orphaned": ["3"]}
 def quick(monkeypatch):
     for name, value in {"CHUNK": 21, "READ_KEYS": 7, "SETTLE_SECONDS": 0, "REST_SECONDS": 0}.items():
         monkeypatch.setattr(verify, name, value)
-    monkeypatch.setattr(verify_suspects, "TRACE_SECONDS", 0)
+    monkeypatch.setattr(suspects, "TRACE_SECONDS", 0)
 
 
 def publish(shop, *others, **options):
@@ -144,7 +146,7 @@ def test_rules_are_applied(shop, tmp_path):
 
 
 def test_empty_topic_lacks_every_row_and_only_some_are_listed(shop, monkeypatch):
-    monkeypatch.setattr("ferryman.operations.verify_report.SAMPLES", 5)
+    monkeypatch.setattr("ferryman.operations.verification.report.SAMPLES", 5)
     publish(shop)
     shop.broker.sent.clear()
     report = run(shop, repair=True)
@@ -360,11 +362,13 @@ def test_it_goes_on_through_pgbouncer_after_lost_connections(shop, postgres, mon
     assert shop.sql("select count(*) from ferryman.parked") == [(3,)]
 
 
-def test_what_a_discarded_job_left_is_removed_by_the_next(shop, monkeypatch):
+def test_what_a_discarded_job_left_is_removed_by_retention(shop, monkeypatch):
     publish(shop)
     job = start_verify(shop.settings, "products").id
     before_step(monkeypatch, "compare", 0, lambda: discard_jobs([job], "on-call"))
     assert run_here(shop.settings, job).status == "discarded"
+    assert shop.sql("select exists (select from ferryman.verify_work)") == [(True,)]
+    clean_up(shop.settings)
     assert found(shop) == {}
 
 

@@ -1,0 +1,1 @@
+"""The parts of `ferryman verify`. The job that drives them is `operations.verify`."""

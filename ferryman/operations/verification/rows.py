@@ -1,0 +1,121 @@
+"""What a producer's rows would produce now."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+
+from ferryman.config.endpoints import Producer
+from ferryman.errors import describe
+from ferryman.jobs.turn import Turn
+from ferryman.pipeline.rendering import Registered, Rendered, Renderer
+from ferryman.store import documents, outbox, verify_keys
+from ferryman.store.database import DATABASE_ERRORS, database, is_outage, sqlstate
+from ferryman.store.documents import Tree
+from ferryman.store.leases import MAX_USER_BATCH
+from ferryman.store.link import own
+from ferryman.store.queues import BATCH_BYTES
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+
+class Product(msgspec.Struct, gc=False):
+    """What one key produces."""
+
+    exists: bool
+    messages: dict[tuple[str, bytes], str | None]
+    """The digest of the last for each topic and key. None at all means that the serializer cancels it."""
+    error: str | None = None
+
+
+class _Undo(Exception):
+    pass
+
+
+class Rows:
+    def __init__(self, turn: Turn, producer: Producer, tree: Tree) -> None:
+        self.tree = tree
+        self.renderer = Renderer.of(producer, turn.settings.max_body)
+        self._turn = turn
+        self._topic = turn.settings.topic_of(producer)
+        self._timeout = producer.timeout or turn.settings.handler_timeout
+
+    def possible(self, keys: Sequence[str]) -> list[str]:
+        """Those of the keys that the key's columns can hold."""
+
+        def cast(some: Sequence[str]) -> Sequence[str | None]:
+            verify_keys.cast(self.tree, some)
+            return some
+
+        return [key for key in _apart(keys, cast, _no_key) if key is not None]
+
+    def products(
+        self, keys: Sequence[str], at: datetime, recipients: Mapping[str, Sequence[str]] | None = None
+    ) -> list[Product]:
+        """As if each key had been registered `at` that time. `recipients` are the topics that hold a routed key."""
+        if not self.renderer.needs_python:
+            digests = verify_keys.default_digests(self.tree, keys)
+            return [
+                Product(digest is not None, {(self._topic, key.encode()): digest})
+                for key, digest in zip(keys, digests, strict=True)
+            ]
+        products: list[Product] = []
+        while some := keys[len(products) : len(products) + MAX_USER_BATCH]:
+            with own.atomic():
+                own.run(outbox.READING)
+                texts = documents.read(self.tree, some, size=BATCH_BYTES)
+            rows = [
+                Registered(position=0, key=key, via=None, origin=None, id=0, reads=True, registered_at=at, data=text)
+                for key, text in zip(some, texts, strict=False)
+            ]
+            products += _apart(rows, lambda rows: self._render(rows, recipients or {}), _failure)
+        return products
+
+    def _render(self, rows: Sequence[Registered], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
+        """Whatever the serializer writes is undone, since nothing is sent."""
+        products: list[Product] = []
+        with suppress(_Undo), own.atomic(), database.sealed():
+            own.run(documents.PIN_OUTPUT)
+            for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:
+                with self._turn.limited(self._timeout):
+                    rendered = self.renderer.render(group, recipients)
+                products += map(self._product, group, rendered)
+            raise _Undo
+        return products
+
+    def _product(self, row: Registered, rendered: Rendered) -> Product:
+        messages = {}
+        for it in rendered.messages:
+            key = (row.key or "").encode() if it.raw_key is None else it.raw_key
+            messages[it.topic or self._topic, key] = verify_keys.digest(it.body)
+        return Product(row.data is not None, messages)
+
+
+def _apart(
+    items: Sequence[Item],
+    work: Callable[[Sequence[Item]], Sequence[Made]],
+    failed: Callable[[Item, BaseException], Made],
+) -> list[Made]:
+    """A result for each item. Work that raises is split until the item at fault stands alone."""
+    try:
+        return list(work(items)) if items else []
+    except (Exception, SystemExit) as error:  # users' code
+        if is_outage(error):
+            raise
+        if len(items) == 1:
+            return [failed(items[0], error)]
+    half = len(items) // 2
+    return _apart(items[:half], work, failed) + _apart(items[half:], work, failed)
+
+
+def _no_key(key: str, error: BaseException) -> None:
+    # A bad value, or one that a domain refuses.
+    if not isinstance(error, DATABASE_ERRORS) or not (sqlstate(error) or "").startswith(("22", "23")):
+        raise error
+
+
+def _failure(row: Registered, error: BaseException) -> Product:
+    return Product(row.data is not None, {}, describe(error).partition("\n")[0])

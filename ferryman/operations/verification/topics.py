@@ -1,0 +1,75 @@
+"""Reading a producer's topics, and telling its messages from those of others."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from ferryman.config.endpoints import Producer
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError, Outage
+from ferryman.operations.verification.entries import Seen
+from ferryman.store.verify_keys import digest
+from ferryman.transports.protocol import Record, TopicLog
+
+
+def type_of(producer: Producer) -> str:
+    return producer.type or producer.name
+
+
+def sharers(settings: Settings, producer: Producer) -> list[Producer]:
+    """The other producers that have its topic."""
+    place = (settings.broker_name(producer), settings.topic_of(producer))
+    others = [it for it in settings.producers if it.name != producer.name]
+    return [it for it in others if (settings.broker_name(it), settings.topic_of(it)) == place]
+
+
+def require_readable(settings: Settings, producer: Producer) -> None:
+    try:
+        settings.broker_of(producer).log(settings.topic_of(producer)).close()
+    except FerrymanError as error:
+        raise FerrymanError(f"{producer} cannot be verified: {error}") from None
+    for other in sharers(settings, producer):
+        if type_of(other) == type_of(producer):
+            raise FerrymanError(
+                f"{producer} and {other} have one topic and one type, so their messages cannot be told apart; "
+                "give each its own type="
+            )
+
+
+def bounds(log: TopicLog) -> dict[int, tuple[int, int]]:
+    """A topic that does not exist has no partitions."""
+    try:
+        return log.bounds()
+    except Outage:
+        raise
+    except FerrymanError:
+        return {}
+
+
+class Topics:
+    def __init__(self, settings: Settings, producer: Producer, keep_ids: bool) -> None:
+        self._broker = settings.broker_of(producer)
+        self._source, self._type = settings.name, type_of(producer)
+        self._sharers = {type_of(it) for it in sharers(settings, producer)}
+        self._others = {type_of(it) for it in settings.producers}
+        self._keep_ids = keep_ids
+
+    def open(self, topic: str) -> "closing[TopicLog]":
+        return closing(self._broker.log(topic))
+
+    def seen(self, topic: int, records: list[Record]) -> Iterator[Seen]:
+        """Without those that have no key, or that a producer which shares the topic sent."""
+        for record in records:
+            if record.source != self._source:
+                # One with no source was most likely sent by hand.
+                foreign = record.source is not None
+            elif record.type == self._type:
+                foreign = False
+            elif record.type in self._sharers:
+                continue
+            else:
+                # A serializer may choose the type.
+                foreign = bool(self._sharers) or record.type in self._others
+            if record.key is not None:
+                number = record.message_id if self._keep_ids else None
+                partition, time = record.partition or 0, record.timestamp or 0.0
+                yield Seen(topic, record.key, digest(record.body), partition, time, foreign, number)
