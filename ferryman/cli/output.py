@@ -30,13 +30,15 @@ def deployment() -> Settings:
 
 
 def plain(value: object, keep: str = "") -> str:
-    """A value on one line. Control characters, but for those in `keep`, are spelt as escapes."""
+    """A value on one line. Control characters not in `keep`, and what the output cannot encode, become escapes."""
     if isinstance(value, datetime):
         return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")[:-3] + "Z"
     if isinstance(value, bytes):
         value = value.decode("utf-8", "backslashreplace")
     text = "" if value is None else str(value)
-    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+    text = _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: object = "", *, err: bool = False) -> None:
@@ -66,7 +68,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, cut: boo
     room = max(shutil.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths), 40)
     for row in cells if any(headings) else cells[1:]:
         if cut and sys.stdout.isatty() and len(row[-1]) > room:
-            row[-1] = row[-1][: room - 1] + "…"
+            row[-1] = row[-1][: room - 3] + "..."
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         line = "  ".join(gap + cell if r else cell + gap for cell, gap, r in zip(row, gaps, right, strict=True))
         click.secho(line.rstrip(), bold=row is cells[0] or None)

@@ -1,4 +1,7 @@
+from click.testing import CliRunner
+
 from ferryman import Consumer, Producer, Reject, database, enqueue
+from ferryman.cli import main
 
 HOSTILE = "\x1b[2J\x9b1m[bold]x[/bold]\r\u202e"
 
@@ -68,6 +71,14 @@ def test_text_from_a_message_cannot_command_the_terminal(shop, ferryman):
     assert ferryman("show", message["id"], "--body").stdout_bytes == body
     (shown,) = ferryman.json("show", message["id"])
     assert shown["headers"] == [{"name": HOSTILE, "value": None, "value_base64": "G/8="}, {"name": "a", "value": None}]
+
+
+def test_what_the_terminal_cannot_encode_is_escaped(shop, ferryman):
+    shop.configure(Producer("payments"))
+    shop.sql("select ferryman.enqueue('payments', 'café 茶', 'чай')")
+    for command in (["messages", "outgoing"], ["show", "1"]):
+        result = CliRunner(charset="latin-1").invoke(main, command, catch_exceptions=False)
+        assert "café \\u8336" in result.stdout
 
 
 def test_trace_has_each_attempt_and_the_offset(shop, ferryman):
