@@ -106,7 +106,9 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
     incoming = search.filter.direction == "incoming"
     same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id and h.id > m.id"
     if incoming:
-        newer = f"select from ferryman.incoming_processed h where {same} and h.topic = m.topic"
+        # Several producers may share a topic and its keys. A state has its own in `via`.
+        same += " and h.topic = m.topic and h.via is not distinct from m.via"
+        newer = f"select from ferryman.incoming_processed h where {same}"
         overtaken = f"not %(force)s and m.key is not null and exists ({newer} offset 0)"
     else:
         same += """ and (m.ready_at is null or h.ready_at is null or h.raw_key is not distinct from m.raw_key
@@ -127,7 +129,7 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
     for place in (*search.parked, *search.history):
         verdicts |= own.rows(
             f"""set local jit = off; with m as materialized (
-                select id, lane, key, key_hash, topic, raw_key, ready_at, status, left(data, 1) as data,
+                select id, lane, key, key_hash, topic, raw_key, via, ready_at, status, left(data, 1) as data,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
                 from {place.table} m where {_among(place)})
             select m.id, case

@@ -153,6 +153,18 @@ def test_an_overtaken_incoming_message_is_skipped_unless_forced(shop, ferryman):
     assert handler.seen == ["a2", "b1", "a1", "b1"]
 
 
+def test_a_state_is_not_overtaken_by_another_producers_with_the_same_key(shop, ferryman):
+    handler = Handler("currencies")
+    shop.configure(Consumer("lists", topics=["t"], handler=handler))
+    for sequence, name in enumerate(("currencies", "countries"), 1):
+        shop.feed("lists", {"key": "1", "body": name, "source": "mdm", "state_of": name, "state_sequence": sequence})
+        shop.drain()
+    handler.bad.clear()
+    ferryman("requeue", "incoming", "--yes")
+    shop.drain()
+    assert handler.seen == ["countries", "currencies"]
+
+
 def test_requeue_waits_for_the_batch_that_may_overtake(shop, ferryman):
     entered, release = threading.Event(), threading.Event()
 
