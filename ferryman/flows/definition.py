@@ -8,12 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from ferryman.jobs.job import LONGEST_SECONDS
+
 END, FAILED, RESTART = "end", "failed", "restart"
 ENDINGS = (END, FAILED, RESTART)
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SPAN = r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|s|m|h|d|w) ?"
-_LONGEST = 100 * 365 * 86_400
 
 
 def seconds(duration: object) -> float:
@@ -27,7 +28,7 @@ def seconds(duration: object) -> float:
         total = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
     else:
         raise ValueError(f'"{text[:50]}" is not a duration, such as 30s, 10m, 1h30m or 2d')
-    if not 0 <= total <= _LONGEST:
+    if not 0 <= total <= LONGEST_SECONDS:
         raise ValueError("a duration must be between 0 and 100 years")
     return total
 

@@ -78,12 +78,14 @@ def _give_turn(worker: Worker, claim: Claim) -> None:
             raise Outage(f'this release has no job of kind "{claim.kind}"')
         if claim.crashes >= MAX_CRASHES:
             raise Reject(f"its process died {claim.crashes} times in a row while it ran")
-        with turn.limited(kind.timeout) if kind.timeout else nullcontext():
-            result = find(kind.function)(turn)
+        try:
+            with turn.limited(kind.timeout) if kind.timeout else nullcontext():
+                result = find(kind.function)(turn)
+        except Again as again:  # within the outer try, since a checkpoint may fail to be saved
+            turn.end(turn.again(again.after))
+            return
         if not turn.ended:
             turn.end(turn.again() if turn.unfinished else Outcome("done", result=result))
-    except Again as again:
-        turn.end(turn.again(again.after))
     except (Exception, Overrun, SystemExit) as error:  # users' code
         if not turn.ended:
             _record(turn, error)

@@ -98,6 +98,8 @@ class Turn(Job):
                 return
 
     def progress(self, done: int, total: int | None = None) -> None:
+        if max(abs(done), abs(total or 0)) >= 2**63:
+            raise FerrymanError(f"progress({done}, {total}) is too large to be stored")
         self.done, self.total = int(done), self.total if total is None else int(total)
         self._counts = True
         self._report()

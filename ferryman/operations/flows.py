@@ -10,7 +10,7 @@ from ferryman.errors import FerrymanError
 from ferryman.flows.definition import FAILED, Flow
 from ferryman.flows.versions import version
 from ferryman.operations.jobs import JobFilter, JobState, list_jobs
-from ferryman.store import events, runs
+from ferryman.store import runs
 from ferryman.store.jobs import from_json
 
 
@@ -79,18 +79,12 @@ def find_run(run: int) -> Run:
     return Run(found[0], _graph(version(found[0].definition or "").flow, history, found[0]), history)
 
 
-def flow_graphs() -> list[Graph]:
-    """The flows that new runs start with."""
-    digests = {it.name: it.definition for it in events.reactions() if it.definition}
-    return [_graph(version(digests[name]).flow, [], None) for name in sorted(digests)]
-
-
-def _graph(flow: Flow, history: list[StepRecord], job: JobState | None) -> Graph:
+def _graph(flow: Flow, history: list[StepRecord], job: JobState) -> Graph:
     nodes, edges = [], []
     for step in flow.steps:
         records = [record for record in history if record.step == step.id]
         state = records[-1].result if records else "pending"
-        if job and job.step == step.id and job.status != "done":
+        if job.step == step.id and job.status != "done":
             state = job.status
         nodes.append(Node(step.id, step.use, state, len(records)))
         routes = dict(flow.routes(step))

@@ -4,7 +4,7 @@ import pytest
 
 from ferryman import Consumer, Event, Fail, Ok, Producer, accept, database
 from ferryman.flows.findings import findings
-from ferryman.operations.flows import find_run, flow_graphs
+from ferryman.operations.flows import find_run
 from ferryman.operations.jobs import discard_jobs, requeue_jobs
 from tests.flows import functions
 from tests.flows.functions import calls, script
@@ -45,7 +45,6 @@ def test_results_route_by_code_and_reach_later_steps(flows):
         ("b", "fail.9", "c"),
         ("c", "ok", "end"),
     ]
-    assert [node.state for node in flow_graphs()[0].nodes] == ["pending"] * 3
     assert flows.shop.sql("select count(*) from ferryman.job_step") == [(0,)]
 
 

@@ -262,3 +262,21 @@ def test_a_cron_line_is_read_as_cron_reads_it(line, zone, times):
 def test_a_faulty_cron_line_is_refused(line):
     with pytest.raises(FerrymanError):
         Cron(line)
+
+
+def misreport(job):
+    if job.params["fault"] == "checkpoint":
+        job.checkpoint = object()
+    if job.params["fault"] == "progress":
+        job.progress(2**70)
+    raise Again(float("inf") if job.params["fault"] == "delay" else 0)
+
+
+def test_what_cannot_be_saved_fails_the_job_with_its_cause(shop, declare):
+    declare(misreport)
+    causes = {"checkpoint": "cannot be stored as JSON", "progress": "too large", "delay": "up to 100 years"}
+    started = [emit(fault=fault)[0] for fault in causes]
+    shop.drain()
+    for job, cause in zip(map(find_job, started), causes.values(), strict=True):
+        assert job.status == "failed"
+        assert cause in job.error
