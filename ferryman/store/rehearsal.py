@@ -32,3 +32,13 @@ def stuck() -> list[str]:
         from ferryman.capture_error c join ferryman.endpoint e on e.id = c.endpoint"""
     )
     return [line for (line,) in rows]
+
+
+def look_again() -> set[int]:
+    """Make each message that waits for a row due for a look. Returns their ids."""
+    rows = own.rows("update ferryman.parked set due_at = 'epoch' where status = 'waiting' returning id")
+    return {message for (message,) in rows}
+
+
+def looks_pending() -> bool:
+    return bool(own.value("select exists (select from ferryman.parked where status = 'waiting' and due_at = 'epoch')"))

@@ -10,12 +10,11 @@ from decimal import Decimal
 from typing import Any
 from unittest import mock
 
-import msgspec
-
 from ferryman.config.loading import adopt
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, storable
 from ferryman.flows.definition import seconds
+from ferryman.formats import exact_json
 from ferryman.jobs.events import emit
 from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unpack_headers
 from ferryman.operations.flows import Run, find_run, list_runs
@@ -29,8 +28,6 @@ from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
 
 MAX_TIMERS = 200
-
-_JSON = msgspec.json.Encoder(decimal_format="number")
 
 
 @dataclass(frozen=True)
@@ -77,6 +74,7 @@ class Pipeline:
         now = runs.now
         with mock.patch.object(runs, "now", lambda: now() + self._skipped):
             in_process.drain(self.settings)
+            self._end_waits()
         if stuck := rehearsal.stuck():
             raise FerrymanError("\n".join(stuck))
 
@@ -121,7 +119,7 @@ class Pipeline:
         record = Record(
             topic or declared.topics[0],
             None if key is None else to_bytes(key),
-            None if body is None else to_bytes(body) if isinstance(body, str | bytes) else _JSON.encode(body),
+            None if body is None else to_bytes(body) if isinstance(body, str | bytes) else exact_json.encode(body),
             unpack_headers(pack_headers(headers)),
             time.time(),
             partition=0,
@@ -154,6 +152,16 @@ class Pipeline:
         """Drain, then give every run so far, the oldest first."""
         self.drain()
         return [find_run(job.id) for job in reversed(list_runs(JobFilter(), limit=None))]
+
+    def _end_waits(self) -> None:
+        """Let each message whose row has come go on. It may bring the row that another waits for."""
+        looked_at: set[int] = set()
+        while (waiting := rehearsal.look_again()) and waiting != looked_at:
+            looked_at = waiting
+            for _ in waiting:  # a drain ends at the first lane whose look finds nothing
+                in_process.drain(self.settings)
+                if not rehearsal.looks_pending():
+                    break
 
     def _skip(self, span: float, *, time_outs: bool) -> float:
         """Go from timer to timer within the span, and return what is left of it."""

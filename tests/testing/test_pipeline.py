@@ -1,6 +1,6 @@
 import pytest
 
-from ferryman import Consumer, FerrymanError, Producer, RabbitMQ, Settings, Table, database, testing
+from ferryman import Consumer, FerrymanError, Producer, RabbitMQ, Settings, Table, Wait, database, testing
 
 
 def add(body, message):
@@ -24,6 +24,18 @@ def test_echoes_are_suppressed_as_on_the_real_broker_and_replies_show(shop):
     assert (reply.topic, reply.body, reply.correlation_id, dict(reply.headers)) == ("back", b"thanks", "m", {"a": "b"})
     pipeline.clear()
     assert pipeline.published() == []
+
+
+def add_in_order(body, message):
+    if int(body) > 1 and not database.execute_sql("select 1 from t where id = %s", [int(body) - 1]).fetchone():
+        raise Wait("t", {"id": int(body) - 1})
+    database.execute_sql("insert into t values (%s)", [int(body)])
+
+
+def test_messages_that_wait_for_a_row_go_on_as_soon_as_it_is_there(shop):
+    pipeline = start(shop, add_in_order)
+    assert [pipeline.feed("in", number).status for number in (9, 3, 2, 1)] == ["waiting"] * 3 + ["processed"]
+    assert shop.statuses("incoming") == ["waiting"] + ["processed"] * 3
 
 
 def test_work_that_is_stuck_raises_every_time(shop):
