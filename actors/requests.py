@@ -1,14 +1,21 @@
 """The actors that application code calls. Until one has run, its request is only in Redis."""
 
+import logging
 from typing import Any
+
+import dramatiq
 
 import ferryman
 from ferryman.config.loading import load_settings
+from ferryman.errors import describe
 from ferryman.operations import triage
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.messages import filter_of
 
+from .broker import QUEUE, broker
 from .host import hint, stage_actor
+
+log = logging.getLogger("ferryman")
 
 # A request is tried again while the database is away, and not when it is refused.
 REQUEST_OPTIONS: dict[str, Any] = {
@@ -17,6 +24,31 @@ REQUEST_OPTIONS: dict[str, Any] = {
     "min_backoff": 1000,
     "max_backoff": 10_000,
 }
+
+
+class Refusals(dramatiq.Middleware):
+    """Dramatiq logs a failed request's arguments, which may be secret, and not why it was refused."""
+
+    def before_worker_boot(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        logging.getLogger("dramatiq.worker.WorkerThread").addFilter(_without_arguments)
+
+    def after_process_message(
+        self, _: dramatiq.Broker, message: Any, *, result: object = None, exception: BaseException | None = None
+    ) -> None:
+        if exception and message.queue_name == QUEUE and isinstance(exception, REQUEST_OPTIONS["throws"]):
+            log.error("actors.%s is refused, and will not be tried again: %s", message.actor_name, describe(exception))
+
+
+def _without_arguments(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            it.actor_name if isinstance(it, dramatiq.MessageProxy) and it.queue_name == QUEUE else it
+            for it in record.args
+        )
+    return True
+
+
+broker.add_middleware(Refusals())
 
 
 @stage_actor(**REQUEST_OPTIONS)

@@ -35,7 +35,10 @@ def pack_headers(headers: GivenHeaders | None) -> bytes | None:
     if isinstance(headers, Headers):
         headers = headers.pairs
     pairs = []
-    for name, value in headers.items() if isinstance(headers, Mapping) else headers or ():
+    for pair in headers.items() if isinstance(headers, Mapping) else headers or ():
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise FerrymanError("headers must be a mapping, or a list of name and value pairs")
+        name, value = pair
         if not isinstance(name, str) or storable(name) != name or not isinstance(value, str | bytes | None):
             raise FerrymanError(f"header {name!r}: a name must be plain text, and a value text, bytes or None")
         pairs.append((name, None if value is None else to_bytes(value)))

@@ -112,8 +112,14 @@ class Tree:
 
 def values_of(columns: Sequence[Column], key: str) -> list[str]:
     """SQL for each column's value in the key whose text is the SQL expression `key`."""
-    texts = [key] if len(columns) == 1 else [f"({key}::json ->> {index})" for index in range(len(columns))]
+    texts = [key] if len(columns) == 1 else [_element(key, index, column) for index, column in enumerate(columns)]
     return [f"{text}::{column.type}" for text, column in zip(texts, columns, strict=True)]
+
+
+def _element(key: str, index: int, column: Column) -> str:
+    if column.type.endswith("[]"):
+        return f"array(select json_array_elements_text({key}::json -> {index}))"
+    return f"({key}::json {'->' if column.type == 'jsonb' else '->>'} {index})"
 
 
 def resolve(shape: Shape, link: Link = own, above: tuple[tuple[Relation, str], ...] = ()) -> Tree:

@@ -253,3 +253,10 @@ def test_small_update_registers_exactly_the_keys_that_changed(shop, update, keys
     shop.configure(Producer("items", source=Table("item", where="shown")))
     shop.sql(f"update item {update}")
     assert [key for (key,) in shop.sql("select key from ferryman.outgoing order by key")] == keys
+
+
+def test_array_and_jsonb_may_be_among_a_keys_columns(shop):
+    shop.sql("create table odd (a text[], j jsonb, primary key (a, j))")
+    capture(shop, "odd")
+    shop.sql("""insert into odd values ('{"x,y",z}', '"s"'), ('{}', '{"n": 1}')""")
+    assert keys(shop) == [('[["x,y","z"],"s"]', True), ('[[],{"n": 1}]', True)]
