@@ -1,7 +1,6 @@
 """Every case, the most important first."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from .case import Case
 
@@ -21,5 +20,5 @@ MODULES = (
 
 
 def cases() -> dict[str, Case]:
-    modules = [import_module(f"benchmarks.{name}") for name in MODULES if find_spec(f"benchmarks.{name}")]
+    modules = [import_module(f"benchmarks.{name}") for name in MODULES]
     return {case.name: case for module in modules for case in module.CASES}

@@ -6,12 +6,11 @@ from functools import partial
 from ferryman.config.events import Event, OnChange
 from ferryman.config.settings import Settings
 from ferryman.config.sources import names
-from ferryman.errors import FerrymanError, describe
+from ferryman.errors import FerrymanError
 from ferryman.flows.folder import Loaded, read_folder
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.jobs.cron import Cron
 from ferryman.store import capture, catalog, documents, events, schema
-from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import Shape, Tree
 from ferryman.store.events import Reaction
 from ferryman.store.jobs import to_json
@@ -100,13 +99,7 @@ def _tree(on: OnChange) -> Tree:
     chosen = [] if on.columns == "*" else [table.column(name).name for name in names(on.columns)]
     columns = None if on.columns == "*" else tuple(dict.fromkeys([*table.primary_key, *chosen]))
     tree = documents.resolve(Shape(on.table, columns=columns, where=on.where))
-    try:
-        with own.atomic():
-            documents.read(tree, [])
-    except DATABASE_ERRORS as error:
-        if is_outage(error):
-            raise
-        raise FerrymanError(f"its rows cannot be read: {describe(error).splitlines()[0]}") from error
+    documents.require_readable(tree)
     return tree
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.settings import Settings
-from ferryman.errors import FerrymanError, describe
+from ferryman.errors import FerrymanError
 from ferryman.jobs import declaring
 from ferryman.pipeline import conversion
 from ferryman.store import capture, documents, endpoints, partitions, schema
-from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import Tree
 from ferryman.store.endpoints import Declared
 from ferryman.store.link import own
@@ -78,13 +77,7 @@ def tree_of(producer: Producer) -> Tree | None:
     for *_, watched in [(tree,), *tree.parts()]:
         if watched.table.kind not in ("r", "p"):
             raise FerrymanError(f'"{watched.table.name}" is not a table, so its changes cannot be captured')
-    try:
-        with own.atomic():
-            documents.read(tree, [])
-    except DATABASE_ERRORS as error:
-        if is_outage(error):
-            raise
-        raise FerrymanError(f"its rows cannot be read: {describe(error).splitlines()[0]}") from error
+    documents.require_readable(tree)
     return tree
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ferryman.errors import FerrymanError
+from ferryman.errors import FerrymanError, describe
 from ferryman.store.bulk import array
 from ferryman.store.catalog import Column, Relation, literal, quoted, relation
+from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.link import Link, own
 
 # The text of a key or a body must not depend on who asks for it.
@@ -175,6 +176,17 @@ def _parent_columns(
 def verbatim(sql: str) -> str:
     """SQL made from users' names and filters, fit for a statement that also has parameters."""
     return sql.replace("%", "%%")
+
+
+def require_readable(tree: Tree) -> None:
+    """Run its query for no keys, which finds a wrong filter or a missing grant."""
+    try:
+        with own.atomic():
+            read(tree, [])
+    except DATABASE_ERRORS as error:
+        if is_outage(error):
+            raise
+        raise FerrymanError(f"its rows cannot be read: {describe(error).splitlines()[0]}") from error
 
 
 def read(tree: Tree, keys: Sequence[str], link: Link = own, size: int | None = None) -> list[str | None]:
