@@ -79,6 +79,7 @@ CREATE FUNCTION ferryman.capture_1_0() RETURNS trigger
 declare
     _keys text[];
     _rows text[];
+    _few text[];
 begin
     if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', E'items']
     then
@@ -87,7 +88,12 @@ begin
     
     begin
         if tg_op = 'UPDATE' then
-            _keys := array(select distinct _key from (select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, -1 as _sign from _old as "item" where "item"."id" is not null union all select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, 1 as _sign from _new as "item" where "item"."id" is not null) _sides group by _key, _row having sum(_sign) <> 0);
+            _few := array(select array[_key, _row, _sign::text] from (select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, -1 as _sign from _old as "item" where "item"."id" is not null union all select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, 1 as _sign from _new as "item" where "item"."id" is not null) _sides limit 3);
+            if array_length(_few, 1) = 2 and _few[1][1] = _few[2][1] and _few[1][3] <> _few[2][3] then
+                _keys := case when _few[1][2] <> _few[2][2] then array[_few[1][1]] end;
+            else
+                _keys := array(select distinct _key from (select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, -1 as _sign from _old as "item" where "item"."id" is not null union all select "item"."id"::text collate "C" as _key, row("item".*)::text collate "C" as _row, 1 as _sign from _new as "item" where "item"."id" is not null) _sides group by _key, _row having sum(_sign) <> 0);
+            end if;
         elsif tg_op = 'INSERT' then
             _keys := array(select "item"."id"::text from _new as "item" where "item"."id" is not null);
         elsif tg_op = 'DELETE' then
@@ -107,12 +113,13 @@ begin
             return null;
     end;
     if cardinality(_keys) > 0 then
-        insert into ferryman.to_serialize (id, position, lane, key_hash, registered_at, key, origin, via, data)
+        insert into ferryman.to_serialize
+            (id, position, lane, key_hash, registered_at, key, origin, via, data)
         select _number, _number, ferryman.lane_of(1, 4, hashtext(_key)), hashtext(_key),
             statement_timestamp(), _key, nullif(current_setting('ferryman.origin', true), ''), null, _row
         from (
-            select ferryman.next_number() as _number, _key, _row
-            from unnest(_keys, null::text[]) as _changed (_key, _row)
+            select ferryman.next_number() as _number, unnest(_keys) as _key,
+                null as _row
             where not exists (select from ferryman.pause where stage = 'register' and target in (E'*', E'broker:main', E'producer:items'))
         ) _changes;
     end if;
@@ -687,6 +694,27 @@ begin
         return next;
         return;
     end loop;
+end $$;
+
+
+CREATE FUNCTION ferryman.tick(stages text[], standing interval) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+begin
+    perform set_config('synchronous_commit', 'off', true);
+    perform ferryman.reap();
+    -- A restored or promoted database has other transaction ids, so the cursors start over.
+    update ferryman.lane set cursor = 0, watched = '{}', floors = '{}' where stage in (
+        select name from ferryman.stage where name = any (stages) and server_started_at <> pg_postmaster_start_time());
+    insert into ferryman.stage (name, dispatched_at) select unnest(stages), now()
+    on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time();
+    return exists (
+        select from ferryman.lane_state
+        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
 end $$;
 
 
@@ -2479,6 +2507,28 @@ CREATE TABLE ferryman.tally_expired (
 );
 
 
+CREATE TABLE ferryman.verify_work (
+    job bigint NOT NULL,
+    round integer NOT NULL,
+    side text NOT NULL,
+    bucket integer NOT NULL,
+    id bigint NOT NULL,
+    entries bytea NOT NULL,
+    CONSTRAINT verify_work_side_check CHECK ((side = ANY (ARRAY['rows'::text, 'messages'::text, 'suspects'::text, 'capture errors'::text])))
+);
+ALTER TABLE ONLY ferryman.verify_work ALTER COLUMN entries SET STORAGE EXTERNAL;
+
+
+ALTER TABLE ferryman.verify_work ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME ferryman.verify_work_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
 CREATE TABLE public.effect (
     what text
 );
@@ -2554,55 +2604,55 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-25 18:16:50.033967+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-25 19:33:12.149441+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 18:16:50.393164+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 18:16:50.397582+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 19:33:12.508164+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 19:33:12.512067+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 18:16:50.094004+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 18:16:50.094004+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 19:33:12.234662+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 19:33:12.234662+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 19:33:12.234662+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 19:33:12.234662+00');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 18:16:50.122147+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 19:33:12.276353+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (11, 11, 256, -1691086096, '2026-12-25 18:16:50.16025+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:16:50.216963+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.226624+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:16:50.398554+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:16:50.397582+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-25 19:33:12.295714+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 19:33:12.347828+00', 'not mended yet', NULL, '[{"at": "2026-12-25T19:33:12.361166+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T19:33:12.512895+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 19:33:12.512067+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (9, 9, 256, 701130344, '2026-12-25 18:16:50.16025+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T18:16:50.227505+00:00", "event": "duplicate", "detail": "a repeat of message 8"}]', 'duplicate', '2026-12-25 18:16:50.216963+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-25 19:33:12.295714+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T19:33:12.361729+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-25 19:33:12.347828+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (8, 8, 256, 701130344, '2026-12-25 18:16:50.16025+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:16:50.216963+00', NULL, NULL, NULL, 'processed', '2026-12-25 18:16:50.216963+00');
+INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (11, 11, 256, 701130344, '2026-12-25 19:33:12.295714+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 19:33:12.347828+00', NULL, NULL, NULL, 'processed', '2026-12-25 19:33:12.347828+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.402073+00', '2026-12-25 18:16:50.402617+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:16:50.402073+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.402312+00', '2026-12-25 18:16:50.403395+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 18:16:50.402312+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.164522+00', '2026-12-25 18:16:50.258206+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 18:16:50.275678+00', NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.403909+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:16:50.403909+00', NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.164792+00', '2026-12-25 18:16:50.276777+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 18:16:50.280432+00', NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.404113+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 18:16:50.404113+00', NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.165679+00', '2026-12-25 18:16:50.293606+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 19:16:50.29431+00', NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T18:16:50.295467Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 18:16:50.165855+00', '2026-12-25 18:16:50.294896+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 19:16:50.29563+00', NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.516515+00', '2026-12-25 19:33:12.516933+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 19:33:12.516515+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 19:33:12.516732+00', '2026-12-25 19:33:12.517469+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 19:33:12.516732+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.299949+00', '2026-12-25 19:33:12.385238+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 19:33:12.39154+00', NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.517907+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 19:33:12.517907+00', NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 19:33:12.300292+00', '2026-12-25 19:33:12.392634+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 19:33:12.396431+00', NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 19:33:12.518132+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 19:33:12.518132+00', NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.301427+00', '2026-12-25 19:33:12.408049+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 20:33:12.408902+00', NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T19:33:12.410124Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 19:33:12.301637+00', '2026-12-25 19:33:12.409401+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 20:33:12.410328+00', NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.165127+00', '2026-12-25 18:16:50.280941+00', 1, 'not mended yet', '[{"at": "2026-12-25T18:16:50.400054+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 18:16:50.401134+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.165373+00', '2026-12-25 18:16:50.290157+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T18:16:50.400117+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.291305Z","seconds":0.0004,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.292427Z","seconds":0.0005,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 18:16:50.401682+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.300715+00', '2026-12-25 19:33:12.396899+00', 1, 'not mended yet', '[{"at": "2026-12-25T19:33:12.514795+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 19:33:12.515604+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 19:33:12.301009+00', '2026-12-25 19:33:12.403903+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T19:33:12.514848+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T19:33:12.405143Z","seconds":0.0004,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T19:33:12.406514Z","seconds":0.0007,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 19:33:12.516187+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.163335+00', '2026-12-25 18:16:50.239177+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 18:16:50.241932+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 18:16:50.164124+00', '2026-12-25 18:16:50.24274+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.253901Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.256206Z","seconds":0.0006,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 18:16:50.257582+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.298632+00', '2026-12-25 19:33:12.370336+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 19:33:12.372631+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 19:33:12.299468+00', '2026-12-25 19:33:12.373412+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T19:33:12.382166Z","seconds":0.0008,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T19:33:12.383834Z","seconds":0.0003,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 19:33:12.384722+00');
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T18:16:50.277912Z","seconds":0.0004,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T18:16:50.279154Z","seconds":0.0007,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T19:33:12.393908Z","seconds":0.0005,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T19:33:12.395354Z","seconds":0.0007,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
 INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2615,12 +2665,12 @@ INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:0
 INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 3, '{}', '{}', 1798222610186175000, 3, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798222610406876000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 6, '{}', '{}', 1798222610200188000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 7, '{}', '{}', 1798222610203375000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 13, '{}', '{}', 1798222610208317000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798222610372960000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798227192317654000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798227192520334000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798227192331159000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798227192334006000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798227192339027000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798227192491876000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2631,70 +2681,70 @@ INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+
 INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 11, '{}', '{}', 1798222610215313000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 12, '{}', '{}', 1798222610230034000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798227192346025000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798227192363609000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-25 18:16:50.033967+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-25 18:16:50.033967+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-25 18:16:50.033967+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-25 18:16:50.033967+00', 'fe490124ecbfcd97064d750e76c28f5a0b851031f3b2c028cfad82d4441be56f');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-25 19:33:12.149441+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-25 19:33:12.149441+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-25 19:33:12.149441+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-25 19:33:12.149441+00', '4cb3f2958e454b7602fb1e1de7832a2aabbe9e716091a8ed00e32e7e4ca34d73');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (6, 6, 130, 347091042, '2026-12-25 18:16:50.15952+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 18:16:50.201242+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-25 19:33:12.294892+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 19:33:12.33202+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (5, 5, 128, -1691086096, '2026-12-25 18:16:50.159066+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:16:50.197315+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.198844+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T18:16:50.394863+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 18:16:50.393164+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-25 19:33:12.294485+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 19:33:12.328423+00', 'not mended yet', NULL, '[{"at": "2026-12-25T19:33:12.32995+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T19:33:12.509404+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 19:33:12.508164+00');
 
 
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:16:50.190917+00');
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (2, 2, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 18:16:50.190917+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 19:33:12.287466+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 19:33:12.322432+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (3, 3, 65, -631133447, '2026-12-25 19:33:12.287466+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 19:33:12.322432+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (3, 13, 65, -631133447, '2026-12-25 18:16:50.150052+00', '1', NULL, NULL, NULL, '2026-12-25 18:16:50.194204+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 18:16:50.209366+00', NULL, NULL, NULL, 'sent', '2026-12-25 18:16:50.209366+00');
+INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (5, 16, 65, -631133447, '2026-12-25 19:33:12.287466+00', '1', NULL, NULL, NULL, '2026-12-25 19:33:12.325589+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 19:33:12.340073+00', NULL, NULL, NULL, 'sent', '2026-12-25 19:33:12.340073+00');
 
 
-INSERT INTO ferryman.parked VALUES (4, 4, 128, 1425846360, '2026-12-25 18:16:50.158163+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 18:16:50.197315+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.198567+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 10, 256, 1425846360, '2026-12-25 18:16:50.16025+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 18:16:50.216963+00', 'not mended yet', NULL, '[{"at": "2026-12-25T18:16:50.226557+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (7, 14, 131, -1338004641, '2026-12-25 18:16:50.159866+00', 'refused', NULL, NULL, '1', '2026-12-25 18:16:50.204492+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 18:16:50.376212+00', 'refused', NULL, '[{"at": "2026-12-25T18:16:50.212692+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:16:50.318783+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T18:16:50.376848+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 128, 1425846360, '2026-12-25 18:16:50.404624+00', 'failed', NULL, NULL, NULL, '2026-12-25 18:16:50.404624+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (12, 12, 259, 888359311, '2026-12-25 18:16:50.16025+00', 'waiting', NULL, NULL, NULL, '2026-12-25 18:16:50.231892+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 18:16:50.231892+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000}');
+INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-25 19:33:12.293659+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 19:33:12.328423+00', 'not mended yet', NULL, '[{"at": "2026-12-25T19:33:12.329735+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-25 19:33:12.295714+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 19:33:12.347828+00', 'not mended yet', NULL, '[{"at": "2026-12-25T19:33:12.361064+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-25 19:33:12.295267+00', 'refused', NULL, NULL, '1', '2026-12-25 19:33:12.3352+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 19:33:12.494417+00', 'refused', NULL, '[{"at": "2026-12-25T19:33:12.343547+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T19:33:12.423579+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T19:33:12.494945+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-25 19:33:12.518575+00', 'failed', NULL, NULL, NULL, '2026-12-25 19:33:12.518575+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-25 19:33:12.295714+00', 'waiting', NULL, NULL, NULL, '2026-12-25 19:33:12.364808+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 19:33:12.364808+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
 
 
 INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep');
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL);
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 8, '2026-12-25 18:16:50.216963+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 10, '2026-12-25 18:16:50.216963+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 11, '2026-12-25 18:16:50.216963+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 12, '2026-12-25 18:16:50.231892+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-25 19:33:12.347828+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-25 19:33:12.347828+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-25 19:33:12.347828+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-25 19:33:12.364808+00');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 18:16:50.127417+00', '2026-12-25 18:16:49.944094+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 18:16:50.127417+00', '2026-12-25 18:16:49.944094+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 18:16:50.146297+00', '2026-12-25 18:16:49.944094+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 19:33:12.280981+00', '2026-12-25 19:33:12.046396+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 19:33:12.280981+00', '2026-12-25 19:33:12.046396+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 19:33:12.287018+00', '2026-12-25 19:33:12.046396+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 18:16:00+00', 2, 1, 2, 0.083942);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 18:16:00+00', 1, 6, 6, 0.042019);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 18:16:00+00', 1, 3, 3, 0.059469);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 18:16:00+00', 1, 8, 8, 0.064877);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 18:16:00+00', 1, 9, 9, 0.066722);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 18:16:00+00', 1, 5, 5, 0.234649);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 18:16:00+00', 1, 11, 11, 0.237787);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 19:33:00+00', 2, 1, 3, 0.07195);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 19:33:00+00', 1, 9, 9, 0.037469);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 19:33:00+00', 1, 5, 5, 0.052844);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 19:33:00+00', 1, 11, 11, 0.063848);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 19:33:00+00', 1, 12, 12, 0.065614);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 19:33:00+00', 1, 8, 8, 0.214127);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 19:33:00+00', 1, 14, 14, 0.216745);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (18, 18, 259, -2026393017, '2026-12-25 18:16:50.415277+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-25 19:33:12.527351+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (16, 16, 128, -648712936, '2026-12-25 18:16:50.413961+00', 'ready', NULL, NULL, NULL, '2026-12-25 18:16:50.413961+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-25 19:33:12.526196+00', 'ready', NULL, NULL, NULL, '2026-12-25 19:33:12.526196+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (17, 17, 66, -95190526, '2026-12-25 18:16:50.41442+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-25 19:33:12.526635+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
@@ -2721,10 +2771,13 @@ SELECT pg_catalog.setval('ferryman.event_id_seq', 1000000001, true);
 SELECT pg_catalog.setval('ferryman.job_number', 12, true);
 
 
-SELECT pg_catalog.setval('ferryman.message_number', 18, true);
+SELECT pg_catalog.setval('ferryman.message_number', 22, true);
 
 
 SELECT pg_catalog.setval('ferryman.signal_id_seq', 1, false);
+
+
+SELECT pg_catalog.setval('ferryman.verify_work_id_seq', 1, false);
 
 
 ALTER TABLE ONLY ferryman.alert
@@ -2839,6 +2892,10 @@ ALTER TABLE ONLY ferryman.tally
     ADD CONSTRAINT tally_pkey PRIMARY KEY (lane, status, minute);
 
 
+ALTER TABLE ONLY ferryman.verify_work
+    ADD CONSTRAINT verify_work_pkey PRIMARY KEY (job, round, side, bucket, id);
+
+
 ALTER TABLE ONLY ferryman.worker
     ADD CONSTRAINT worker_pkey PRIMARY KEY (stage, pool, slot);
 
@@ -2941,6 +2998,24 @@ CREATE INDEX job_discarded_kind_id_idx ON ONLY ferryman.job_discarded USING btre
 CREATE INDEX job_discarded_default_kind_id_idx ON ferryman.job_discarded_default USING btree (kind, id);
 
 
+CREATE INDEX job_history_kind_id_idx1 ON ONLY ferryman.job_history USING btree (kind, id) WHERE (error IS NOT NULL);
+
+
+CREATE INDEX job_discarded_kind_id_idx1 ON ONLY ferryman.job_discarded USING btree (kind, id) WHERE (error IS NOT NULL);
+
+
+CREATE INDEX job_discarded_default_kind_id_idx1 ON ferryman.job_discarded_default USING btree (kind, id) WHERE (error IS NOT NULL);
+
+
+CREATE INDEX job_history_name_id_idx ON ONLY ferryman.job_history USING btree (name, id);
+
+
+CREATE INDEX job_discarded_name_id_idx ON ONLY ferryman.job_discarded USING btree (name, id);
+
+
+CREATE INDEX job_discarded_default_name_id_idx ON ferryman.job_discarded_default USING btree (name, id);
+
+
 CREATE INDEX job_done_id_idx ON ONLY ferryman.job_done USING btree (id);
 
 
@@ -2951,6 +3026,18 @@ CREATE INDEX job_done_kind_id_idx ON ONLY ferryman.job_done USING btree (kind, i
 
 
 CREATE INDEX job_done_default_kind_id_idx ON ferryman.job_done_default USING btree (kind, id);
+
+
+CREATE INDEX job_done_kind_id_idx1 ON ONLY ferryman.job_done USING btree (kind, id) WHERE (error IS NOT NULL);
+
+
+CREATE INDEX job_done_default_kind_id_idx1 ON ferryman.job_done_default USING btree (kind, id) WHERE (error IS NOT NULL);
+
+
+CREATE INDEX job_done_name_id_idx ON ONLY ferryman.job_done USING btree (name, id);
+
+
+CREATE INDEX job_done_default_name_id_idx ON ferryman.job_done_default USING btree (name, id);
 
 
 CREATE INDEX job_due_at_idx ON ferryman.job USING btree (due_at) WHERE (status = 'waiting'::text);
@@ -3163,10 +3250,22 @@ ALTER INDEX ferryman.job_discarded_id_idx ATTACH PARTITION ferryman.job_discarde
 ALTER INDEX ferryman.job_discarded_kind_id_idx ATTACH PARTITION ferryman.job_discarded_default_kind_id_idx;
 
 
+ALTER INDEX ferryman.job_discarded_kind_id_idx1 ATTACH PARTITION ferryman.job_discarded_default_kind_id_idx1;
+
+
+ALTER INDEX ferryman.job_discarded_name_id_idx ATTACH PARTITION ferryman.job_discarded_default_name_id_idx;
+
+
 ALTER INDEX ferryman.job_history_id_idx ATTACH PARTITION ferryman.job_discarded_id_idx;
 
 
 ALTER INDEX ferryman.job_history_kind_id_idx ATTACH PARTITION ferryman.job_discarded_kind_id_idx;
+
+
+ALTER INDEX ferryman.job_history_kind_id_idx1 ATTACH PARTITION ferryman.job_discarded_kind_id_idx1;
+
+
+ALTER INDEX ferryman.job_history_name_id_idx ATTACH PARTITION ferryman.job_discarded_name_id_idx;
 
 
 ALTER INDEX ferryman.job_done_id_idx ATTACH PARTITION ferryman.job_done_default_id_idx;
@@ -3175,10 +3274,22 @@ ALTER INDEX ferryman.job_done_id_idx ATTACH PARTITION ferryman.job_done_default_
 ALTER INDEX ferryman.job_done_kind_id_idx ATTACH PARTITION ferryman.job_done_default_kind_id_idx;
 
 
+ALTER INDEX ferryman.job_done_kind_id_idx1 ATTACH PARTITION ferryman.job_done_default_kind_id_idx1;
+
+
+ALTER INDEX ferryman.job_done_name_id_idx ATTACH PARTITION ferryman.job_done_default_name_id_idx;
+
+
 ALTER INDEX ferryman.job_history_id_idx ATTACH PARTITION ferryman.job_done_id_idx;
 
 
 ALTER INDEX ferryman.job_history_kind_id_idx ATTACH PARTITION ferryman.job_done_kind_id_idx;
+
+
+ALTER INDEX ferryman.job_history_kind_id_idx1 ATTACH PARTITION ferryman.job_done_kind_id_idx1;
+
+
+ALTER INDEX ferryman.job_history_name_id_idx ATTACH PARTITION ferryman.job_done_name_id_idx;
 
 
 ALTER INDEX ferryman.outgoing_history_correlation_id_idx ATTACH PARTITION ferryman.outgoing_cancelled_correlation_id_idx;
