@@ -13,7 +13,7 @@ from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
 from ferryman.store.link import Link, own
 from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, tallied
 
-BATCH_BYTES = 4 * 2**20
+BATCH_BYTES = 2 * 2**20
 
 _SIZE = "coalesce(octet_length(body), octet_length(data), 0) + coalesce(octet_length(headers), 0)"
 _CLAIM = f"""{BY_INDEX} set local DateStyle = 'ISO, YMD';

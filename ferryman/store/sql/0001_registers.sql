@@ -182,7 +182,16 @@ declare
     direction text;
     status text;
     name text;
+    has_lz4 boolean := (select 'lz4' = any (enumvals) from pg_settings s where s.name = 'default_toast_compression');
 begin
+    -- A large body is compressed in each table that it enters, and the default method takes longer than all the rest.
+    if has_lz4 then
+        foreach name in array array[
+            'to_serialize', 'to_publish', 'to_deserialize', 'parked', 'outgoing_history', 'incoming_history'
+        ] loop
+            execute format('alter table ferryman.%I alter body set compression lz4, alter data set compression lz4', name);
+        end loop;
+    end if;
     for direction, status in values
         ('outgoing', 'sent'), ('outgoing', 'duplicate'), ('outgoing', 'cancelled'), ('outgoing', 'discarded'),
         ('incoming', 'processed'), ('incoming', 'duplicate'), ('incoming', 'discarded')
