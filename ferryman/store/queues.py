@@ -179,10 +179,9 @@ def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> 
 
 
 def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = own) -> None:
-    for reason in set(reasons.values()):
-        positions = sorted(position for position, its in reasons.items() if its == reason)
-        changes = {"journal": "ferryman.noted(m.journal, 'duplicate', %(reason)s)"}
-        finish(lease, positions, "duplicate", changes, {"reason": reason}, link)
+    positions = sorted(reasons)
+    changes = {"journal": f"ferryman.noted(m.journal, 'duplicate', {_each('reasons', 'text')})"}
+    finish(lease, positions, "duplicate", changes, {"reasons": array(reasons[p] for p in positions)}, link)
 
 
 def _failure(status: str) -> dict[str, str]:
