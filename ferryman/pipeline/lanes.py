@@ -1,10 +1,12 @@
 """One step of a stage that works on lanes: take a lane, bring back what is due, work a batch, free the lane."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 
 from ferryman.config.endpoints import Endpoint
 from ferryman.errors import FerrymanError, describe
+from ferryman.pipeline.user_code import BATCH_SECONDS
 from ferryman.pipeline.worker import Worker
 from ferryman.store import leases, parking, workers
 from ferryman.store.database import DATABASE_ERRORS, is_outage
@@ -22,9 +24,21 @@ REVIVED_ROWS = 1000
 
 def serve(worker: Worker, stage: Stage, work: Callable[[Worker, Lease], bool]) -> bool:
     """Returns whether there was work. `work` frees the lane, with its last transaction."""
-    lease = leases.take(stage, list(worker.settings.endpoints[stage.kind]), worker.token)
+    names = list(worker.settings.endpoints[stage.kind])
+    lease = leases.take(stage, names, worker.token)
     if lease is None:
         return False
+    until = time.monotonic() + BATCH_SECONDS
+    worked = _hold(worker, lease, work)
+    # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
+    while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
+        if lease := leases.take(stage, names, worker.token, lane=lease.lane):
+            _hold(worker, lease, work)
+    return worked
+
+
+def _hold(worker: Worker, lease: Lease, work: Callable[[Worker, Lease], bool]) -> bool:
+    stage = lease.stage
     try:
         if lease.has_due:
             with lease.transaction():

@@ -118,6 +118,8 @@ class Isolation:
 
 
 def batch_rows(lease: Lease, rows: int) -> int:
+    """The batch that its holders died in had no more than `rows`, so there are no more suspects than that."""
+    lease.suspects = min(lease.suspects, rows)
     return 1 if lease.suspects else rows
 
 

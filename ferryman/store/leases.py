@@ -20,7 +20,7 @@ _TAKE = f"""
 select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {SNAPSHOT}, (lane).id, name, (lane).sequence,
     (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked,
     (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
-from ferryman.take_lane(%s, %s::text[], %s, make_interval(secs => %s), {MAX_USER_BATCH})
+from ferryman.take_lane(%s, %s::text[], %s, make_interval(secs => %s), %s, {MAX_USER_BATCH})
 """
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
@@ -121,13 +121,16 @@ class Lease:
         )
 
 
-def take(stage: Stage, names: Sequence[str], token: str, standing: float | None = None) -> Lease | None:
+def take(
+    stage: Stage, names: Sequence[str], token: str, standing: float | None = None, lane: int | None = None
+) -> Lease | None:
     """The longest unserved lane that has work, of the endpoints that this process knows.
 
     With `standing`, a lane, paused or not, in which states have waited that many seconds unseen by dedupe.
+    With `lane`, that one or none.
     """
     listed = "{" + ",".join(f'"{name}"' for name in names) + "}"
-    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, listed, token, standing]):
+    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, listed, token, standing, lane]):
         cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
         return Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
     return None

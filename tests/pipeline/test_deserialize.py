@@ -301,3 +301,32 @@ def test_fault_that_no_waiting_mends_fails_its_message_and_frees_the_lane(shop, 
     shop.feed("inbox", "odd", "next")
     shop.drain_until(lambda: shop.statuses("incoming") == ["processing_failed", "processed"], timeout=4)
     assert cause in shop.sql("select error from ferryman.incoming order by id")[0][0]
+
+
+def test_repeats_leave_in_one_statement_and_each_names_its_original(shop):
+    shop.configure(consumer())
+    messages = [{"message_id": name, "body": name} for name in "abc"]
+    shop.feed("inbox", *messages)
+    shop.drain()
+    shop.feed("inbox", *reversed(messages))
+    shop.drain()
+    originals = shop.sql("select id from ferryman.incoming_processed order by id desc")
+    repeats = shop.sql(
+        "select journal -> 0 ->> 'detail', xmin::text, cmin::text from ferryman.incoming_duplicate order by id"
+    )
+    assert [detail for detail, *_ in repeats] == [f"a repeat of message {number}" for (number,) in originals]
+    assert len({tuple(statement) for _, *statement in repeats}) == 1
+
+
+def test_lane_under_suspicion_keeps_its_turn_and_suspects_no_more_than_a_batch(shop, monkeypatch):
+    monkeypatch.setattr("ferryman.pipeline.lanes.BATCH_SECONDS", 600)
+    monkeypatch.setattr("ferryman.pipeline.user_code.BATCH_SECONDS", 600)
+    shop.configure(consumer(), Consumer("busy", topics=["other"], handler=note, lanes=1))
+    shop.feed("inbox", *["suspect"] * 70)
+    shop.feed("busy", *["busy"] * 70)
+    shop.sql("""update ferryman.lane l set suspects = 500, served_at = '2020-01-01'
+        from ferryman.endpoint e where e.id = l.endpoint and e.name = 'inbox'""")
+    shop.drain()
+    assert seen(shop)[:61] == ["suspect"] * 60 + ["busy"]
+    transactions = "select count(distinct finished_at) from ferryman.incoming_processed where body = 'suspect'"
+    assert shop.sql(transactions) == [(60 + 1,)]

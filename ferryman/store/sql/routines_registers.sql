@@ -54,13 +54,15 @@ from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
 
 -- Takes the longest unserved lane that has work or, given `standing`, states that dedupe has left that long unseen.
 -- It is a function so that its plans are kept: planning them costs ten times as much as running them.
-create or replace function ferryman.take_lane(stage text, names text[], token text, standing interval, suspects integer)
-returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean)
+create or replace function ferryman.take_lane(
+    stage text, names text[], token text, standing interval, only_lane integer, suspects integer
+) returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean)
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
-    candidates ferryman.lane[] := array(select l from ferryman.lane l where l.stage = stage order by l.served_at);
+    candidates ferryman.lane[] := array(
+        select l from ferryman.lane l where l.stage = stage and l.id = coalesce(only_lane, l.id) order by l.served_at);
     candidate ferryman.lane;
     place bigint := 0;
 begin

@@ -640,7 +640,7 @@ CREATE TABLE ferryman.lane (
 WITH (fillfactor='30');
 
 
-CREATE FUNCTION ferryman.take_lane(stage text, names text[], token text, standing interval, suspects integer) RETURNS TABLE(lane ferryman.lane, name text, has_due boolean, has_parked boolean)
+CREATE FUNCTION ferryman.take_lane(stage text, names text[], token text, standing interval, only_lane integer, suspects integer) RETURNS TABLE(lane ferryman.lane, name text, has_due boolean, has_parked boolean)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -649,7 +649,8 @@ CREATE FUNCTION ferryman.take_lane(stage text, names text[], token text, standin
     AS $$
 #variable_conflict use_variable
 declare
-    candidates ferryman.lane[] := array(select l from ferryman.lane l where l.stage = stage order by l.served_at);
+    candidates ferryman.lane[] := array(
+        select l from ferryman.lane l where l.stage = stage and l.id = coalesce(only_lane, l.id) order by l.served_at);
     candidate ferryman.lane;
     place bigint := 0;
 begin
@@ -2648,55 +2649,55 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-25 20:25:09.420346+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-25 20:49:22.614366+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 20:25:09.830481+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 20:25:09.835671+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 20:49:23.044614+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 20:49:23.049237+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 20:25:09.515714+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 20:25:09.515714+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 20:25:09.515714+00');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 20:25:09.515714+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-25 20:49:22.731271+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-25 20:49:22.731271+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-25 20:49:22.731271+00');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-25 20:49:22.731271+00');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 20:25:09.554398+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-25 20:49:22.765047+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-25 20:25:09.576386+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 20:25:09.63855+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:25:09.651366+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T20:25:09.836792+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 20:25:09.835671+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-25 20:49:22.787658+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 20:49:22.84459+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:49:22.857736+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T20:49:23.050192+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 20:49:23.049237+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-25 20:25:09.576386+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T20:25:09.652107+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-25 20:25:09.63855+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-25 20:49:22.787658+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T20:49:22.858528+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-25 20:49:22.84459+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (11, 11, 256, 701130344, '2026-12-25 20:25:09.576386+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 20:25:09.63855+00', NULL, NULL, NULL, 'processed', '2026-12-25 20:25:09.63855+00');
+INSERT INTO ferryman.incoming_processed_20261225_000000 VALUES (11, 11, 256, 701130344, '2026-12-25 20:49:22.787658+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 20:49:22.84459+00', NULL, NULL, NULL, 'processed', '2026-12-25 20:49:22.84459+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.841285+00', '2026-12-25 20:25:09.841946+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 20:25:09.841285+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:25:09.841617+00', '2026-12-25 20:25:09.842607+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 20:25:09.841618+00', 'a worker that has died');
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.581767+00', '2026-12-25 20:25:09.682749+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 20:25:09.691068+00', NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.843289+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 20:25:09.843289+00', NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:25:09.582176+00', '2026-12-25 20:25:09.69243+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 20:25:09.697597+00', NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:25:09.843593+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 20:25:09.843593+00', NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.583892+00', '2026-12-25 20:25:09.712867+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 21:25:09.714008+00', NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T20:25:09.715733Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:25:09.58419+00', '2026-12-25 20:25:09.714732+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 21:25:09.71604+00', NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:49:23.054223+00', '2026-12-25 20:49:23.054728+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 20:49:23.054223+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:49:23.054459+00', '2026-12-25 20:49:23.05533+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-25 20:49:23.054459+00', 'a worker that has died');
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:49:22.792431+00', '2026-12-25 20:49:22.890829+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-25 20:49:22.90233+00', NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:49:23.055819+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 20:49:23.055819+00', NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"resume":"note"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:49:22.792746+00', '2026-12-25 20:49:22.903921+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-25 20:49:22.909456+00', NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:49:23.05606+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-25 20:49:23.05606+00', NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-25 20:49:22.793922+00', '2026-12-25 20:49:22.928743+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-25 21:49:22.929976+00', NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-25T20:49:22.931473Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-25 20:49:22.79415+00', '2026-12-25 20:49:22.93058+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-25 21:49:22.931712+00', NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.582863+00', '2026-12-25 20:25:09.698346+00', 1, 'not mended yet', '[{"at": "2026-12-25T20:25:09.839168+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 20:25:09.840092+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:25:09.583267+00', '2026-12-25 20:25:09.707148+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T20:25:09.839227+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:25:09.708583Z","seconds":0.0006,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T20:25:09.710494Z","seconds":0.0011,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 20:25:09.840737+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-25 20:49:22.793217+00', '2026-12-25 20:49:22.910012+00', 1, 'not mended yet', '[{"at": "2026-12-25T20:49:23.052244+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-25 20:49:23.053116+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:49:22.793529+00', '2026-12-25 20:49:22.922735+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-25T20:49:23.0523+00:00", "by": "operator", "event": "discarded"}]', NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:49:22.925073Z","seconds":0.0006,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T20:49:22.926950Z","seconds":0.0008,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}]', 'discarded', '2026-12-25 20:49:23.053802+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.580096+00', '2026-12-25 20:25:09.663944+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 20:25:09.667093+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:25:09.581067+00', '2026-12-25 20:25:09.668157+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:25:09.678420Z","seconds":0.0008,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T20:25:09.680573Z","seconds":0.0005,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 20:25:09.681908+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-25 20:49:22.790981+00', '2026-12-25 20:49:22.869102+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-25 20:49:22.87165+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-25 20:49:22.791945+00', '2026-12-25 20:49:22.872606+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:49:22.887363Z","seconds":0.0007,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-25T20:49:22.889193Z","seconds":0.0004,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-25 20:49:22.890227+00');
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:25:09.693922Z","seconds":0.0007,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T20:25:09.695944Z","seconds":0.001,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-25T20:49:22.906314Z","seconds":0.0006,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-25T20:49:22.908153Z","seconds":0.0008,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
 INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2709,12 +2710,12 @@ INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:0
 INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798230309601336000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798230309846497000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798230309617590000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798230309621245000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798230309627616000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798230309808496000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798231762810739000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798231763058811000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798231762825683000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798231762829110000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798231762835012000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798231763025846000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
@@ -2725,70 +2726,70 @@ INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+
 INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798230309636483000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798230309654499000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798231762842682000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798231762861250000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-25 20:25:09.420346+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-25 20:25:09.420346+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-25 20:25:09.420346+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-25 20:25:09.420346+00', '4cb3f2958e454b7602fb1e1de7832a2aabbe9e716091a8ed00e32e7e4ca34d73');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-25 20:49:22.614366+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-25 20:49:22.614366+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-25 20:49:22.614366+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-25 20:49:22.614366+00', '9c8049a501d893e8d7da2dc35eecd4ee6740756796ad90d5a414056f7c2a7cc2');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-25 20:25:09.575344+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 20:25:09.618649+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-25 20:49:22.786855+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-25 20:49:22.826688+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-25 20:25:09.574883+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 20:25:09.613737+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:25:09.615997+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T20:25:09.832151+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 20:25:09.830481+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-25 20:49:22.786453+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 20:49:22.822451+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:49:22.824301+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-25T20:49:23.046053+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-25 20:49:23.044614+00');
 
 
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 20:25:09.567437+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 20:25:09.606174+00');
-INSERT INTO ferryman.outgoing_duplicate_default VALUES (3, 3, 65, -631133447, '2026-12-25 20:25:09.567437+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 20:25:09.606174+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (1, 1, 65, -631133447, '2026-12-25 20:49:22.778527+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 20:49:22.81558+00');
+INSERT INTO ferryman.outgoing_duplicate_default VALUES (3, 3, 65, -631133447, '2026-12-25 20:49:22.778527+00', '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-25 20:49:22.81558+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (5, 16, 65, -631133447, '2026-12-25 20:25:09.567437+00', '1', NULL, NULL, NULL, '2026-12-25 20:25:09.610143+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 20:25:09.628844+00', NULL, NULL, NULL, 'sent', '2026-12-25 20:25:09.628844+00');
+INSERT INTO ferryman.outgoing_sent_20261225_000000 VALUES (5, 16, 65, -631133447, '2026-12-25 20:49:22.778527+00', '1', NULL, NULL, NULL, '2026-12-25 20:49:22.819282+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-25 20:49:22.836168+00', NULL, NULL, NULL, 'sent', '2026-12-25 20:49:22.836168+00');
 
 
-INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-25 20:25:09.57395+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 20:25:09.613737+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:25:09.61576+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-25 20:25:09.576386+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 20:25:09.63855+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:25:09.651282+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-25 20:25:09.575823+00', 'refused', NULL, NULL, '1', '2026-12-25 20:25:09.622794+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 20:25:09.811908+00', 'refused', NULL, '[{"at": "2026-12-25T20:25:09.633247+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T20:25:09.731768+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T20:25:09.812634+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-25 20:25:09.844213+00', 'failed', NULL, NULL, NULL, '2026-12-25 20:25:09.844213+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-25 20:25:09.576386+00', 'waiting', NULL, NULL, NULL, '2026-12-25 20:25:09.656088+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 20:25:09.656088+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
+INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-25 20:49:22.785718+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-25 20:49:22.822451+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:49:22.824021+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-25 20:49:22.787658+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-25 20:49:22.84459+00', 'not mended yet', NULL, '[{"at": "2026-12-25T20:49:22.857618+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-25 20:49:22.787244+00', 'refused', NULL, NULL, '1', '2026-12-25 20:49:22.830591+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-25 20:49:23.028996+00', 'refused', NULL, '[{"at": "2026-12-25T20:49:22.839983+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T20:49:22.950988+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-25T20:49:23.029686+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-25 20:49:23.056553+00', 'failed', NULL, NULL, NULL, '2026-12-25 20:49:23.056553+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-25 20:49:22.787658+00', 'waiting', NULL, NULL, NULL, '2026-12-25 20:49:22.862764+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-25 20:49:22.862764+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
 
 
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL);
 INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep');
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-25 20:25:09.63855+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-25 20:25:09.63855+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-25 20:25:09.63855+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-25 20:25:09.656088+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-25 20:49:22.84459+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-25 20:49:22.84459+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-25 20:49:22.84459+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-25 20:49:22.862764+00');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 20:25:09.56032+00', '2026-12-25 20:25:09.280756+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 20:25:09.56032+00', '2026-12-25 20:25:09.280756+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 20:25:09.566913+00', '2026-12-25 20:25:09.280756+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-25 20:49:22.770127+00', '2026-12-25 20:49:22.496895+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-25 20:49:22.770127+00', '2026-12-25 20:49:22.496895+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-25 20:49:22.778087+00', '2026-12-25 20:49:22.496895+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 20:25:00+00', 2, 1, 3, 0.08007);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 20:25:00+00', 1, 9, 9, 0.043836);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 20:25:00+00', 1, 5, 5, 0.061732);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 20:25:00+00', 1, 11, 11, 0.07325);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 20:25:00+00', 1, 12, 12, 0.075264);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 20:25:00+00', 1, 8, 8, 0.256326);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 20:25:00+00', 1, 14, 14, 0.259847);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-25 20:49:00+00', 2, 1, 3, 0.076368);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-25 20:49:00+00', 1, 9, 9, 0.040329);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-25 20:49:00+00', 1, 5, 5, 0.057926);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-25 20:49:00+00', 1, 11, 11, 0.067811);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-25 20:49:00+00', 1, 12, 12, 0.070254);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-25 20:49:00+00', 1, 8, 8, 0.2587);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-25 20:49:00+00', 1, 14, 14, 0.262018);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-25 20:25:09.856098+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-25 20:49:23.067316+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-25 20:25:09.854628+00', 'ready', NULL, NULL, NULL, '2026-12-25 20:25:09.854628+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-25 20:49:23.065931+00', 'ready', NULL, NULL, NULL, '2026-12-25 20:49:23.065931+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-25 20:25:09.855225+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-25 20:49:23.066536+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
