@@ -3,10 +3,9 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import confluent_kafka
-import pika
 
 import ferryman
 from ferryman.servers import ApacheKafka, Proxy, RabbitMQ, Server, free_port
@@ -14,7 +13,8 @@ from ferryman.servers.ports import HOST
 from ferryman.transports.protocol import Subscription
 
 from .checker import evidence
-from .checker.evidence import STREAMS, TAP, Arrival
+from .checker.evidence import STREAMS, Arrival
+from .checker.tap import QUEUE, Tap
 
 GROUPS = {f"sink.{stream}": [stream] for stream in STREAMS}
 
@@ -24,7 +24,7 @@ class Broker(ABC):
     proxies: list[Proxy]
 
     @abstractmethod
-    def prepare(self) -> None:
+    def prepare(self, stack: ExitStack) -> None:
         """Make what the deployments do not, once they are migrated."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Kafka(Broker):
             "auto.create.topics.enable": False,
         }
 
-    def prepare(self) -> None:
+    def prepare(self, stack: ExitStack) -> None:
         for topic in STREAMS:
             self.server.create_topic(topic)
 
@@ -91,14 +91,11 @@ class Rabbit(Broker):
         self.server: RabbitMQ = RabbitMQ({"raft.wal_max_size_bytes": 16 << 20})
         self.proxies = [Proxy(self.server.port) for _ in range(workers)]
 
-    def prepare(self) -> None:
-        with pika.BlockingConnection(pika.URLParameters(self.server.url)) as connection:
-            channel = connection.channel()
-            channel.queue_declare(TAP, durable=True, arguments={"x-queue-type": "stream"})
-            channel.queue_bind(TAP, "data", "#")
+    def prepare(self, stack: ExitStack) -> None:
+        self._tap = stack.enter_context(closing(Tap(self.server.url, "data")))
         # RabbitMQ 3.10 loses a queue if it is killed before it has saved the name.
         files = list(self.server.directory.glob("data/*/*/*/names.dets"))
-        wanted = [name.encode() for name in (*GROUPS, "rabbit_stream_coordinator")]
+        wanted = [name.encode() for name in (*GROUPS, QUEUE)]
         deadline = time.monotonic() + 30
         while not all(any(name in file.read_bytes() for file in files) for name in wanted):
             if time.monotonic() > deadline:
@@ -118,7 +115,7 @@ class Rabbit(Broker):
             return f"took {len(stranger.read(2000, 1 << 24, 0))} messages of {group}"
 
     def arrivals(self) -> Iterator[Arrival]:
-        return evidence.on_rabbitmq(self.server.url)
+        return iter(self._tap.arrivals())
 
 
 _CLOSE_OLDER = """[catch rabbit_networking:close_connection(P, "fault run") || P <- rabbit_networking:connections(),

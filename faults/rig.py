@@ -137,7 +137,7 @@ def assemble(broker_name: str, logs: Path) -> Iterator[Rig]:
             list(pool.map(Side.migrate, (source, sink)))
         for process in (*source.processes.values(), *sink.processes.values()):
             stack.callback(process.kill)
-        broker.prepare()
+        broker.prepare(stack)
         for process in (*source.processes.values(), *sink.processes.values()):
             process.start()
         yield rig

@@ -3,18 +3,15 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import confluent_kafka
-import pika
 import psycopg2
 
 STREAMS = ("items", "invoices", "payments")
 LINES = 3
 """Of an invoice. Line n of invoice k is cell `k * LINES + n`. Elsewhere the cell is the key."""
-TAP = "tap"
-"""The RabbitMQ stream that keeps a copy of all that the exchange routes."""
 SILENCE = 60
 
 Ledger = dict[tuple[str, int], dict[int, int | None]]
@@ -85,29 +82,3 @@ def on_kafka(address: str) -> Iterator[Arrival]:
                     unread.discard((message.topic(), message.partition()))
                 else:
                     raise confluent_kafka.KafkaException(message.error())
-
-
-def on_rabbitmq(url: str) -> Iterator[Arrival]:
-    """A stream does not say where it ends, so this reads up to a mark of its own."""
-    mark = str(time.time_ns()).encode()
-    with pika.BlockingConnection(pika.URLParameters(url)) as connection:
-        channel = connection.channel()
-        channel.confirm_delivery()
-        channel.basic_publish("", TAP, mark)
-        channel.basic_qos(prefetch_count=5000)
-        deliveries: Any = channel.consume(TAP, arguments={"x-stream-offset": "first"}, inactivity_timeout=SILENCE)
-        for method, properties, body in deliveries:
-            if method is None:
-                raise TimeoutError("RabbitMQ did not give the end of the stream")
-            if method.delivery_tag % 1000 == 0:
-                channel.basic_ack(method.delivery_tag, multiple=True)
-            if body == mark:
-                # Closing hands back what came after the mark, and a stream answers that by dropping the connection.
-                with suppress(pika.exceptions.ConnectionClosedByBroker):
-                    connection.close()
-                return
-            if method.routing_key != TAP:
-                headers = properties.headers or {}
-                key, sequence = headers.get("ferryman-key"), int(headers.get("ce_sequence", 0))
-                content = None if headers.get("ferryman-deleted") else body
-                yield Arrival(method.routing_key, key, properties.message_id, content, sequence)
