@@ -32,7 +32,6 @@ CASES = [
         "messages/s",
         {"ferryman": _large_bodies},
         [WORKER_MEMORY],
-        rounds=1,
     ),
     Case(
         "producers",
@@ -40,7 +39,6 @@ CASES = [
         "messages/s",
         {"ferryman": partial(drain, partial(deployment.many, producers=PRODUCERS))},
         [_HOLDS],
-        rounds=1,
         note="They share one topic.",
     ),
     Case(
@@ -49,7 +47,6 @@ CASES = [
         "messages/s",
         {"ferryman": partial(drain, _on_history)},
         [_HOLDS],
-        rounds=1,
     ),
     Case(
         "backlog",

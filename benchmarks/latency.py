@@ -99,7 +99,6 @@ CASES = [
         "% of a core",
         {"ferryman": _idle},
         [Target("ferryman", at_most=2), Target("ferryman", at_most=1250, figure="first message ms")],
-        rounds=1,
         note="Python, PostgreSQL and Redis together. The message is committed just after a tick.",
     ),
 ]
