@@ -22,6 +22,7 @@ from ferryman.pipeline.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
 from ferryman.store import schema
 from ferryman.store.database import DATABASE_ERRORS, database
 
+from . import watchdog
 from .broker import QUEUE, broker
 
 log = logging.getLogger("ferryman")
@@ -60,6 +61,7 @@ class Lifecycle(dramatiq.Middleware):
             raise SystemExit(1) from None
         if threading.current_thread() is threading.main_thread():
             self._stop_once()
+            watchdog.start()
             # Batches set the collector off, and it would walk every imported module each time.
             gc.freeze()
 

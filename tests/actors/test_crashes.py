@@ -45,6 +45,33 @@ def test_message_that_kills_its_process_fails_alone(site, kafka):
     assert site.sql("select body from seen") == [("a",), ("b",)]
 
 
+def test_process_in_which_no_python_can_run_says_where_and_exits(site, kafka):
+    site.settings("""
+        import ctypes
+
+        from ferryman.actors import watchdog
+
+        watchdog.STUCK_SECONDS = 2
+
+        def keep_the_lock(body, message):
+            ctypes.PyDLL(None).sleep(600)
+
+        FERRYMAN = Settings(
+            NAME,
+            interval=0.1,
+            producers=[Producer("out", topic=NAME)],
+            consumers=[Consumer("in", topics=[NAME], handler=keep_the_lock)],
+        )""")
+    kafka.create_topic(site.name, partitions=1)
+    site.ferryman("migrate")
+    site.sql("select ferryman.enqueue('out', 'k', 'stuck')")
+    site.clock()
+    worker = site.worker()
+    wait_until(lambda: not worker.running)
+    assert "in keep_the_lock" in worker.log_text
+    assert site.sql("select status from ferryman.incoming") == [("new",)]
+
+
 def test_send_gets_three_attempts_though_redis_is_wiped_and_passes_once_the_limit_is_raised(site, kafka, redis_server):
     kafka.create_topic(site.name, partitions=1, config={"max.message.bytes": "1000"})
     site.settings('FERRYMAN = Settings(NAME, interval=0.5, producers=[Producer("out", topic=NAME)])')
