@@ -71,7 +71,8 @@ _CONSUMER: dict[str, Any] = {
     "enable.auto.offset.store": False,
     "auto.offset.reset": "earliest",
     "isolation.level": "read_committed",
-    "max.poll.interval.ms": 30_000,
+    # The client's own threads keep a stuck reader in its group, with its partitions, until this has passed.
+    "max.poll.interval.ms": 9000,
     "topic.metadata.refresh.interval.ms": 3000,
     "metadata.max.age.ms": 60_000,
     "socket.timeout.ms": 10_000,
