@@ -23,7 +23,7 @@ from .contenders.deployment import Deployment, enqueue_sql
 from .handling import at_first_write
 from .usage import Stopwatch
 
-MESSAGES = 200_000
+MESSAGES = 30_000
 QUEUE = ROUTING_KEY
 
 _ARGUMENTS = Layout(EXCHANGE, True, "quorum", {}).queue_arguments()
