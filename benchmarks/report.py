@@ -93,7 +93,7 @@ def _rounds(cases: Sequence[Case], results: Results) -> str:
             if (result := saved.get(contender)) and not result.error and (result.costs or result.figures):
                 costs = [sum(result.costs.get(name, 0) for name in names) for names in _PROGRAMS.values()]
                 figures = [(*name.rpartition(" "), value) for name, value in result.figures.items()]
-                also = "; ".join(f"{name} {number(value)} {unit}" for name, _, unit, value in figures)
+                also = "; ".join(f"{name} {number(value)} {unit}".strip() for name, _, unit, value in figures)
                 rows.append(
                     [f"`{case.name}`", contender, *(number(cost) if cost >= 0.1 else "" for cost in costs), also]
                 )
