@@ -10,6 +10,7 @@ import confluent_kafka
 import ferryman
 from ferryman.servers import ApacheKafka, Proxy, RabbitMQ, Server, free_port
 from ferryman.servers.ports import HOST
+from ferryman.transports.kafka.clients import leave_group
 from ferryman.transports.protocol import Subscription
 
 from .checker import evidence
@@ -79,6 +80,7 @@ class Kafka(Broker):
                 stranger.consume(1000, 0.1)
             taken = len(stranger.assignment())
             time.sleep(seconds)
+            leave_group(stranger)
         return f"took {taken} partitions of {group}"
 
     def arrivals(self) -> Iterator[Arrival]:

@@ -6,7 +6,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from ferryman.errors import FerrymanError
@@ -259,6 +259,41 @@ def test_reader_that_was_blocked_too_long_goes_on(kafka, sender, topic, opened):
     blocked.acknowledge()
     deliver(sender, [envelope(topic, b"3")])
     assert bodies(take(blocked, 1)) == [b"3"]
+
+
+@pytest.mark.parametrize("strategy", ["cooperative-sticky", "range"])
+@pytest.mark.parametrize("has_read", [False, True])
+def test_no_rebalance_is_left_for_the_clients_close(kafka, sender, topic, monkeypatch, strategy, has_read):
+    """One that is answered there may hang the whole process."""
+    events = []
+
+    class Watched(Consumer):
+        def subscribe(self, topics, **callbacks):
+            def noted(name):
+                return lambda *arguments: (events.append(name), callbacks[name](*arguments))
+
+            super().subscribe(topics, **{name: noted(name) for name in callbacks})
+
+        def close(self):
+            events.append("closing")
+            super().close()
+            events.append("closed")
+
+    def owners():
+        group = admin.describe_consumer_groups([inbox.group])[inbox.group]
+        return [] if group.exception() else [it for it in group.result().members if it.assignment.topic_partitions]
+
+    monkeypatch.setattr("ferryman.transports.kafka.reader.Consumer", Watched)
+    admin, inbox = AdminClient({"bootstrap.servers": kafka.url}), subscription(topic)
+    deliver(sender, numbered(topic, 3))
+    reader = Kafka(kafka.url, partition_assignment_strategy=strategy).reader(inbox)
+    wait_until(owners)
+    if has_read:
+        take(reader, 3)
+    reader.close()
+    wait_until(lambda: "closed" in events)
+    assert events == ["on_assign", "on_revoke", "closing", "closed"]
+    wait_until(lambda: not owners())
 
 
 def test_aborted_transaction_is_not_read(kafka, broker, topic, opened):

@@ -63,10 +63,26 @@ def create(kind: Callable[[dict[str, Any]], Client], config: Config, settings: d
         raise FerrymanError(config.scrub(f"Kafka's client does not accept its settings: {cause}")) from None
 
 
-def close_consumer(consumer: Consumer) -> None:
-    """Leave the group. With the broker away that would block for a whole session, so it is left to finish alone."""
+def leave_group(consumer: Consumer) -> None:
+    """Answer the rebalances that wait and give up every partition. A member must, before it is closed.
+
+    A rebalance that is answered inside `close` races with the end of the membership (librdkafka's issues 4041 and
+    4884). If it loses, it waits for good with the interpreter's lock held, which stops the whole process.
+    """
+    with suppress(KafkaException):
+        consumer.pause(consumer.assignment())
+        consumer.unsubscribe()
+        consumer.poll(0.05)
+        while consumer.assignment():
+            consumer.poll(0.05)
+
+
+def close_consumer(consumer: Consumer, *, member: bool = False) -> None:
+    """With the broker away this would block for a whole session, so it is left to finish alone."""
 
     def close() -> None:
+        if member:
+            leave_group(consumer)
         with suppress(KafkaException, RuntimeError):
             consumer.close()
 

@@ -122,7 +122,7 @@ class KafkaReader:
     def close(self) -> None:
         if not self._closed:
             self._closed, self._cluster, self._waiting = True, None, []
-            close_consumer(self._consumer)
+            close_consumer(self._consumer, member=True)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
