@@ -11,13 +11,15 @@ from tests.processes import ROOT
 
 
 def test_short_seed_keeps_every_promise(tmp_path):
-    options = f"--seed 147 --faults 12 --messages 1000 --rate 300 --no-alone --json {tmp_path / 'summary.json'}"
+    """Work must resume. How soon depends on the machine, so only the full run is held to its limit."""
+    options = f"--seed 147 --faults 12 --messages 1000 --rate 300 --no-alone --logs {tmp_path}"
     done = subprocess.run(
         [sys.executable, "-m", "faults", *options.split()], cwd=ROOT, capture_output=True, text=True, timeout=400
     )
-    assert done.returncode == 0, done.stdout + done.stderr
     summary = json.loads((tmp_path / "summary.json").read_text())
-    assert [summary[name] for name in (*COUNTS, "failed")] == [0] * 6
+    assert not summary["problems"] and summary["slowest_resumption"] != "never", done.stdout + done.stderr
+    assert [summary[name] for name in (*COUNTS, "failed")] == [0] * 6, done.stdout
+    assert done.returncode == (1 if summary["slow_rounds"] else 0)
     assert summary["faults"] >= 12 and summary["messages"] >= 1000
     assert {"kill-worker", "freeze-worker", "crash-postgres", "kill-broker", "flush-redis"} <= summary["kinds"].keys()
 
