@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.dev
 	$(BIN)/python -m demo
 
+# The tests mostly wait for servers, so three processes suit even two cores.
 test: programs
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

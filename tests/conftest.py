@@ -1,4 +1,4 @@
-"""Servers shared by the whole run, each started when a test first asks for it.
+"""Servers shared by the tests of a process, each started when a test first asks for it.
 
 A test that stops, kills or reconfigures a server starts its own. FERRYMAN_TEST_KAFKA (host:port) and
 FERRYMAN_TEST_RABBITMQ (the server's directory) name running servers to use instead, so topics and virtual hosts need

@@ -9,21 +9,25 @@ HOST = "127.0.0.1"
 
 # Below the range that kernels give to outgoing connections, one of which could take a port while its server is down.
 _PORTS = range(10000, 32000)
-_given: set[int] = set()
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on, and that this process has not been given before."""
+    """A loopback port that nothing listens on, and that no running process has been given.
+
+    The UDP port of the same number is held as the claim, because a server may be slow to start, or down for a while.
+    """
     for _ in range(1000):
         port = secrets.choice(_PORTS)
-        if port in _given:
-            continue
-        with socket.socket() as probe:
-            try:
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind((HOST, port))
+            with socket.socket() as probe:
                 probe.bind((HOST, port))
-            except OSError:
-                continue
-        _given.add(port)
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
         return port
     raise ServerError(f"no free port on {HOST} between {_PORTS.start} and {_PORTS.stop}")
 
