@@ -23,7 +23,7 @@ from .contenders.deployment import Deployment, enqueue_sql
 from .handling import at_first_write
 from .usage import Stopwatch
 
-MESSAGES = 30_000
+MESSAGES = 200_000
 QUEUE = ROUTING_KEY
 
 _ARGUMENTS = Layout(EXCHANGE, True, "quorum", {}).queue_arguments()
@@ -117,7 +117,7 @@ def _loaded(bench: Bench, watch: Stopwatch, url: str, table: str) -> Sample:
             cursor.execute(f"select count(*) from {table}")
             return cursor.fetchone()[0] >= count
 
-        wait_for(is_stored, "the messages to be stored", every=0.05)
+        wait_for(is_stored, "the messages to be stored", every=0.4)  # counting takes from the same cores
     sample = watch.rate(count)
     _check(sql(url, f"select key, body from {table}"), count)
     return sample
@@ -125,9 +125,9 @@ def _loaded(bench: Bench, watch: Stopwatch, url: str, table: str) -> Sample:
 
 def _load(bench: Bench) -> Sample:
     channel = _queue(bench)
-    site = _site(
-        bench, f"consumers=[Consumer('in', queue={QUEUE!r}, topics=[{ROUTING_KEY!r}], handler='handlers.ignore')]"
-    )
+    # Nothing is handled, and the reader must not wait for that.
+    options = f"handler='handlers.ignore', max_backlog={10 * bench.size(MESSAGES)}"
+    site = _site(bench, f"consumers=[Consumer('in', queue={QUEUE!r}, topics=[{ROUTING_KEY!r}], {options})]")
     deployment = Deployment(bench, site, clock=False)
     deployment.pause("deserialize")
     _fill(bench, channel)
