@@ -12,7 +12,7 @@ from tests.processes import ROOT
 
 def test_short_seed_keeps_every_promise(tmp_path):
     """Work must resume. How soon depends on the machine, so only the full run is held to its limit."""
-    options = f"--seed 147 --faults 12 --messages 1000 --rate 300 --no-alone --logs {tmp_path}"
+    options = f"--seed 147 --faults 12 --messages 1000 --rate 300 --no-alone --json {tmp_path / 'summary.json'}"
     done = subprocess.run(
         [sys.executable, "-m", "faults", *options.split()], cwd=ROOT, capture_output=True, text=True, timeout=400
     )
