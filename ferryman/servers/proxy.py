@@ -1,13 +1,37 @@
-"""A TCP proxy on loopback, for breaking the way to a server that stays up."""
+"""A TCP proxy on loopback, for breaking or slowing the way to a server that stays up."""
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from .errors import ServerError
 from .ports import HOST, free_port
+
+_CHUNK_BYTES = 1 << 16
+
+
+class _Direction:
+    """One direction of the link, whose bandwidth all connections share."""
+
+    def __init__(self) -> None:
+        self.bytes_per_second: float | None = None
+        self._free_at = 0.0
+
+    @property
+    def chunk_size(self) -> int:
+        """How much to pass on at a time: a fiftieth of a second's worth, so that a slow link flows evenly."""
+        return max(1, min(_CHUNK_BYTES, int(self.bytes_per_second / 50))) if self.bytes_per_second else _CHUNK_BYTES
+
+    async def carry(self, size: int) -> None:
+        """Wait for as long as `size` bytes take to cross, behind whatever is already crossing."""
+        if rate := self.bytes_per_second:
+            now = time.monotonic()
+            # A little credit makes up for the event loop waking late, which would otherwise lower the rate.
+            self._free_at = max(self._free_at, now - 0.05) + size / rate
+            await asyncio.sleep(self._free_at - now)
 
 
 class Proxy:
@@ -19,6 +43,7 @@ class Proxy:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._listener: asyncio.Server | None = None
         self._connections: set[asyncio.Task[Any]] = set()
+        self._upstream, self._downstream = _Direction(), _Direction()
 
     def __enter__(self) -> Self:
         return self.start()
@@ -69,6 +94,15 @@ class Proxy:
         """Forward again. What a black hole held back is delivered, as when a network heals."""
         self._call(self._mend)
 
+    def throttle(self, bytes_per_second: float | None) -> None:
+        """Limit the bandwidth of each direction, over all open and future connections together.
+
+        `None` lifts the limit. `mend` leaves it as it is.
+        """
+        if bytes_per_second is not None and bytes_per_second <= 0:
+            raise ServerError(f"the proxy's bandwidth must be above 0, not {bytes_per_second}; use blackhole()")
+        self._upstream.bytes_per_second = self._downstream.bytes_per_second = bytes_per_second
+
     def _call(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
         if self._loop is None:
             raise ServerError("the proxy has not been started")
@@ -111,16 +145,17 @@ class Proxy:
             return
         try:
             async with asyncio.TaskGroup() as directions:
-                directions.create_task(self._forward(from_client, to_target))
-                directions.create_task(self._forward(from_target, to_client))
+                directions.create_task(self._forward(from_client, to_target, self._upstream))
+                directions.create_task(self._forward(from_target, to_client, self._downstream))
         except* OSError:
             await self._flowing.wait()
         finally:
             to_target.transport.abort()
 
-    async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, direction: _Direction) -> None:
         writer.transport.set_write_buffer_limits(0)  # so that drain() leaves nothing for abort() to drop
-        while data := await reader.read(1 << 16):
+        while data := await reader.read(direction.chunk_size):
+            await direction.carry(len(data))
             await self._flowing.wait()
             writer.write(data)
             await writer.drain()

@@ -1,4 +1,5 @@
 import socket
+import time
 
 import pytest
 
@@ -63,6 +64,20 @@ def test_black_hole_holds_bytes_and_the_close_until_mended(proxy, target):
         proxy.mend()
         server.settimeout(30)
         assert server.makefile("rb").read() == b"held"
+
+
+def test_throttle_limits_both_directions_until_lifted(proxy, target):
+    with connect(proxy) as client, accept(target) as server:
+        proxy.throttle(10_000)
+        for source, sink in ((client, server), (server, client)):
+            started = time.monotonic()
+            source.sendall(b"x" * 3000)
+            assert sink.makefile("rb").read(3000) == b"x" * 3000
+            assert time.monotonic() - started > 0.2
+        proxy.throttle(1)
+        proxy.throttle(None)
+        client.sendall(b"y" * 50_000)
+        assert server.makefile("rb").read(50_000) == b"y" * 50_000
 
 
 def test_reroute_keeps_the_rest_of_the_url():
