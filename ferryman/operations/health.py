@@ -84,9 +84,7 @@ def _waits(status: Status) -> Iterator[Finding]:
             cause = error.partition("\n")[0]
             yield Finding(f'{it.kind} "{it.name}"', f"{waits}: {cause}", "it goes on by itself once that is mended")
     for pool, error in {it.pool: it.error for it in status.workers if it.stage == "load" and it.error}.items():
-        yield Finding(
-            f'consumer "{pool}"', f"waits for its broker: {error}", "it goes on by itself once that is mended"
-        )
+        yield Finding(f'consumer "{pool}"', error.partition("\n")[0], "it goes on by itself once that is mended")
 
 
 def _endpoints(settings: Settings, status: Status) -> Iterator[Finding]:

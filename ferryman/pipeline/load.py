@@ -5,10 +5,11 @@ import time
 from contextlib import closing
 
 from ferryman.config.endpoints import Consumer
-from ferryman.errors import Outage
+from ferryman.errors import Outage, describe
+from ferryman.narrowing import Narrowing
 from ferryman.pipeline.worker import Worker
 from ferryman.store import endpoints, inbox
-from ferryman.store.database import database
+from ferryman.store.database import DATABASE_ERRORS, database, is_outage
 from ferryman.store.queues import BATCH_BYTES
 from ferryman.transports.protocol import Reader, Record
 
@@ -24,16 +25,17 @@ SPARE_IDLE_SECONDS = 10.0
 def read(worker: Worker) -> None:
     """Read for the consumer that is the worker's pool, until the worker is to leave or, if a spare, has fallen idle."""
     consumer = worker.settings.consumer(worker.pool)
-    broker, subscription = worker.settings.broker_of(consumer), worker.settings.subscription(consumer)
     while not worker.should_leave():
         try:
+            broker, subscription = worker.settings.broker_of(consumer), worker.settings.subscription(consumer)
             with closing(broker.reader(subscription)) as reader:
                 _read(worker, consumer, reader)
             return
-        except Outage as error:
-            if worker.error != str(error):
-                log.warning("%s waits for its broker: %s", consumer, error)
-            worker.error = str(error)
+        except Exception as error:  # whatever it is, the reader keeps its slot, where `status` finds the error
+            cause = "waits for its broker" if isinstance(error, Outage) else "cannot load"
+            if worker.error != (text := f"{cause}: {describe(error)}"):
+                log.warning("%s %s", consumer, text)
+            worker.error = text
             worker.host.stopping.wait(1)
 
 
@@ -59,8 +61,6 @@ def _read(worker: Worker, consumer: Consumer, reader: Reader) -> None:
             uncounted = 0
         rows = min(ROWS, consumer.max_backlog)
         records = reader.read(rows, BATCH_BYTES, POLL_SECONDS)
-        if records or now - opened > 2 * REWIND_CHECK_SECONDS:
-            worker.error = None
         if len(records) < rows // 2:
             caught_up = now
         worker.behind = now - caught_up > BEHIND_SECONDS
@@ -70,17 +70,34 @@ def _read(worker: Worker, consumer: Consumer, reader: Reader) -> None:
             last_record = now
         elif worker.slot > 0 and now - last_record > SPARE_IDLE_SECONDS:
             return
+        if records or now - opened > 2 * REWIND_CHECK_SECONDS:
+            worker.error = None
 
 
 def _store(worker: Worker, endpoint: int, reader: Reader, records: list[Record]) -> None:
-    while not worker.should_leave():
-        with database.borrowed():
-            stored = inbox.store(endpoint, records, worker.token)
-        if stored:
-            reader.acknowledge()
-            worker.host.hand_on("deserialize")
-            return
-        reader.hold(0.5)
+    """Store the records and acknowledge them. One that the database refuses is stored as failed."""
+
+    def store(group: list[Record], refusal: str | None = None) -> None:
+        while not worker.should_leave():
+            with database.borrowed():
+                if inbox.store(endpoint, group, worker.token, refusal):
+                    stored.extend(group)
+                    return
+            reader.hold(0.5)
+
+    stored: list[Record] = []
+    for group in (narrowing := Narrowing(records)):
+        try:
+            store(group)
+        except (*DATABASE_ERRORS, ValueError) as error:
+            if is_outage(error):
+                raise
+            if not narrowing.split(group):
+                # If this fails too, the fault is not the record's, and the reader waits.
+                store(group, f"it could not be stored as it came: {describe(error)}")
+    if len(stored) == len(records):
+        reader.acknowledge()
+        worker.host.hand_on("deserialize")
 
 
 def _rewind(endpoint: int, reader: Reader) -> None:

@@ -20,6 +20,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.store import workers
 from ferryman.store.database import DATABASE_ERRORS, database, lease_database
+from ferryman.store.encoding import for_database
 from ferryman.store.link import Link
 from ferryman.store.orm import close_thread_connections
 
@@ -199,7 +200,8 @@ class Worker:
     def _renew(self) -> None:
         asked = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-            within = workers.renew(_leases, self.token, self._maximum, self.behind, self.error)
+            error = self.error and for_database(self.error, _leases)
+            within = workers.renew(_leases, self.token, self._maximum, self.behind, error)
             if within is None or not self.holds_lease():
                 self._held_until = 0.0
                 return

@@ -8,6 +8,7 @@ import msgspec
 
 from ferryman.messages import stored_key
 from ferryman.store.bulk import as_json, as_table
+from ferryman.store.encoding import database_codec, escaped
 from ferryman.store.link import own
 from ferryman.store.tables import BY_INDEX
 from ferryman.transports.protocol import Record
@@ -101,9 +102,38 @@ def _row(record: Record) -> _Row:
     )
 
 
-def store(endpoint: int, records: Sequence[Record], token: str) -> bool:
-    """Store the records that are new, durably. False, with nothing stored, if loading is paused."""
+def _escape(row: _Row, codec: str, length: int | None = None) -> None:
+    """Escape the characters that the codec lacks, and cut the envelope's fields to `length`.
+
+    The key's bytes are kept for the handler. A message whose type or reply address would change is stored as failed.
+    """
+    if row.key is not None and (key := escaped(row.key, codec)) != row.key:
+        row.key, row.raw_key = key, row.raw_key or row.key.encode()
+    for name in ("type", "reply_to", "correlation_id", "content_type", "message_id", "origin", "via"):
+        if (text := getattr(row, name)) is not None and (spelt := escaped(text, codec)[:length]) != text:
+            setattr(row, name, spelt)
+            if name in ("type", "reply_to", "correlation_id") and not row.error:
+                row.error = (
+                    f"its {name} has characters that the database's encoding ({codec}) lacks; "
+                    "requeue it to have it handled with escapes in their place"
+                )
+    row.error = row.error and escaped(row.error, codec)
+
+
+def store(endpoint: int, records: Sequence[Record], token: str, refusal: str | None = None) -> bool:
+    """Store the records that are new, durably. False, with nothing stored, if loading is paused.
+
+    With `refusal`, which says why the database did not take them as they are, they are stored as failed, with the
+    envelope's fields in short ASCII. Their key, headers and body keep their bytes.
+    """
     rows = [_row(record) for record in records]
+    if refusal:
+        for row in rows:
+            row.error = refusal
+            _escape(row, "ascii", 255)
+    elif (codec := database_codec()) != "utf-8":
+        for row in rows:
+            _escape(row, codec)
     with own.atomic():
         # The lock holds off a change of the number of lanes.
         ((lanes, paused),) = own.rows(
