@@ -1,5 +1,14 @@
 """All that is Dramatiq. Run it with `dramatiq actors`."""
 
+import sys
+from importlib import import_module
+
+if __name__ == "actors":
+    # A checkout has this folder under two names. Both must give the same modules, or there would be two brokers.
+    import_module("ferryman.actors")
+    for _name in [name for name in list(sys.modules) if f"{name}.".startswith("ferryman.actors.")]:
+        sys.modules[_name.removeprefix("ferryman.")] = sys.modules[_name]
+
 from .broker import broker
 from .dispatchers import dispatch_incoming, dispatch_jobs, dispatch_outgoing
 from .incoming import deserialize, load
