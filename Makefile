@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# These targets set the machine up: as root, they install the Debian packages that are missing.
+export FERRYMAN_INSTALL_PACKAGES ?= 1
+
 .PHONY: demo test lint faults bench programs
 
 demo: $(VENV)/.dev

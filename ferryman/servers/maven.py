@@ -43,6 +43,7 @@ def _fetch(artifacts: Sequence[str], jars: Path) -> None:
         work = Path(temporary)
         (work / "pom.xml").write_text(project, "utf-8")
         options = ["-DincludeScope=runtime", "-DoutputDirectory=jars", "-Dmdep.prependGroupId=true"]
+        options.append(f"-Dmaven.repo.local={cache_directory() / 'maven'}")  # and not ~/.m2
         try:
             run([maven, "--batch-mode", "--quiet", _COPY, *options], cwd=work, env=env)
         except ServerError as error:

@@ -1,4 +1,7 @@
-"""Finding the servers' programs, and installing those that are missing."""
+"""Finding the servers' programs, and installing those that are missing.
+
+Downloads go into Ferryman's cache. Debian's packages change the whole machine, so they need the user's consent.
+"""
 
 import fcntl
 import os
@@ -11,6 +14,7 @@ from pathlib import Path
 from .errors import NotInstalled, ServerError
 from .process import run
 
+CONSENT_VARIABLE = "FERRYMAN_INSTALL_PACKAGES"
 _POLICY = Path("/usr/sbin/policy-rc.d")
 
 
@@ -37,7 +41,7 @@ def which(program: str, *first: Path) -> Path | None:
 def require(
     program: str, *, debian: str, conda: str | None = None, find: Callable[[], Path | None] | None = None
 ) -> Path:
-    """The machine's program, else one installed from Debian (as root) or from conda-forge."""
+    """The machine's program, else one installed from Debian (as root, with consent) or from conda-forge."""
 
     def locate() -> Path | None:
         if found := find() if find else which(program):
@@ -67,8 +71,11 @@ def require(
 
 
 def install_from_debian(*packages: str) -> None:
+    """Install system packages with apt-get, if the user has agreed to that, and raise `NotInstalled` otherwise."""
     if os.geteuid() != 0 or not which("apt-get"):
         raise NotInstalled("Debian's packages need apt-get and root")
+    if os.environ.get(CONSENT_VARIABLE) != "1":
+        raise NotInstalled(f"Ferryman runs apt-get only if you allow it: set {CONSENT_VARIABLE}=1")
     print(f"Installing {', '.join(packages)} from Debian", file=sys.stderr)
     env = {"DEBIAN_FRONTEND": "noninteractive"}
     apt = ["apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=300"]
@@ -103,5 +110,15 @@ def _install_from_conda(package: str, prefix: Path) -> None:
     print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    run([conda, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", package])
+    # By default conda keeps its downloads, and a list of environments, in the user's home.
+    downloads = prefix.parent / ".downloads"
+    env = {
+        "CONDA_PKGS_DIRS": str(downloads / "pkgs"),
+        "MAMBA_ROOT_PREFIX": str(downloads),
+        "XDG_CACHE_HOME": str(downloads),
+        "CONDA_REGISTER_ENVS": "false",
+        "MAMBA_REGISTER_ENVS": "false",
+    }
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    run([conda, "create", "--yes", "--prefix", prefix, *channel, package], env=env)
     (prefix / ".complete").touch()

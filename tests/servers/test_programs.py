@@ -48,3 +48,28 @@ def test_failed_download_is_explained_and_not_kept(install):
     for _ in range(2):
         with pytest.raises(NotInstalled, match=r"(?s)could not fetch g:a:1.*no route"):
             maven.classpath("a", ["g:a:1"])
+
+
+@pytest.mark.parametrize("consent", [None, "0", "1"])
+def test_root_runs_apt_get_only_with_consent(install, monkeypatch, tmp_path, consent):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(programs, "_POLICY", tmp_path / "policy-rc.d")
+    monkeypatch.delenv(programs.CONSENT_VARIABLE, raising=False)
+    if consent:
+        monkeypatch.setenv(programs.CONSENT_VARIABLE, consent)
+    install("apt-get", f"touch '{tmp_path}/absent'; chmod +x '{tmp_path}/absent'")
+    if consent == "1":
+        assert programs.require("absent", debian="its-package") == tmp_path / "absent"
+    else:
+        with pytest.raises(NotInstalled, match=r"(?s)apt-get install its-package.*FERRYMAN_INSTALL_PACKAGES=1"):
+            programs.require("absent", debian="its-package")
+        assert not (tmp_path / "calls").exists()
+
+
+def test_maven_and_conda_are_told_to_download_into_the_cache(install, tmp_path):
+    install("mvn", f"mkdir jars; echo \"$@\" > '{tmp_path}/maven'")
+    install("micromamba", f"mkdir $4; echo $CONDA_PKGS_DIRS > '{tmp_path}/conda'")
+    maven.classpath("a", ["g:a:1"])
+    programs.require("absent", debian="absent", conda="absent")
+    assert f"-Dmaven.repo.local={tmp_path}/cache/ferryman/" in (tmp_path / "maven").read_text()
+    assert (tmp_path / "conda").read_text().startswith(f"{tmp_path}/cache/ferryman/")
