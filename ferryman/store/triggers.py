@@ -1,7 +1,7 @@
 """The text of the functions and triggers that capture a producer's changes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from ferryman.store.catalog import Relation, literal, quoted
 from ferryman.store.documents import Tree, values_of
@@ -35,6 +35,11 @@ class Capture:
     """The start of its functions' names."""
     sink: str | None = None
     """A statement that takes `_keys` and `_rows`, in place of the one that registers them."""
+    former_names: tuple[str, ...] = ()
+    """The producer's earlier names, by which an application may still suppress it."""
+
+
+_Collector = Callable[[Capture, tuple[Tree, ...], str | None, str | None], str]
 
 
 @dataclass(frozen=True)
@@ -172,20 +177,75 @@ def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
             end if;"""
 
 
-def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
-    by_row = path[-1].table.inherits
-    old, new = ("(select old.*)", "(select new.*)") if by_row else ("_old", "_new")
-    via = literal(part_path(path)) if len(path) > 1 else "null"
-    targets = ", ".join(map(literal, ("*", f"broker:{capture.broker}", f"producer:{capture.producer}")))
-    refusal = literal(f'producer "{capture.producer}" refuses TRUNCATE (on_truncate="refuse"); use DELETE')
-    refuse = f"if tg_op = 'TRUNCATE' then raise object_in_use using message = {refusal}; end if;"
-    # The block only reads, so it takes no subtransaction id however many statements the transaction has.
-    recover = f"""exception
+def _on_each_operation(
+    capture: Capture, path: tuple[Tree, ...], collect: _Collector, *, tracks_table: bool = False
+) -> str:
+    """Return the statement that collects the keys of whichever operation fired the trigger.
+
+    A row trigger's plans expand `new.*` once, and nothing ties them to the table, so a connection would keep the
+    columns that it first saw. With `tracks_table` they mention the table, and any ALTER TABLE invalidates them.
+    """
+    table = path[-1].table
+    mention = f" where {literal(table.sql)}::regclass is not null" if tracks_table else ""
+    old, new = (f"(select old.*{mention})", f"(select new.*{mention})") if table.inherits else ("_old", "_new")
+    return f"""if tg_op = 'UPDATE' then
+            {collect(capture, path, old, new)}
+        elsif tg_op = 'INSERT' then
+            {collect(capture, path, None, new)}
+        elsif tg_op = 'DELETE' then
+            {collect(capture, path, old, None)}
+        else
+            {_truncate(capture, path)}
+        end if;"""
+
+
+def _collect_every_key(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str | None) -> str:
+    """Return a statement that puts the key of each written row in `_keys`, whether or not the row changed."""
+    tree = path[-1]
+    sides = (f'select distinct {_key(path)} collate "C" from {side} as {tree.alias}' for side in (old, new) if side)
+    statement = f"_keys := array({' union '.join(f'{side} where {tree.condition}' for side in sides)});"
+    if capture.keeps_rows:
+        note = "sqlerrm || ', so the rows are sent as they are when read, not as they were written'"
+        statement += f" perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, {note});"
+    return statement
+
+
+def _collecting_block(capture: Capture, path: tuple[Tree, ...]) -> str:
+    """Return the block that fills `_keys` and `_rows`, with its fallbacks for a table that has been altered.
+
+    Each fallback runs only if the statement before it names something that no longer exists, and needs less of the
+    table: not its name, then only the key and the filter, then only the key.
+    """
+    tree = path[-1]
+    attempts = [_on_each_operation(capture, path, _collect, tracks_table=True)]
+    if tree.table.inherits:
+        attempts.append(_on_each_operation(capture, path, _collect))
+    if capture.on_error == "record" and not capture.sink:
+        attempts.append(_on_each_operation(capture, path, _collect_every_key))
+        if tree.shape.where:
+            unfiltered = replace(tree, shape=replace(tree.shape, where=None))
+            attempts.append(_on_each_operation(capture, (*path[:-1], unfiltered), _collect_every_key))
+    record = f"""
         when transaction_rollback or lock_not_available or insufficient_resources or operator_intervention then
             raise;
         when others then
             perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, sqlerrm);
             return null;"""
+    block = ""
+    for attempt in reversed(attempts):
+        handlers = f" when syntax_error_or_access_rule_violation then {block}" if block else ""
+        handlers += record if capture.on_error == "record" else ""
+        # The block only reads, so it takes no subtransaction id however many statements the transaction has.
+        block = f"begin\n        {attempt}\n    {f'exception{handlers}' if handlers else ''}\n    end;"
+    return block
+
+
+def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
+    names = ", ".join(map(literal, ("*", capture.producer, *capture.former_names)))
+    via = literal(part_path(path)) if len(path) > 1 else "null"
+    targets = ", ".join(map(literal, ("*", f"broker:{capture.broker}", f"producer:{capture.producer}")))
+    refusal = literal(f'producer "{capture.producer}" refuses TRUNCATE (on_truncate="refuse"); use DELETE')
+    refuse = f"if tg_op = 'TRUNCATE' then raise object_in_use using message = {refusal}; end if;"
     register = f"""insert into ferryman.to_serialize
             (id, position, lane, key_hash, registered_at, key, origin, via, data)
         select _number, _number, ferryman.lane_of({capture.endpoint}, {capture.lanes}, hashtext(_key)), hashtext(_key),
@@ -201,23 +261,11 @@ declare
     _rows text[];
     _few text[];
 begin
-    if string_to_array(current_setting('ferryman.suppressed', true), ',') && array['*', {literal(capture.producer)}]
-    then
+    if string_to_array(current_setting('ferryman.suppressed', true), ',') && array[{names}] then
         return null;
     end if;
     {refuse if capture.on_truncate == "refuse" else ""}
-    begin
-        if tg_op = 'UPDATE' then
-            {_collect(capture, path, old, new)}
-        elsif tg_op = 'INSERT' then
-            {_collect(capture, path, None, new)}
-        elsif tg_op = 'DELETE' then
-            {_collect(capture, path, old, None)}
-        else
-            {_truncate(capture, path)}
-        end if;
-    {recover if capture.on_error == "record" else ""}
-    end;
+    {_collecting_block(capture, path)}
     if cardinality(_keys) > 0 then
         {capture.sink or register}
     end if;
