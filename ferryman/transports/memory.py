@@ -34,11 +34,11 @@ class Memory(Broker):
         report = Report([0] * len(envelopes), [-1] * len(envelopes), outage=self.outage)
         stopped: set[str | None] = set()
         for index, envelope in enumerate(envelopes):
-            if self.outage or envelope.line in stopped or not may_go_on():
+            if self.outage or envelope.ordering_key in stopped or not may_go_on():
                 report.unsent.add(index)
             elif reason := self.refuse(envelope):
                 report.refused[index] = reason
-                stopped |= {envelope.line} - {None}
+                stopped |= {envelope.ordering_key} - {None}
             else:
                 report.offsets[index] = len(self.sent)
                 self.sent.append(envelope)

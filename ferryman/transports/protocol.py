@@ -34,8 +34,8 @@ class Envelope(msgspec.Struct, gc=False):
     headers: HeaderPairs = ()
     reply_to: str | None = None
     correlation_id: str | None = None
-    line: str | None = None
-    """Envelopes of one batch that share a line must arrive in order, with no gap. None is in no line."""
+    ordering_key: str | None = None
+    """Envelopes of one batch that share it must arrive in order, with no gap. None asks for no order."""
     producer: str = ""
     """A state names it, because several producers may use one topic and the same keys."""
 
@@ -50,7 +50,7 @@ class Report:
     refused: dict[int, str] = field(default_factory=dict)
     """The broker will not take these as they are, and why. Each costs an attempt."""
     unsent: set[int] = field(default_factory=set)
-    """Held back behind a failure in their line, or unconfirmed because of an outage. They cost no attempt."""
+    """Held back behind a failure of their ordering key, or unconfirmed because of an outage. They cost no attempt."""
     outage: str | None = None
 
 

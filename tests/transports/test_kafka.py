@@ -129,9 +129,9 @@ def test_message_that_spoils_its_batch_is_found(kafka, broker, sender):
 
 
 @pytest.mark.parametrize("bad", [0, 1, 2, 30])
-def test_nothing_passes_a_refused_message_of_its_line(kafka, broker, sender, bad):
+def test_nothing_passes_a_refused_message_of_its_key(kafka, broker, sender, bad):
     topic = kafka.create_topic(unique(), 2)
-    batch = numbered(topic, 60, line="a") + numbered(topic, 60, key=b"other", line="b")
+    batch = numbered(topic, 60, ordering_key="a") + numbered(topic, 60, key=b"other", ordering_key="b")
     batch[bad].body = b"x" * 1_100_000
     report = send(sender, batch)
     assert (list(report.refused), report.unsent, report.outage) == ([bad], set(range(bad + 1, 60)), None)
@@ -140,15 +140,15 @@ def test_nothing_passes_a_refused_message_of_its_line(kafka, broker, sender, bad
     assert [int(r.body) for r in records if r.key == b"other"] == list(range(60))
 
 
-def test_long_line_does_not_cost_a_round_trip_a_message(broker, sender, topic):
+def test_many_messages_of_a_key_do_not_cost_a_round_trip_a_message(broker, sender, topic):
     waits = []
-    assert confirmed(sender.send(numbered(topic, 5000, line="a"), lambda: waits.append(1) or True))
+    assert confirmed(sender.send(numbered(topic, 5000, ordering_key="a"), lambda: waits.append(1) or True))
     assert len(waits) < 100
     assert list(map(int, bodies(contents(broker, topic)))) == list(range(5000))
 
 
-def test_line_that_spans_topics_stops_at_a_refusal(broker, sender, topic):
-    batch = numbered(topic, 6, line="a")
+def test_key_that_spans_topics_stops_at_a_refusal(broker, sender, topic):
+    batch = numbered(topic, 6, ordering_key="a")
     batch[2].topic = "no such name"
     report = send(sender, batch)
     assert (list(report.refused), report.unsent) == ([2], {3, 4, 5})
@@ -169,14 +169,14 @@ def test_missing_topic_is_refused_and_slows_no_other_batch(kafka, topic, opened)
 
 
 def test_nothing_leaves_once_the_lease_is_over(broker, sender, topic):
-    report = sender.send(numbered(topic, 10, line="a"), lambda: False)
+    report = sender.send(numbered(topic, 10, ordering_key="a"), lambda: False)
     assert (report.unsent, report.outage) == (set(range(10)), None)
     assert contents(broker, topic) == []
 
 
 def test_small_client_queue_only_slows_a_batch(kafka, topic, opened):
     sender = opened(Kafka(kafka.url, queue_buffering_max_messages=7).sender("shop", MAX_BODY))
-    assert deliver(sender, numbered(topic, 50, line="a")).offsets == list(range(50))
+    assert deliver(sender, numbered(topic, 50, ordering_key="a")).offsets == list(range(50))
 
 
 def test_only_acknowledged_records_are_not_delivered_again(broker, sender, topic, opened):
@@ -338,7 +338,7 @@ def test_built_in_cluster_serves_the_whole_protocol(embedded_kafka, opened):
     inbox = subscription(topic)
     assert broker.check("main", Topology((("products", topic),), (inbox,))) == []
     reader, sender = opened(broker.reader(inbox)), opened(broker.sender("shop", MAX_BODY))
-    deliver(sender, numbered(topic, 20, line="a"))
+    deliver(sender, numbered(topic, 20, ordering_key="a"))
     assert broker.lag(inbox) == len(contents(broker, topic)) == 20
     assert list(map(int, bodies(take(reader, 20)))) == list(range(20))
     reader.acknowledge()

@@ -63,7 +63,7 @@ def test_scram_user_who_may_only_read_is_refused_a_write(server, opened):
     )
     deliver(opened(writer.sender("shop", MAX_BODY)), [envelope(topic)])
     take(opened(guest.reader(subscription(topic))), 1)
-    report = send(opened(guest.sender("shop", MAX_BODY)), [*numbered(topic, 5, line="a"), envelope(topic)])
+    report = send(opened(guest.sender("shop", MAX_BODY)), [*numbered(topic, 5, ordering_key="a"), envelope(topic)])
     assert (set(report.refused), report.unsent, report.outage) == ({0, 5}, {1, 2, 3, 4}, None)
     assert f'not authorized to write to topic "{topic}"' in report.refused[0]
     [finding] = guest.check("main", Topology((("products", topic),), (subscription(topic),)))
@@ -81,9 +81,9 @@ def test_refused_login_is_an_outage_that_shows_no_password(server, opened):
     assert all("refused the login" in text and "hunter2" not in text for text in (report.outage, str(findings[0])))
 
 
-def test_outage_in_the_middle_of_a_line_costs_no_attempt_and_leaves_no_gap(server, opened):
+def test_outage_in_the_middle_of_a_key_costs_no_attempt_and_leaves_no_gap(server, opened):
     topic = server.create_topic(unique(), 1)
-    batch = [envelope(topic, b"%d" % n + b" " * 2000, line="a") for n in range(5000)]
+    batch = [envelope(topic, b"%d" % n + b" " * 2000, ordering_key="a") for n in range(5000)]
     with server.proxy() as proxy:
         broker = Kafka(proxy.url)
         sender, reader = opened(broker.sender("shop", MAX_BODY)), opened(broker.reader(subscription(topic)))

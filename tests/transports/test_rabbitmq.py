@@ -98,8 +98,8 @@ def test_unroutable_message_is_refused_until_a_queue_is_bound(broker, inbox, sen
     assert bodies(take(reader, 3)) == [b"a", b"b", b"lost"]
 
 
-def test_nothing_passes_a_refused_message_of_its_line(sender, reader):
-    batch = numbered("dv.a", 6, line="a") + numbered("dv.b", 6, line="b")
+def test_nothing_passes_a_refused_message_of_its_key(sender, reader):
+    batch = numbered("dv.a", 6, ordering_key="a") + numbered("dv.b", 6, ordering_key="b")
     batch[2].topic = "nowhere"
     report = send(sender, batch)
     assert (list(report.refused), report.unsent) == ([2], {3, 4, 5})
@@ -132,7 +132,7 @@ def test_full_queue_costs_no_attempt(rabbitmq, exchange, opened):
     limits = {"x-max-length": 1, "x-overflow": "reject-publish"}
     broker = RabbitMQ(rabbitmq.url, exchange, queue_type="classic", queue_arguments=limits)
     broker.declare(Topology((), (subscription("#"),)))
-    report = send(opened(broker.sender("shop", MAX_BODY)), numbered("a", 3, line="a"))
+    report = send(opened(broker.sender("shop", MAX_BODY)), numbered("a", 3, ordering_key="a"))
     assert (report.refused, report.unsent) == ({}, {1, 2})
     assert "full" in report.outage
 
@@ -275,9 +275,9 @@ def test_lost_connection_is_an_outage_and_mends_itself(rabbitmq, exchange, inbox
         deliver(sender, [envelope("dv.a", b"0")])
         take(reader, 1)
         proxy.blackhole()
-        silent = send(sender, numbered("dv.a", 3, line="a"))
+        silent = send(sender, numbered("dv.a", 3, ordering_key="a"))
         proxy.cut()
-        refused = send(sender, numbered("dv.a", 3, line="a"))
+        refused = send(sender, numbered("dv.a", 3, ordering_key="a"))
         for report in (silent, refused):
             assert (report.refused, report.unsent) == ({}, {0, 1, 2})
             assert "guest:***@" in report.outage

@@ -60,7 +60,7 @@ _PRODUCER: dict[str, Any] = {
     "enable.idempotence": True,
     "acks": "all",
     "partitioner": "murmur2_random",
-    # A message that timed out would leave a gap in its line, so the sender keeps the deadline itself.
+    # A message that timed out would leave a gap in its key, so the sender keeps the deadline itself.
     "message.timeout.ms": 0,
     # Never waited out: each send ends with a flush. It keeps a batch from leaving in crumbs while it is handed over.
     "linger.ms": 100,

@@ -9,18 +9,19 @@ from confluent_kafka import KafkaError
 
 from ferryman.errors import Outage, storable
 from ferryman.transports.protocol import Envelope, Report
-from ferryman.transports.waves import send_in_halves, send_in_waves
+from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
 from .clients import MISSING, PATIENCE
 from .cluster import Cluster
 from .config import Config
-from .outlet import Outlet
+from .producer import PooledProducer
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _CREATION_TIME = 2.0
 """A broker that creates topics on use says for a moment that they do not exist."""
-_PATIENCE_WHILE_DOWN = 0.5
-_LONG_LINE = 4
+_TIMEOUT_WHILE_DOWN = 0.5
+_PIPELINE_FROM = 4
+"""With this many messages of one ordering key in a batch, a round trip for each is too slow."""
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
@@ -47,7 +48,7 @@ class KafkaSender:
         self.down = False
         self.missing_since: dict[str, float] = {}
         self._source, self._max_body = source, max_body
-        self._idle: dict[bool, list[Outlet]] = {False: [], True: []}
+        self._idle: dict[bool, list[PooledProducer]] = {False: [], True: []}
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
         report = _Send(self, envelopes, may_go_on).run()
@@ -55,20 +56,20 @@ class KafkaSender:
         return report
 
     def close(self) -> None:
-        for outlets in self._idle.values():
-            outlets.clear()
+        for producers in self._idle.values():
+            producers.clear()
 
     @contextmanager
-    def outlet(self, *, gapless: bool) -> Iterator[Outlet]:
+    def producer(self, *, gapless: bool) -> Iterator[PooledProducer]:
         try:
-            outlet = self._idle[gapless].pop()
+            producer = self._idle[gapless].pop()
         except IndexError:
-            outlet = Outlet(self.config, self._source, self._max_body, gapless=gapless)
+            producer = PooledProducer(self.config, self._source, self._max_body, gapless=gapless)
         try:
-            yield outlet
+            yield producer
         finally:
-            if not outlet.spent:
-                self._idle[gapless].append(outlet)
+            if not producer.spent:
+                self._idle[gapless].append(producer)
 
 
 class _Send:
@@ -83,97 +84,97 @@ class _Send:
 
     def run(self) -> Report:
         indexes: Sequence[int] = range(len(self._envelopes))
-        if (lines := self._long_lines()) and self._may_go_on():
+        if (runs := self._runs_to_pipeline()) and self._may_go_on():
             try:
-                self._pipeline(lines)
+                self._pipeline(runs)
             except Outage as outage:
                 self._report.outage = str(outage)
             indexes = self._unconfirmed(indexes)
-        send_in_waves(self._envelopes, indexes, self._report, self._transmit, self._may_go_on)
+        send_in_rounds(self._envelopes, indexes, self._report, self._transmit, self._may_go_on)
         return self._report
 
-    def _long_lines(self) -> list[list[int]]:
-        """The lines that stay on one partition, if any is long enough for a round trip a message to hurt."""
+    def _runs_to_pipeline(self) -> list[list[int]]:
+        """Group the messages into runs, one for each ordering key that stays on one partition, if any run is long."""
         envelopes = self._envelopes
-        names = [envelope.line for envelope in envelopes if envelope.line is not None]
-        if len(names) - len(set(names)) < _LONG_LINE - 1:
+        names = [envelope.ordering_key for envelope in envelopes if envelope.ordering_key is not None]
+        if len(names) - len(set(names)) < _PIPELINE_FROM - 1:
             return []
         if int(self._sender.config.settings.get("message.timeout.ms", 0)):
             return []
-        lines: dict[str, list[int]] = {}
+        runs: dict[str, list[int]] = {}
         for index, envelope in enumerate(envelopes):
-            if envelope.line is not None:
-                lines.setdefault(envelope.line, []).append(index)
-        if max(map(len, lines.values())) < _LONG_LINE:
+            if envelope.ordering_key is not None:
+                runs.setdefault(envelope.ordering_key, []).append(index)
+        if max(map(len, runs.values())) < _PIPELINE_FROM:
             return []
-        return [line for line in lines.values() if len({(envelopes[i].topic, envelopes[i].key) for i in line}) == 1]
+        return [run for run in runs.values() if len({(envelopes[i].topic, envelopes[i].key) for i in run}) == 1]
 
-    def _pipeline(self, lines: list[list[int]]) -> None:
-        """Send each line's first message, then all the rest at once. What fails here is left to the waves.
+    def _pipeline(self, runs: list[list[int]]) -> None:
+        """Send each run's first message, then all the rest at once. What fails here is left to the rounds.
 
         No gap can open. A gapless producer builds no request after one has failed, and the broker turns down those
         already on their way, because their sequence numbers skip. It checks the numbers only of a producer that it
         has seen on that partition, which is why the first messages go ahead.
         """
         envelopes, report = self._envelopes, self._report
-        with self._sender.outlet(gapless=True) as outlet:
-            self._look_up(outlet, {envelopes[line[0]].topic for line in lines})
-            lines = [line for line in lines if envelopes[line[0]].topic not in self._closed_topics]
-            heads = [line[0] for line in lines]
-            errors = outlet.deliver(envelopes, heads, report, self._may_go_on)
-            if not errors and not outlet.spent and not self._unconfirmed(heads):
-                partitions = {envelopes[head].line: report.partitions[head] for head in heads}
-                tails = sorted(index for line in lines for index in line[1:])
-                errors = outlet.deliver(envelopes, tails, report, self._may_go_on, partitions)
-            outlet.spent |= bool(errors)
+        with self._sender.producer(gapless=True) as producer:
+            self._look_up(producer, {envelopes[run[0]].topic for run in runs})
+            runs = [run for run in runs if envelopes[run[0]].topic not in self._closed_topics]
+            heads = [run[0] for run in runs]
+            errors = producer.deliver(envelopes, heads, report, self._may_go_on)
+            if not errors and not producer.spent and not self._unconfirmed(heads):
+                partitions = {envelopes[head].ordering_key: report.partitions[head] for head in heads}
+                tails = sorted(index for run in runs for index in run[1:])
+                errors = producer.deliver(envelopes, tails, report, self._may_go_on, partitions)
+            producer.spent |= bool(errors)
 
-    def _transmit(self, wave: list[int]) -> None:
+    def _transmit(self, round_: list[int]) -> None:
         report = self._report
-        send_in_halves(wave, report, self._attempt, self._may_go_on)
-        report.unsent.update(index for index in self._unconfirmed(wave) if index not in report.refused)
+        send_in_halves(round_, report, self._attempt, self._may_go_on)
+        report.unsent.update(index for index in self._unconfirmed(round_) if index not in report.refused)
 
     def _attempt(self, group: list[int]) -> list[int]:
         """Send once, and return the messages that may have failed through no fault of their own."""
         envelopes, report = self._envelopes, self._report
-        with self._sender.outlet(gapless=False) as outlet:
-            self._look_up(outlet, {envelopes[index].topic for index in group})
+        with self._sender.producer(gapless=False) as producer:
+            self._look_up(producer, {envelopes[index].topic for index in group})
             group = self._refuse_closed(group)
-            errors = outlet.deliver(envelopes, group, report, self._may_go_on)
-            if not errors and not outlet.spent:
+            errors = producer.deliver(envelopes, group, report, self._may_go_on)
+            if not errors and not producer.spent:
                 return []
-            if outlet.fatal is not None and outlet.fatal.code() in _FORBIDDEN:
+            if producer.fatal is not None and producer.fatal.code() in _FORBIDDEN:
                 # Credentials that may write to no topic at all are not even given a producer id.
-                errors = dict.fromkeys(self._unconfirmed(group), outlet.fatal)
+                errors = dict.fromkeys(self._unconfirmed(group), producer.fatal)
             for index, error in errors.items():
                 if error.code() in _AGAINST_TOPIC:
                     self._close_topic(envelopes[index].topic, error)
                     # The client would remember the verdict for minutes after the topic or the right has been added.
-                    outlet.spent = True
+                    producer.spent = True
         failed = self._refuse_closed(self._unconfirmed(group))
         if len(group) > 1 or not failed or not self._may_go_on():
             return failed
-        cause = outlet.fatal or errors.get(failed[0])
+        cause = producer.fatal or errors.get(failed[0])
         if cause is None or cause.code() not in _AGAINST_MESSAGE:
             raise Outage(self._sender.config.scrub(f"Kafka did not confirm: {cause.str() if cause else 'it gave up'}"))
         report.refused[failed[0]] = self._refusal(envelopes[failed[0]], cause)
         return []
 
-    def _look_up(self, outlet: Outlet, topics: set[str]) -> None:
+    def _look_up(self, producer: PooledProducer, topics: set[str]) -> None:
         """Ask about new topics first: a message for a missing one would wait in the client for half a minute."""
         sender = self._sender
-        unknown = (topics if sender.down else topics - outlet.topics) - self._closed_topics.keys()
+        unknown = (topics if sender.down else topics - producer.topics) - self._closed_topics.keys()
         while unknown:
             for topic in list(unknown):
                 error: KafkaError | None = KafkaError(KafkaError.TOPIC_EXCEPTION)
                 if _TOPIC_NAME.fullmatch(self._prefix + topic):
-                    error = outlet.look_up(topic, _PATIENCE_WHILE_DOWN if sender.down else PATIENCE)
+                    error = producer.look_up(topic, _TIMEOUT_WHILE_DOWN if sender.down else PATIENCE)
                 if error is None:
                     sender.missing_since.pop(topic, None)
                 elif error.code() in MISSING and self._may_be_coming(topic):
                     continue
                 elif error.code() in _AGAINST_TOPIC:
                     self._close_topic(topic, error)
-                    outlet.topics.discard(topic)
+                    producer.topics.discard(topic)
                 unknown.remove(topic)
             if unknown:
                 time.sleep(0.05)

@@ -7,22 +7,22 @@ from ferryman.errors import FerrymanError, Outage
 from ferryman.findings import Finding
 from ferryman.transports.protocol import Subscription, Topology
 
+from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, Refused
 from .endpoint import Endpoint
-from .link import ACCESS_REFUSED, NOT_FOUND, Link, Refused
 from .topology import Layout
 
-_PATIENCE = 30.0
+_DECLARE_TIMEOUT = 30.0
 """A new quorum queue holds an election before it answers."""
 _CLASH_FIX = "make the settings agree with it, delete it on the server, or use it as it is with RabbitMQ(declare=False)"
 _RIGHTS_FIX = "grant the user the right, or leave declaring to someone else with RabbitMQ(declare=False)"
 
 
 def declare(endpoint: Endpoint, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
-    with Link(endpoint) as link:
-        return declare_on(link, layout, subscriptions)
+    with Connection(endpoint) as connection:
+        return declare_on(connection, layout, subscriptions)
 
 
-def declare_on(link: Link, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
     if faults := layout.faults(Topology((), tuple(subscriptions))):
         raise FerrymanError("\n".join(map(str, faults)))
     steps = [(f'{kind} "{name}"', kind, name, wanted) for _, kind, name, wanted in _parts(layout, subscriptions)]
@@ -30,14 +30,14 @@ def declare_on(link: Link, layout: Layout, subscriptions: Sequence[Subscription]
     subject = ""
     try:
         for subject, kind, name, wanted in steps:
-            link.ask(f"{kind}_declare", name, patience=_PATIENCE, **wanted)
+            connection.ask(f"{kind}_declare", name, timeout=_DECLARE_TIMEOUT, **wanted)
             done.append(subject)
         for subscription in subscriptions:
             queue = layout.queue(subscription)
             for exchange in layout.exchanges(subscription):
                 for mask in subscription.topics:
                     subject = f'binding of queue "{queue}" to "{mask}" on exchange "{exchange}"'
-                    link.ask("queue_bind", queue, exchange, mask, patience=_PATIENCE)
+                    connection.ask("queue_bind", queue, exchange, mask, timeout=_DECLARE_TIMEOUT)
                     done.append(subject)
     except Refused as refusal:
         fix = _RIGHTS_FIX if refusal.code == ACCESS_REFUSED else _CLASH_FIX
@@ -49,12 +49,12 @@ def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequ
     """Changes nothing: declaring what already exists only compares."""
     findings = []
     try:
-        with Link(endpoint) as link:
+        with Connection(endpoint) as connection:
             for owner, kind, name, wanted in _parts(layout, subscriptions):
                 try:
-                    link.ask(f"{kind}_declare", name, passive=True)
+                    connection.ask(f"{kind}_declare", name, passive=True)
                     if layout.declare:
-                        link.ask(f"{kind}_declare", name, **wanted)
+                        connection.ask(f"{kind}_declare", name, **wanted)
                 except Refused as refusal:
                     findings.append(Finding(owner or location, *_explain(f'{kind} "{name}"', refusal, layout)))
     except Outage as outage:
@@ -65,9 +65,9 @@ def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequ
 
 
 def lag(endpoint: Endpoint, queue: str) -> int:
-    with Link(endpoint) as link:
+    with Connection(endpoint) as connection:
         try:
-            return int(link.ask("queue_declare", queue, passive=True).message_count)
+            return int(connection.ask("queue_declare", queue, passive=True).message_count)
         except Refused as refusal:
             if refusal.code == NOT_FOUND and "no queue" in str(refusal):
                 return 0

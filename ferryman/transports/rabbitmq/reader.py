@@ -9,9 +9,9 @@ from ferryman.errors import Outage
 from ferryman.transports.protocol import Record, Subscription
 
 from .backlog import Backlog
+from .connection import NOT_FOUND, Connection, Refused
 from .declarations import declare_on
 from .endpoint import Endpoint
-from .link import NOT_FOUND, Link, Refused
 from .properties import record_of
 from .topology import Layout
 
@@ -22,7 +22,7 @@ class RabbitReader:
         self._backlog = Backlog()
         self._returned_tag: int | None = None
         self._fault: str | None = None
-        self._link = Link(endpoint)
+        self._connection = Connection(endpoint)
         try:
             with self._guard():
                 try:
@@ -30,7 +30,7 @@ class RabbitReader:
                 except Refused as refusal:
                     if refusal.code != NOT_FOUND or not layout.declare:
                         raise
-                    declare_on(self._link, layout, [subscription])
+                    declare_on(self._connection, layout, [subscription])
                     self._consume(prefetch)
         except BaseException:
             self.close()
@@ -38,9 +38,9 @@ class RabbitReader:
 
     def read(self, rows: int, size: int, timeout: float) -> list[Record]:
         with self._guard():
-            self._link.wait(lambda: self._backlog, timeout)
+            self._connection.wait(lambda: self._backlog, timeout)
             # What a lost channel delivered belongs to the next reader.
-            self._link.require_open()
+            self._connection.require_open()
         tag, records = self._backlog.take(rows, size)
         self._returned_tag = tag or self._returned_tag
         return records
@@ -48,19 +48,19 @@ class RabbitReader:
     def acknowledge(self) -> None:
         tag, self._returned_tag = self._returned_tag, None
         with self._guard():
-            self._link.require_open()
+            self._connection.require_open()
         if tag is not None:
-            self._link.post(partial(self._link.channel.basic_ack, tag, multiple=True))
+            self._connection.post(partial(self._connection.channel.basic_ack, tag, multiple=True))
 
     def hold(self, timeout: float) -> None:
         with self._guard():
-            self._link.wait(lambda: False, timeout)
+            self._connection.wait(lambda: False, timeout)
 
     def rewind(self, topic: str, partition: int, offset: int) -> bool:
         return False
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
         self._backlog = Backlog()
 
     @contextmanager
@@ -71,13 +71,15 @@ class RabbitReader:
             raise Outage(f'RabbitMQ\'s queue "{self._queue}" cannot be read: {refusal}') from None
 
     def _consume(self, prefetch: int) -> None:
-        link = self._link
-        link.ask("basic_qos", prefetch_count=prefetch)
-        link.post(partial(self._listen, link.channel))
-        link.ask("basic_consume", self._queue, self._on_delivery)
+        connection = self._connection
+        connection.ask("basic_qos", prefetch_count=prefetch)
+        connection.post(partial(self._listen, connection.channel))
+        connection.ask("basic_consume", self._queue, self._on_delivery)
 
     def _listen(self, channel: Any) -> None:
-        channel.add_on_cancel_callback(lambda _: self._link.give_up(f'queue "{self._queue}" was deleted or has failed'))
+        channel.add_on_cancel_callback(
+            lambda _: self._connection.give_up(f'queue "{self._queue}" was deleted or has failed')
+        )
         deliver = channel._on_deliver
 
         def keep_unreadable(method: Any, header: Any, body: bytes) -> None:
@@ -92,5 +94,5 @@ class RabbitReader:
         record = record_of(method.routing_key, properties, body)
         record.fault = self._fault
         self._backlog.add(method.delivery_tag, record)
-        if not self._link.changed.is_set():
-            self._link.changed.set()
+        if not self._connection.changed.is_set():
+            self._connection.changed.set()

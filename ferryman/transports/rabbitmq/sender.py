@@ -7,12 +7,12 @@ from functools import partial
 from ferryman.errors import Outage, storable
 from ferryman.messages import to_bytes
 from ferryman.transports.protocol import Envelope, Report
-from ferryman.transports.waves import send_in_halves, send_in_waves
+from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
+from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
 from .endpoint import Endpoint
-from .link import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
-from .outlet import Answers, Outlet, Publication
 from .properties import Properties, Unfit
+from .publisher import Answers, Publication, Publisher
 
 _TO_QUEUE = ""
 """The default exchange, whose routing keys are the names of queues."""
@@ -26,47 +26,47 @@ class RabbitSender:
         self.largest_taken = 64 << 10
         """A body up to this size is presumed to be within the broker's limit."""
         self._endpoint = endpoint
-        self._idle: list[Outlet] = []
-        self._blocked: list[Outlet] = []
+        self._idle: list[Publisher] = []
+        self._blocked: list[Publisher] = []
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
         return _Send(self, envelopes, may_go_on).run()
 
     def close(self) -> None:
-        for outlets in (self._idle, self._blocked):
-            while outlet := _pop(outlets):
-                outlet.link.close()
+        for publishers in (self._idle, self._blocked):
+            while publisher := _pop(publishers):
+                publisher.connection.close()
 
     @contextmanager
-    def outlet(self) -> Iterator[Outlet]:
+    def publisher(self) -> Iterator[Publisher]:
         self._await_blocked()
-        while (outlet := _pop(self._idle)) and outlet.link.failure is not None:
+        while (publisher := _pop(self._idle)) and publisher.connection.failure is not None:
             pass
-        outlet = outlet or Outlet(self._endpoint)
+        publisher = publisher or Publisher(self._endpoint)
         try:
-            yield outlet
+            yield publisher
         except BaseException as error:
             if not isinstance(error, Outage):
-                outlet.link.give_up("the send was interrupted")
+                publisher.connection.give_up("the send was interrupted")
             raise
         finally:
-            if outlet.link.failure is None:
-                (self._blocked if outlet.link.alarm else self._idle).append(outlet)
+            if publisher.connection.failure is None:
+                (self._blocked if publisher.connection.alarm else self._idle).append(publisher)
 
     def _await_blocked(self) -> None:
         """What a blocked connection has written is read when the alarm clears. Nothing newer may overtake it."""
-        for outlet in list(self._blocked):
-            if outlet.link.failure is None and (alarm := outlet.link.alarm):
+        for publisher in list(self._blocked):
+            if publisher.connection.failure is None and (alarm := publisher.connection.alarm):
                 raise Outage(alarm)
         while blocked := _pop(self._blocked):
             with suppress(Outage, Refused):
                 blocked.settle()
-            blocked.link.close()
+            blocked.connection.close()
 
 
-def _pop(outlets: list[Outlet]) -> Outlet | None:
+def _pop(publishers: list[Publisher]) -> Publisher | None:
     try:
-        return outlets.pop()
+        return publishers.pop()
     except IndexError:
         return None
 
@@ -80,14 +80,14 @@ class _Send:
         self._confirmed: set[int] = set()
 
     def run(self) -> Report:
-        send_in_waves(self._envelopes, range(len(self._envelopes)), self._report, self._transmit, self._may_go_on)
+        send_in_rounds(self._envelopes, range(len(self._envelopes)), self._report, self._transmit, self._may_go_on)
         return self._report
 
-    def _transmit(self, wave: list[int]) -> None:
+    def _transmit(self, round_: list[int]) -> None:
         envelopes, report, sender = self._envelopes, self._report, self._sender
         # Only the broker names things "amq.", so such a key is a queue that a client made for its replies.
-        to_queues = [index for index in wave if envelopes[index].topic.startswith("amq.")]
-        group = sorted(set(wave) - set(to_queues)) if to_queues else wave
+        to_queues = [index for index in round_ if envelopes[index].topic.startswith("amq.")]
+        group = sorted(set(round_) - set(to_queues)) if to_queues else round_
         # A body over the limit closes the channel, and its neighbours' confirms are lost. So a large one goes alone.
         start = 0
         for at, index in enumerate(group):
@@ -99,7 +99,7 @@ class _Send:
                     sender.largest_taken = max(sender.largest_taken, size)
         self._send(sender.exchange, group[start:])
         self._send(_TO_QUEUE, to_queues)
-        report.unsent.update(index for index in wave if index not in self._confirmed and index not in report.refused)
+        report.unsent.update(index for index in round_ if index not in self._confirmed and index not in report.refused)
 
     def _send(self, exchange: str, group: list[int]) -> None:
         if group and self._report.outage is None:
@@ -110,9 +110,11 @@ class _Send:
         answers = Answers()
         refusal = None
         try:
-            with self._sender.outlet() as outlet:
+            with self._sender.publisher() as publisher:
                 try:
-                    outlet.publish(self._publications(exchange, group, outlet.prepare()), answers, self._may_go_on)
+                    publisher.publish(
+                        self._publications(exchange, group, publisher.prepare()), answers, self._may_go_on
+                    )
                 except Refused as error:
                     refusal = error
         finally:

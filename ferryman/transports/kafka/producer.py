@@ -26,7 +26,7 @@ _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
 """A fatal error is printed at any log level, though here it only means that another producer takes over."""
 
 
-class Outlet:
+class PooledProducer:
     """With `gapless`, the first failure stops the producer, so that nothing queued behind it can pass."""
 
     def __init__(self, config: Config, source: str, max_body: int, *, gapless: bool) -> None:
@@ -78,7 +78,7 @@ class Outlet:
     ) -> dict[int, KafkaError]:
         """Send, note each confirmed message's place in the report, and return the errors.
 
-        A message with neither a place nor an error was not sent. `partitions` gives each line's partition.
+        A message with neither a place nor an error was not sent. `partitions` gives each ordering key's partition.
         """
         errors: dict[int, KafkaError] = {}
         confirmed_partitions, confirmed_offsets = report.partitions, report.offsets
@@ -106,7 +106,7 @@ class Outlet:
                     prefix + envelope.topic,
                     envelope.body,
                     envelope.key,
-                    _ANY_PARTITION if partitions is None else partitions[envelope.line],
+                    _ANY_PARTITION if partitions is None else partitions[envelope.ordering_key],
                     partial(delivered, index),
                     None,
                     0,

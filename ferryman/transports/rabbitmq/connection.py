@@ -13,7 +13,7 @@ from ferryman.errors import Outage
 
 from .endpoint import Endpoint
 
-PATIENCE = 4.5
+SILENCE_SECONDS = 4.5
 """Seconds of silence that make an outage."""
 
 ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED = 403, 404, 406
@@ -31,7 +31,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Link:
+class Connection:
     """Used by one thread at a time. pika's objects are touched only inside `post` and `ask`."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -43,14 +43,14 @@ class Link:
         self.changed = threading.Event()
         self._endpoint = endpoint
         self._opened = False
-        self._connection: Any = pika.SelectConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
-        self._connection.add_on_connection_blocked_callback(self._on_blocked)
-        self._connection.add_on_connection_unblocked_callback(self._on_unblocked)
+        self._pika: Any = pika.SelectConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
+        self._pika.add_on_connection_blocked_callback(self._on_blocked)
+        self._pika.add_on_connection_unblocked_callback(self._on_unblocked)
         self._thread = threading.Thread(target=self._run, name="ferryman-rabbitmq", daemon=True)
         self._thread.start()
         self.expect(lambda: self._opened)
 
-    def __enter__(self) -> "Link":
+    def __enter__(self) -> "Connection":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,7 +67,7 @@ class Link:
             finally:
                 self.changed.set()
 
-        self._connection.ioloop.add_callback_threadsafe(act)
+        self._pika.ioloop.add_callback_threadsafe(act)
 
     def wait(self, condition: Callable[[], object], timeout: float) -> bool:
         """Whether the condition came true in time. Raises if the connection or the channel ends first."""
@@ -81,7 +81,7 @@ class Link:
                 return False
             self.changed.wait(left)
 
-    def expect(self, condition: Callable[[], object], timeout: float = PATIENCE) -> None:
+    def expect(self, condition: Callable[[], object], timeout: float = SILENCE_SECONDS) -> None:
         if not self.wait(condition, timeout):
             raise self.give_up(f"no answer in {timeout:.1f} s")
 
@@ -99,10 +99,10 @@ class Link:
             self.channel = channel
             self.changed.set()
 
-        self.post(lambda: self._connection.channel(on_open_callback=opened))
+        self.post(lambda: self._pika.channel(on_open_callback=opened))
         self.expect(lambda: self.channel)
 
-    def ask(self, method: str, *arguments: Any, patience: float = PATIENCE, **keywords: Any) -> Any:
+    def ask(self, method: str, *arguments: Any, timeout: float = SILENCE_SECONDS, **keywords: Any) -> Any:
         """Call one of the channel's methods, on a new channel if the last was refused, and return the answer."""
         if self.channel is None or self.refusal is not None:
             self.open_channel()
@@ -113,7 +113,7 @@ class Link:
             self.changed.set()
 
         self.post(lambda: getattr(self.channel, method)(*arguments, callback=answered, **keywords))
-        self.expect(lambda: answers, patience)
+        self.expect(lambda: answers, timeout)
         return answers[0]
 
     def give_up(self, cause: str) -> Outage:
@@ -131,23 +131,23 @@ class Link:
 
     def _run(self) -> None:
         try:
-            self._connection.ioloop.start()
+            self._pika.ioloop.start()
         except Exception as error:  # Nobody else would hear of it, and the caller would wait on a dead thread.
             self._fail(f"is unavailable: {error!r}")
         finally:
-            self._connection.ioloop.close()
+            self._pika.ioloop.close()
 
     def _close(self) -> None:
         if self.channel is not None:
             # pika would cancel the consumer first. The queue then turns to the next one at once, and gives it later
             # messages while this channel still holds earlier ones. Closing alone returns those in the same step.
             self.channel._consumers.clear()
-        self._connection.close()
+        self._pika.close()
 
     def _drop(self) -> None:
-        if not self._connection.is_closed:
+        if not self._pika.is_closed:
             # pika's `close` waits for the broker's answer, and it has no public call that does not.
-            self._connection._terminate_stream(exceptions.ConnectionOpenAborted("given up"))
+            self._pika._terminate_stream(exceptions.ConnectionOpenAborted("given up"))
 
     def _fail(self, state: str) -> None:
         self.failure = self.failure or f"RabbitMQ at {self._endpoint} {state}"

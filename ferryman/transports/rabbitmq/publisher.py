@@ -10,14 +10,14 @@ from pika.spec import Basic
 from ferryman.errors import Outage
 from ferryman.messages import to_bytes
 
+from .connection import SILENCE_SECONDS, Connection
 from .endpoint import Endpoint
-from .link import PATIENCE, Link
 from .properties import Properties
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
 """Handed over at a time, so that the broker works on one step while the next is encoded."""
 _FLIGHT_BYTES = 4 << 20
-_SLOWEST_LINK = 4 << 20
+_SLOWEST = 4 << 20
 """Bytes a second. A large flight is given time to travel."""
 
 
@@ -39,9 +39,9 @@ class Answers:
     """The routing key and id of each message that no queue took."""
 
 
-class Outlet:
+class Publisher:
     def __init__(self, endpoint: Endpoint) -> None:
-        self.link = Link(endpoint)
+        self.connection = Connection(endpoint)
         self._confirming: Any = None
         self._answers = Answers()
         self._unanswered: dict[int, int] = {}
@@ -49,13 +49,13 @@ class Outlet:
 
     def prepare(self) -> int:
         """Have a channel in confirm mode, and return the size of the largest frame."""
-        link = self.link
-        if link.channel is None or link.channel is not self._confirming or link.refusal is not None:
-            link.ask("confirm_delivery", self._on_answer)
-            link.post(partial(link.channel.add_on_return_callback, self._on_return))
-            self._confirming, self._unanswered = link.channel, {}
+        connection = self.connection
+        if connection.channel is None or connection.channel is not self._confirming or connection.refusal is not None:
+            connection.ask("confirm_delivery", self._on_answer)
+            connection.post(partial(connection.channel.add_on_return_callback, self._on_return))
+            self._confirming, self._unanswered = connection.channel, {}
             self._tag = self._answered_tag = 0
-        return int(link.channel.connection.params.frame_max)
+        return int(connection.channel.connection.params.frame_max)
 
     def publish(self, publications: Iterable[Publication], answers: Answers, may_go_on: Callable[[], bool]) -> None:
         """Publish and wait. `answers` holds what the broker has said even if this raises."""
@@ -79,24 +79,24 @@ class Outlet:
 
     def settle(self, size: int = 0) -> None:
         """Wait until every publication is answered. Silence is an outage; slow progress is not."""
-        link = self.link
+        connection = self.connection
         while self._unanswered:
             before = len(self._unanswered)
-            link.wait(lambda: link.alarm or not self._unanswered, PATIENCE + size / _SLOWEST_LINK)
-            if link.alarm and self._unanswered:
-                raise Outage(link.alarm)
+            connection.wait(lambda: connection.alarm or not self._unanswered, SILENCE_SECONDS + size / _SLOWEST)
+            if connection.alarm and self._unanswered:
+                raise Outage(connection.alarm)
             if len(self._unanswered) == before:
-                raise link.give_up("nothing was confirmed in time")
+                raise connection.give_up("nothing was confirmed in time")
 
     def _hand_over(self, step: list[Publication], may_go_on: Callable[[], bool]) -> bool:
         if not step or not may_go_on():
             return False
-        if alarm := self.link.alarm:
+        if alarm := self.connection.alarm:
             raise Outage(alarm)
         self._steps_posted += 1
-        self.link.post(partial(self._write, step))
-        self.link.expect(lambda: self._steps_done == self._steps_posted)
-        self.link.require_open()
+        self.connection.post(partial(self._write, step))
+        self.connection.expect(lambda: self._steps_done == self._steps_posted)
+        self.connection.require_open()
         return True
 
     def _write(self, step: list[Publication]) -> None:
@@ -127,7 +127,7 @@ class Outlet:
                 del self._unanswered[tag]
         if not self._unanswered:
             self._answered_tag = self._tag
-            self.link.changed.set()
+            self.connection.changed.set()
 
     def _on_return(self, _: Any, method: Any, properties: Any, body: bytes) -> None:
         self._answers.returned.add((to_bytes(method.routing_key), to_bytes(properties.message_id)))

@@ -1,0 +1,66 @@
+"""Keeping the messages of each key in order on a broker that may refuse one message and take the next."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ferryman.errors import Outage
+from ferryman.transports.protocol import Envelope, Report
+
+
+def send_in_rounds(
+    envelopes: Sequence[Envelope],
+    indexes: Iterable[int],
+    report: Report,
+    transmit: Callable[[list[int]], None],
+    may_go_on: Callable[[], bool],
+) -> None:
+    """Send the first message of every ordering key, then the second of each key that has not failed, and so on.
+
+    `transmit` sends one round, waits for the broker, and notes in the report whatever was not confirmed. A round holds
+    one message of a key at most, so it may be sent in any order, and in pieces.
+    """
+    failed_keys: set[str | None] = set()
+    for round_ in _rounds(envelopes, indexes):
+        if failed_keys:
+            report.unsent.update(index for index in round_ if envelopes[index].ordering_key in failed_keys)
+            round_ = [index for index in round_ if envelopes[index].ordering_key not in failed_keys]
+        if report.outage is not None or not may_go_on():
+            report.unsent.update(round_)
+        elif round_:
+            transmit(round_)
+            if report.refused or report.unsent:
+                failed_keys.update(
+                    envelopes[i].ordering_key for i in round_ if i in report.refused or i in report.unsent
+                )
+
+
+def send_in_halves(
+    round_: list[int], report: Report, attempt: Callable[[list[int]], list[int]], may_go_on: Callable[[], bool]
+) -> None:
+    """A broker may fail many messages for the fault of one, so those that fail are halved until each stands alone.
+
+    `attempt` sends a group once, and returns those that may have failed through no fault of their own.
+    """
+    groups = [round_]
+    try:
+        while groups and may_go_on():
+            if doubtful := attempt(groups.pop()):
+                middle = len(doubtful) // 2
+                groups += filter(None, (doubtful[middle:], doubtful[:middle]))
+    except Outage as outage:
+        report.outage = str(outage)
+
+
+def _rounds(envelopes: Sequence[Envelope], indexes: Iterable[int]) -> list[list[int]]:
+    first: list[int] = []
+    rounds = [first]
+    depths: dict[str, int] = {}
+    for index in indexes:
+        key = envelopes[index].ordering_key
+        if key is None:
+            first.append(index)
+            continue
+        depth = depths[key] = depths.get(key, -1) + 1
+        if depth == len(rounds):
+            rounds.append([])
+        rounds[depth].append(index)
+    return rounds
