@@ -113,10 +113,18 @@ class Settings(Declaration):
         url = self.redis_url or os.environ.get("REDIS_URL")
         if not url:
             raise FerrymanError("REDIS_URL is not set; set it to redis://host:port")
-        # Heroku's REDIS_URL has a self-signed certificate. Any ssl_ option in it, or redis_url=, leaves the check on.
-        if not self.redis_url and url.startswith("rediss://") and "ssl_" not in url.partition("?")[2]:
+        if self.skips_redis_certificate:
             url += ("&" if "?" in url else "?") + "ssl_cert_reqs=none&ssl_check_hostname=false"
         return url
+
+    @property
+    def skips_redis_certificate(self) -> bool:
+        """Whether Ferryman turns off the check of Redis's certificate, as Heroku's self-signed one needs.
+
+        Any `ssl_` option in `REDIS_URL`, or an address given as `redis_url=`, leaves the choice to that address.
+        """
+        url = os.environ.get("REDIS_URL", "")
+        return not self.redis_url and url.startswith("rediss://") and "ssl_" not in url.partition("?")[2]
 
 
 def replies_name(broker: str) -> str:

@@ -8,7 +8,7 @@ import redis
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
-from ferryman.operations import migrate
+from ferryman.operations import migrate, redis_tls
 from ferryman.operations.jobs import job_findings
 from ferryman.operations.standing import Status, span
 from ferryman.store import capture, endpoints, overview
@@ -20,6 +20,7 @@ _MIGRATE = "run `ferryman migrate`"
 
 def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from _processes(settings, status)
+    yield from redis_tls.findings(settings)
     yield from _waits(status)
     yield from _endpoints(settings, status)
     yield from _pauses(status)

@@ -52,6 +52,7 @@ def test_the_procfile_runs_under_honcho_with_herokus_forms(tmp_path, database_ur
         "KAFKA_CLIENT_CERT": keys.client_cert,
         "KAFKA_CLIENT_CERT_KEY": keys.client_key,
         "KAFKA_PREFIX": "river-1.",
+        "DYNO": "web.1",
         "PORT": str(port),
         "FERRYMAN_CONSOLE_PASSWORD": "a long password",
     }
