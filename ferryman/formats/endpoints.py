@@ -25,7 +25,7 @@ def rules_of(endpoint: Endpoint) -> list[Rules]:
 
 def format_of(endpoint: Endpoint) -> str:
     """A stylesheet works on XML."""
-    return "xml" if endpoint.xslt and endpoint.format == "json" else endpoint.format
+    return "xml" if endpoint.xslt and endpoint.format.lower() == "json" else endpoint.format
 
 
 def converter_of(endpoint: Endpoint, rules: Rules) -> Converter:

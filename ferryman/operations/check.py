@@ -18,7 +18,7 @@ from ferryman.flows import findings as flows
 from ferryman.formats import Rules
 from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
-from ferryman.operations import alerts, health, source_faults
+from ferryman.operations import alerts, health, redis_tls, source_faults, unused_options
 from ferryman.store import overview, schema
 from ferryman.store.database import DATABASE_ERRORS
 
@@ -46,6 +46,10 @@ def _against_servers(settings: Settings, sound: Settings) -> list[Finding]:
             servers.append(pool.submit(_guarded, f'broker "{name}"', partial(broker.check, name, sound.topology(name))))
         for endpoint in (*settings.producers, *settings.consumers):
             found += _guarded(str(endpoint), partial(_code, endpoint))
+        for endpoint in (*sound.producers, *sound.consumers):
+            found += _guarded(str(endpoint), partial(unused_options.of_endpoint, sound, endpoint))
+        found += _guarded("flows", partial(unused_options.of_jobs, _named(settings)))
+        found += redis_tls.findings(sound)
         found += alerts.address_findings(sound)
         if unreachable := _guarded("PostgreSQL", _postgres):
             found += unreachable + _guarded("flows", partial(flows.file_findings, _named(settings)))
@@ -122,6 +126,7 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
         # A mistake in a rules file has been given with its line.
         if not (producer.rules and any(it.severity == "error" for it in by_rules)):
             yield from _guarded(str(producer), partial(source_faults.findings, producer))
+            yield from _guarded(str(producer), partial(unused_options.of_parts, producer))
     outdated = _guarded("registers", _registers)
     yield from outdated
     if not outdated:

@@ -1,0 +1,149 @@
+"""Finds options that are set but can have no effect, because of what else the settings say.
+
+Each is a warning and not an error, because such settings run, and did so in earlier releases.
+"""
+
+from collections.abc import Iterator
+
+from ferryman.config.declaration import find
+from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.events import Event, OnMessage
+from ferryman.config.settings import Settings
+from ferryman.config.sources import Part, RecordSet, Table, names
+from ferryman.errors import FerrymanError
+from ferryman.findings import Finding
+from ferryman.flows.folder import read_folder
+from ferryman.formats import Rules
+from ferryman.formats.endpoints import rules_of
+from ferryman.jobs import declaring
+from ferryman.jobs.kinds import KINDS
+from ferryman.pipeline import conversion
+from ferryman.store.catalog import relation
+from ferryman.transports.kafka import Kafka
+from ferryman.transports.rabbitmq import RabbitMQ
+
+
+def of_endpoint(settings: Settings, endpoint: Endpoint) -> Iterator[Finding]:
+    """Yield the unused options of one producer or consumer. This imports its functions, and asks no server."""
+    if not _is_importable(endpoint):
+        return
+    if isinstance(endpoint, Producer):
+        yield from _of_producer(endpoint)
+    if isinstance(endpoint, Consumer):
+        yield from _of_subscription(settings, endpoint)
+        yield from _of_consumer(settings, endpoint)
+
+
+def of_parts(producer: Producer) -> Iterator[Finding]:
+    """Yield the parts of a producer's source that its rules do not read. This needs a database connection."""
+    if not (isinstance(producer.source, Table) and producer.source.parts and _is_importable(producer)):
+        return
+    if rules_of(producer) and (shape := conversion.shape_of(producer)):
+        read = {branch.table for branch in shape.branches if branch.many}
+        for table in producer.source.parts:
+            if relation(table).sql not in read:
+                yield _unused(producer, f'the part "{table}"', "the rules do not read it", "add it to the rules")
+
+
+def of_jobs(settings: Settings) -> Iterator[Finding]:
+    """Yield the unused options of events, flows and pools."""
+    for event in settings.events:
+        yield from _of_event(event)
+    if settings.flow_vars and not settings.flows:
+        yield _unused("settings", "flow_vars=", "there are no flows", "name their folder in flows=")
+    flows, faults = read_folder(settings)
+    # A flow that cannot be read may be the one that uses a pool.
+    if all(fault.severity == "warning" for fault in faults):
+        used = {it.pool for it in declaring.reactions(settings, flows)} | {kind.pool for kind in KINDS.values()}
+        for pool in sorted(settings.pools.keys() - used):
+            yield _unused("settings", f'the pool "{pool}"', "no event handler or flow runs in it")
+
+
+def _is_importable(endpoint: Endpoint) -> bool:
+    """A function that cannot be imported might be rules. Another check reports it."""
+    try:
+        rules_of(endpoint)
+    except FerrymanError:
+        return False
+    return True
+
+
+def _unused(location: object, option: str, reason: str, alternative: str = "") -> Finding:
+    fix = f"{alternative}, or remove it" if alternative else "remove it"
+    return Finding(str(location), f"{option} has no effect, because {reason}", fix, "warning")
+
+
+def _of_producer(producer: Producer) -> Iterator[Finding]:
+    rules, source, body_format = rules_of(producer), producer.source, producer.format.lower()
+    if producer.on_capture_error != "record" and not producer.captures:
+        yield _unused(producer, "on_capture_error=", "nothing is captured without source= or rules=")
+    if producer.limits and producer.limits.lag is not None:
+        yield _unused(producer, "Limits(lag=)", "only a consumer has lag", "use oldest=")
+    converts = producer.serializer or rules or producer.xslt or producer.contract or body_format != "json"
+    if producer.timeout and not (converts or producer.routed):
+        yield _unused(producer, "timeout=", "there is no serializer to time")
+    if isinstance(source, RecordSet) and producer.key and names(producer.key) != names(source.by):
+        yield _unused(producer, "RecordSet(by=)", "key= groups the rows instead", "give key= the same columns")
+    if rules:
+        yield from _overridden_by_rules(producer, rules)
+        parts = source.parts.values() if isinstance(source, Table) else ()
+        if any(isinstance(it, Table | RecordSet | Part) and it.columns is not None for it in (source, *parts)):
+            yield _unused(producer, "columns=", "the rules choose what is sent", "drop the other fields from the rules")
+    elif producer.serializer and body_format != "json" and not (body_format == "xml" and producer.xslt):
+        yield _unused(producer, f'format="{producer.format}"', "the serializer makes the body itself", "use rules=")
+
+
+def _of_consumer(settings: Settings, consumer: Consumer) -> Iterator[Finding]:
+    for producer in settings.producers:
+        if producer.name in consumer.suppress and not producer.captures:
+            reason = "that producer captures no table, and enqueue() is never suppressed"
+            yield _unused(consumer, f'suppress=["{producer.name}"]', reason)
+    rules, body_format = rules_of(consumer), consumer.format.lower()
+    handlers = filter(None, [consumer.handler, *consumer.handlers.values()])
+    if all(isinstance(find(handler), Rules) for handler in handlers):
+        yield from _overridden_by_rules(consumer, rules)
+        if consumer.binary:
+            yield _unused(consumer, "binary=", "rules always read the body's bytes")
+    elif body_format != "json" and all(it.format or it.xslt for it in rules):
+        option = f'format="{consumer.format}"'
+        if body_format != "xml":
+            reason = "only rules read this format, and a handler function gets the body as it came"
+            yield _unused(consumer, option, reason, "use rules=")
+        elif consumer.binary and not consumer.xslt:
+            yield _unused(consumer, option, "binary=True gives the handler the bytes as they came")
+
+
+def _overridden_by_rules(endpoint: Endpoint, rules: list[Rules]) -> Iterator[Finding]:
+    """`Rules(...)` takes from its endpoint only what it does not say itself."""
+    own_formats = [(it.format or ("xml" if it.xslt else endpoint.format)).lower() for it in rules]
+    if endpoint.format.lower() not in ("json", *own_formats):
+        yield _unused(endpoint, f'format="{endpoint.format}"', "Rules(...) names another format")
+    if endpoint.xslt and all(it.xslt and str(it.xslt) != str(endpoint.xslt) for it in rules):
+        yield _unused(endpoint, "xslt=", "Rules(...) names another stylesheet")
+
+
+def _of_subscription(settings: Settings, consumer: Consumer) -> Iterator[Finding]:
+    broker = settings.broker_of(consumer)
+    if isinstance(broker, Kafka):
+        # On RabbitMQ, by contrast, bindings that the settings do not know of can bring any routing key.
+        for event in settings.events:
+            topic = event.on.topic if isinstance(event.on, OnMessage) and event.on.consumer == consumer.name else None
+            if topic and not broker.delivers(topic, settings.subscription(consumer)):
+                yield _unused(event, "on=", f'{consumer} does not read "{topic}"', "correct the topic")
+        if consumer.queue:
+            yield _unused(consumer, "queue=", "Kafka has no queues", "use group=")
+        if consumer.exchanges:
+            yield _unused(consumer, "exchanges=", "Kafka has no exchanges")
+    if isinstance(broker, RabbitMQ):
+        if consumer.start != "earliest":
+            yield _unused(consumer, "start=", "a RabbitMQ queue is always read from its head")
+        if consumer.group and consumer.queue:
+            yield _unused(consumer, "group=", "on RabbitMQ it only names the queue, and queue= does that here")
+
+
+def _of_event(event: Event) -> Iterator[Finding]:
+    if not event.cron:
+        if event.timezone != "UTC":
+            yield _unused(event, "timezone=", "there is no cron=")
+        if event.params:
+            yield _unused(event, "params=", "only a start by cron= is given them", "pass them to emit()")
