@@ -4,16 +4,23 @@ A stage folds its own lane before it works on it. Workers of this stage fold the
 that an outage or a pause piles up one state of each key and not one for each change.
 """
 
+import logging
 import time
 
+from ferryman.errors import describe
 from ferryman.pipeline import screening
+from ferryman.pipeline.backstop import BatchRun, reconnect_if_lost
 from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, folding, leases
-from ferryman.store.leases import Lease
+from ferryman.store.encoding import for_database
+from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.queues import Batch, Row
 from ferryman.store.tables import DESERIALIZE, PUBLISH, STAGES
 
+log = logging.getLogger("ferryman")
+
 STANDING_INTERVALS = 3
+RETRY_SECONDS = 10.0
 
 
 def step(worker: Worker, standing: float | None = None) -> bool:
@@ -21,21 +28,35 @@ def step(worker: Worker, standing: float | None = None) -> bool:
     standing = STANDING_INTERVALS * settings.interval if standing is None else standing
     for stage in STAGES.values():
         if lease := leases.take(stage, list(settings.endpoints[stage.kind]), worker.token, standing):
-            began = time.monotonic()
-            with lease.transaction(release=True):
-                if stage is PUBLISH and lease.inherited:
-                    doubts.note_inherited(lease)
-                _fold(lease, lease.cursor.position + 1)
-                # However long the queue, going over it takes a small share of the time.
-                lease.fold_no_sooner_than(settings.interval + 30 * (time.monotonic() - began))
+            try:
+                _fold_standing(lease, settings.interval)
+            except Overtaken:
+                lease.rest(0, None)
+            except Exception as error:  # the lane's own stage can go on, and narrows the fault down when it meets it
+                cause = f"its waiting states cannot be deduplicated: {describe(error)}"
+                log.warning('%s "%s" waits at dedupe: %s', stage.kind, lease.name, cause)
+                reconnect_if_lost()
+                lease.fold_no_sooner_than(RETRY_SECONDS)
+                lease.rest(0, for_database(cause))
             return True
     return False
 
 
-def fold(batch: Batch[Row]) -> None:
+def _fold_standing(lease: Lease, interval: float) -> None:
+    began = time.monotonic()
+    with lease.transaction(release=True):
+        if lease.stage is PUBLISH and lease.inherited:
+            doubts.note_inherited(lease)
+        _fold(lease, lease.cursor.position + 1)
+        # However long the queue, going over it takes a small share of the time.
+        lease.fold_no_sooner_than(interval + 30 * (time.monotonic() - began))
+
+
+def fold(batch: Batch[Row], run: BatchRun) -> None:
     """Leave a batch of states with one for each key, and none that has a later one waiting behind the batch."""
     lease = batch.lease
-    backlog = batch.full and batch.last > lease.folded_to
+    # A narrowed batch touches no other message, or it could be blamed for another's fault.
+    backlog = batch.full and batch.last > lease.folded_to and run.limit is None
     if backlog or len({row.key for row in batch.rows}) < len(batch.rows):
         with lease.transaction():
             batch.drop(_fold(lease, batch.rows[0].position, None if backlog else batch.last))

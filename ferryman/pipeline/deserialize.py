@@ -18,6 +18,7 @@ from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, withou
 from ferryman.jobs import arrivals
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes, user_code
+from ferryman.pipeline.backstop import BatchRun, StageCode
 from ferryman.pipeline.screening import COLUMNS, Loaded, Screening
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
@@ -33,21 +34,31 @@ _CHECK_DEFERRED = "set constraints all immediate"
 
 
 def step(worker: Worker) -> bool:
-    return lanes.serve(worker, DESERIALIZE, _deserialize)
+    return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check))
 
 
-def _deserialize(worker: Worker, lease: Lease) -> bool:
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if no message at all can be recorded as processed."""
+    link = handlers_link(find(worker.settings.consumer(lease.name).using))
+    with queues.blank_message(lease, link) as position:
+        subject = receipts.digest("blank", position)
+        receipts.read([subject])
+        queues.mark_processed(lease, {position: None}, link)
+        receipts.write({subject: receipts.Receipt(None)}, link)
+
+
+def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     settings = worker.settings
     consumer = settings.consumer(lease.name)
     link = handlers_link(find(consumer.using))
     handling = Handling(consumer, settings)
-    batch = queues.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
+    batch = run.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
     if not batch.rows:
         batch.advance()
         lease.release()
         return False
     if consumer.latest:
-        dedupe.fold(batch)
+        dedupe.fold(batch, run)
     # What will never be handled must not take the place of a message that has failed or waits.
     repeats = Screening(lease.endpoint, batch.rows, False).duplicates if consumer.latest and lease.has_parked else {}
     lanes.set_aside(batch, lambda row, earlier: None if row.position in repeats else _relate(consumer, row, earlier))
@@ -57,6 +68,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
     isolation = Isolation(
         worker,
         lease,
+        run,
         link,
         consumer.timeout or settings.handler_timeout,
         line=lambda position: None if rows[position].key is None else (rows[position].topic, rows[position].key),
@@ -67,6 +79,7 @@ def _deserialize(worker: Worker, lease: Lease) -> bool:
 
     with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(link, release=True):
         outcomes.errors = {position: error for position, error in outcomes.errors.items() if position in rows}
+        run.ran_handlers = True
         with applying(link, consumer.name, settings.suppressed_by(consumer)):
             _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
         notes = {position: handling.log(position) for position in rows if position in outcomes}

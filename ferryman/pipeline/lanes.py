@@ -3,15 +3,19 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from ferryman.config.endpoints import Endpoint
 from ferryman.errors import FerrymanError, describe
+from ferryman.narrowing import Narrowing
+from ferryman.pipeline.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
 from ferryman.pipeline.user_code import BATCH_SECONDS
 from ferryman.pipeline.worker import Worker
-from ferryman.store import leases, parking, workers
+from ferryman.store import leases, parking, queues, workers
 from ferryman.store.database import DATABASE_ERRORS, is_outage
+from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
-from ferryman.store.link import Link
+from ferryman.store.link import Link, own
 from ferryman.store.parking import Parked
 from ferryman.store.queues import Batch, Row
 from ferryman.store.tables import DESERIALIZE, Stage
@@ -22,39 +26,73 @@ REVIVED_ROWS = 1000
 """Half a batch: a backfill or a bulk requeue leaves the other half to live messages."""
 
 
-def serve(worker: Worker, stage: Stage, work: Callable[[Worker, Lease], bool]) -> bool:
-    """Returns whether there was work. `work` frees the lane, with its last transaction."""
+def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
+    """Work a batch of the lane that has waited longest, and return whether there was work."""
     names = list(worker.settings.endpoints[stage.kind])
     lease = leases.take(stage, names, worker.token)
     if lease is None:
         return False
     until = time.monotonic() + BATCH_SECONDS
-    worked = _hold(worker, lease, work)
+    worked = _hold(worker, lease, code)
     # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
     while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
         if lease := leases.take(stage, names, worker.token, lane=lease.lane):
-            _hold(worker, lease, work)
+            _hold(worker, lease, code)
     return worked
 
 
-def _hold(worker: Worker, lease: Lease, work: Callable[[Worker, Lease], bool]) -> bool:
+def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
     stage = lease.stage
     try:
         if lease.has_due:
-            with lease.transaction():
-                if stage is DESERIALIZE:
-                    parking.check_waiting(lease, REVIVED_ROWS // 20)
-                parking.revive(lease, REVIVED_ROWS // 20 if stage is DESERIALIZE else REVIVED_ROWS)
-        return work(worker, lease) or not lease.has_due
+            _revive(worker, lease, code)
+        return Backstop(worker, lease, code, partial(_fail_alone, worker)).work() or not lease.has_due
     except Overtaken:
         lease.rest(0, None)
-    except (FerrymanError, *DATABASE_ERRORS) as error:
+    except Exception as error:  # whatever it is, it is recorded on the lane, where `status` finds it
         # No message is to blame for an outage, a dropped column or a handler that cannot be imported. They all wait.
-        log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, describe(error))
+        cause = describe(error, trace=not isinstance(error, (FerrymanError, *DATABASE_ERRORS)))
+        log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, cause)
         interval = worker.settings.interval
-        lease.rest(min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0), describe(error))
+        reconnect_if_lost()
+        lease.rest(min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0), for_database(cause))
         return False
     return True
+
+
+def _revive(worker: Worker, lease: Lease, code: StageCode) -> None:
+    """Put the parked messages that are due back in the queue. One that cannot go back fails where it is."""
+    rows = REVIVED_ROWS // 20 if lease.stage is DESERIALIZE else REVIVED_ROWS
+
+    def bring_back(only: Sequence[int] | None) -> Exception | None:
+        try:
+            with lease.transaction():
+                if lease.stage is DESERIALIZE:
+                    parking.check_waiting(lease, rows, only)
+                parking.revive(lease, rows, only)
+        except DATABASE_ERRORS as error:
+            if is_outage(error) or is_schema_fault(error):
+                raise
+            return error
+        return None
+
+    if bring_back(None):
+        code.check(worker, lease)
+        for group in (narrowing := Narrowing(parking.due(lease, rows))):
+            if (error := bring_back(group)) and not narrowing.split(group):
+                with lease.transaction():
+                    failed = parking.fail_in_place(lease, group[0], describe(error))
+                lease.has_parked = True
+                if failed:
+                    log_failure(lease, lease.stage.failed, group[0], None, describe(error))
+
+
+def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None:
+    """Park the message that the backstop has blamed, and free the lane."""
+    with lease.transaction(release=True):
+        number = queues.fail_alone(lease, position, error)
+        count_failures(lease, worker.settings.endpoints[lease.stage.kind][lease.name], [True], own)
+    log_failure(lease, lease.stage.failed, number, None, error)
 
 
 def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) -> None:
@@ -100,6 +138,7 @@ def count_failures(lease: Lease, endpoint: Endpoint, failed: Sequence[bool], lin
 def log_failure(lease: Lease, status: str, number: int, key: str | None, error: str) -> None:
     details = {lease.stage.kind: lease.name, "message_id": number, "key": key, "status": status}
     cause = error.partition("\n")[0]
+    about = "" if key is None else f" key {key!r},"
     log.warning(
-        '%s "%s": message %d, key %r, %s: %s', lease.stage.kind, lease.name, number, key, status, cause, extra=details
+        '%s "%s": message %d,%s %s: %s', lease.stage.kind, lease.name, number, about, status, cause, extra=details
     )

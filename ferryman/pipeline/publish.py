@@ -1,7 +1,7 @@
 """The publish stage: hand ready bodies to the broker, and record its word on each."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -12,6 +12,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import Outage, storable
 from ferryman.messages import unpack_headers
 from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.backstop import BatchRun, StageCode
 from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, outbox, queues, receipts
 from ferryman.store.database import DATABASE_ERRORS, database
@@ -21,7 +22,7 @@ from ferryman.store.parking import Parked
 from ferryman.store.queues import Batch
 from ferryman.store.receipts import Receipt
 from ferryman.store.tables import MAX_ATTEMPTS, PUBLISH
-from ferryman.transports.protocol import Broker, Envelope, Report, Sender
+from ferryman.transports.protocol import Broker, Envelope, Sender
 
 ROWS = 2000
 
@@ -62,17 +63,17 @@ class Publisher:
         self.to_retry = False
 
     def __call__(self, worker: Worker) -> bool:
-        return lanes.serve(worker, PUBLISH, self._publish)
+        return lanes.serve(worker, PUBLISH, StageCode(self._publish, _check))
 
-    def _publish(self, worker: Worker, lease: Lease) -> bool:
+    def _publish(self, worker: Worker, lease: Lease, run: BatchRun) -> bool:
         settings = worker.settings
         producer = settings.producer(lease.name)
         topic = settings.topic_of(producer)
         _settle_doubts(lease, topic)
-        batch = queues.claim(lease, Waiting, _COLUMNS, ROWS)
+        batch = run.claim(lease, Waiting, _COLUMNS, ROWS)
         found = bool(batch.rows)
         if producer.latest:
-            dedupe.fold(batch)
+            dedupe.fold(batch, run)
             _drop_overtaken(batch, topic)
         lanes.set_aside(batch, _relate)
         bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
@@ -82,28 +83,52 @@ class Publisher:
             lease.release()
             return found
 
-        report = sender(settings, producer).send(_envelopes(rows, producer, topic, lease.sequence), worker.may_go_on)
+        refused, unsent, outage = _send(worker, lease, rows, run)
         if not worker.holds_lease():
             _repair(worker, lease, rows, topic)
-        sent = [index for index in range(len(rows)) if index not in report.refused and index not in report.unsent]
         with lease.transaction(release=True):
-            _record(lease, rows, sent, report, topic, settings.interval)
-            confirmed = {rows[index].position for index in sent} if bodies else set()
-            receipts.write({subject: body for subject, (position, body) in bodies.items() if position in confirmed})
-            outcomes = (
-                [index in report.refused for index in sorted([*sent, *report.refused])] if producer.pause_after else []
-            )
-            lanes.count_failures(lease, producer, outcomes, own)
-            unsent = [rows[index].position for index in report.unsent]
+            _record(lease, rows, run.confirmed, refused, topic, settings.interval)
+            receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
+            if producer.pause_after:
+                answered = [row.position for row in rows if row.position in run.confirmed or row.position in refused]
+                lanes.count_failures(lease, producer, [position in refused for position in answered], own)
             if unsent and producer.latest:
                 doubts.note(lease, unsent)
             batch.advance(left=unsent)
-        if any((rows[index].attempts or 0) + 1 < MAX_ATTEMPTS for index in report.refused):
+        if refused and any((row.attempts or 0) + 1 < MAX_ATTEMPTS for row in rows if row.position in refused):
             self.to_retry = True
-            worker.dismiss()
-        if report.outage:
-            raise Outage(report.outage)
+            # A worker that is narrowing a batch stays, or what the broker has confirmed would be sent again.
+            if run.limit is None:
+                worker.dismiss()
+        if outage:
+            raise Outage(outage)
         return True
+
+
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if the broker's client cannot be made, or no message at all can be recorded as sent."""
+    sender(worker.settings, worker.settings.producer(lease.name))
+    with queues.blank_message(lease) as position:
+        queues.mark_sent(lease, [position], "", [-1], [-1])
+
+
+def _send(
+    worker: Worker, lease: Lease, rows: Sequence[Waiting], run: BatchRun
+) -> tuple[dict[int, str], list[int], str | None]:
+    """Send the rows that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
+
+    Returns the refusals by position, the positions that were not sent, and the outage if there was one.
+    """
+    if not (rows := [row for row in rows if row.position not in run.confirmed]):
+        return {}, [], None
+    settings, producer = worker.settings, worker.settings.producer(lease.name)
+    envelopes = _envelopes(rows, producer, settings.topic_of(producer), lease.sequence)
+    report = sender(settings, producer).send(envelopes, worker.may_go_on)
+    for index, row in enumerate(rows):
+        if index not in report.refused and index not in report.unsent:
+            run.confirmed[row.position] = (report.partitions[index], report.offsets[index])
+    refused = {rows[index].position: error for index, error in report.refused.items()}
+    return refused, sorted(rows[index].position for index in report.unsent), report.outage
 
 
 def sender(settings: Settings, producer: Producer) -> Sender:
@@ -200,14 +225,22 @@ def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence
 
 
 def _record(
-    lease: Lease, rows: Sequence[Waiting], sent: Sequence[int], report: Report, topic: str, interval: float
+    lease: Lease,
+    rows: Sequence[Waiting],
+    confirmed: Mapping[int, tuple[int, int]],
+    refused: Mapping[int, str],
+    topic: str,
+    interval: float,
 ) -> None:
-    partitions, offsets = [report.partitions[i] for i in sent], [report.offsets[i] for i in sent]
-    queues.mark_sent(lease, [rows[index].position for index in sent], topic, partitions, offsets)
-    queues.mark_send_failed(lease, {rows[i].position: storable(error) for i, error in report.refused.items()}, interval)
-    logs.finished("producer", lease.name, "sent", ((rows[index].id, rows[index].key) for index in sent))
-    for index, error in report.refused.items():
-        lanes.log_failure(lease, "send_failed", rows[index].id, rows[index].key, error)
+    sent = [row for row in rows if row.position in confirmed]
+    positions = [row.position for row in sent]
+    partitions, offsets = [confirmed[p][0] for p in positions], [confirmed[p][1] for p in positions]
+    queues.mark_sent(lease, positions, topic, partitions, offsets)
+    queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
+    logs.finished("producer", lease.name, "sent", ((row.id, row.key) for row in sent))
+    for row in rows if refused else ():
+        if row.position in refused:
+            lanes.log_failure(lease, "send_failed", row.id, row.key, refused[row.position])
 
 
 def _repair(worker: Worker, lease: Lease, rows: Sequence[Waiting], topic: str) -> None:

@@ -151,9 +151,7 @@ class Renderer:
         for result in results:
             body = None if result.body is None else to_bytes(result.body)
             if body is not None and len(body) > self.max_body:
-                raise Reject(
-                    f"a body of {len(body)} bytes is over the limit of {self.max_body}; raise Settings(max_body=)"
-                )
+                raise Reject(over_the_limit(len(body), self.max_body))
             if body is not None and self.check:
                 self.check(body)
             key = _bytes(row.raw_key) if result.key is None else to_bytes(result.key)
@@ -173,6 +171,11 @@ class Renderer:
             for message in messages:
                 message.state &= counts[message.topic, message.raw_key] == 1
         return messages
+
+
+def over_the_limit(size: int, max_body: int) -> str:
+    """Return the error of a message whose body is too large."""
+    return f"a body of {size} bytes is over the limit of {max_body}; raise Settings(max_body=)"
 
 
 def _bytes(stored: memoryview | None) -> bytes | None:

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ferryman.config.endpoints import Producer
-from ferryman.errors import FerrymanError, describe
+from ferryman.errors import FerrymanError
 from ferryman.pipeline import conversion, dedupe, lanes, user_code
-from ferryman.pipeline.rendering import ALL_COLUMNS, KEY_COLUMNS, Registered, Rendered, Renderer
+from ferryman.pipeline.backstop import BatchRun, StageCode
+from ferryman.pipeline.rendering import ALL_COLUMNS, KEY_COLUMNS, Registered, Rendered, Renderer, over_the_limit
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
 from ferryman.store import documents, outbox, queues
-from ferryman.store.database import DATABASE_ERRORS, is_outage, sqlstate
+from ferryman.store.database import DATABASE_ERRORS
 from ferryman.store.documents import Shape, Tree
 from ferryman.store.leases import MAX_USER_BATCH, Lease
 from ferryman.store.link import own
@@ -28,22 +29,38 @@ _fitting: dict[str, int] = {}
 
 
 def step(worker: Worker) -> bool:
-    return lanes.serve(worker, SERIALIZE, _serialize)
+    return lanes.serve(worker, SERIALIZE, StageCode(_serialize_with_current_columns, _check))
 
 
-def _serialize(worker: Worker, lease: Lease) -> bool:
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if the source cannot be read at all, or no message can be moved on."""
+    producer = worker.settings.producer(lease.name)
+    tree = _tree(worker, producer)
+    with queues.blank_message(lease) as position:
+        outbox.serialize_in_place(lease, [position], tree, producer.latest, worker.settings.max_body)
+
+
+def _serialize_with_current_columns(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    try:
+        return _serialize(worker, lease, run)
+    except DATABASE_ERRORS:
+        _trees.clear()  # a table may have changed since its columns were looked up
+        raise
+
+
+def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     producer = worker.settings.producer(lease.name)
     renderer = Renderer.of(producer, worker.settings.max_body)
     tree = _tree(worker, producer)
     if renderer.needs_python:
         rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
-        batch = queues.claim(lease, Registered, ALL_COLUMNS, user_code.batch_rows(lease, rows))
+        batch = run.claim(lease, Registered, ALL_COLUMNS, user_code.batch_rows(lease, rows))
     else:
         lease.suspects = 0
-        batch = queues.claim(lease, Registered, KEY_COLUMNS, ROWS)
+        batch = run.claim(lease, Registered, KEY_COLUMNS, ROWS)
     found = bool(batch.rows)
     if producer.latest:
-        dedupe.fold(batch)
+        dedupe.fold(batch, run)
     _follow_parts(batch, producer, tree)
     _inherit_tombstones(batch)
     lanes.set_aside(batch, _replaces if producer.latest else _follows)
@@ -54,6 +71,7 @@ def _serialize(worker: Worker, lease: Lease) -> bool:
         isolation = Isolation(
             worker,
             lease,
+            run,
             own,
             producer.timeout or worker.settings.handler_timeout,
             line=(lambda position: None) if producer.latest else keys.get,
@@ -62,7 +80,7 @@ def _serialize(worker: Worker, lease: Lease) -> bool:
         if renderer.needs_python:
             _render(batch, renderer, tree, isolation, outcomes)
         else:
-            _in_place(batch, producer, tree, outcomes)
+            _in_place(batch, renderer, tree, outcomes)
         _record_failures(batch, producer, outcomes)
         batch.advance(left=[position for position in keys if position not in outcomes])
     if outcomes.results:
@@ -120,45 +138,24 @@ def _cancel_absent(batch: Batch[Registered], tree: Tree | None) -> None:
         raise FerrymanError("it has captured changes waiting, but no source any more; put it back, or discard them")
     parts = [row for row in batch.rows if row.via is not None]
     if parts and tree:
-        absent = _unless_faulty(tree, {row.key or "" for row in parts})
+        absent = outbox.missing(tree, {row.key or "" for row in parts})
         positions = [row.position for row in parts if row.key in absent]
         queues.finish(batch.lease, positions, "cancelled")
         batch.drop(set(positions))
 
 
-def _unless_faulty(tree: Tree, keys: set[str]) -> set[str]:
+def _in_place(batch: Batch[Registered], renderer: Renderer, tree: Tree | None, outcomes: Outcomes) -> None:
+    """Make the bodies in SQL. If some are too large, those fail, and the others stay for the next batch."""
+    if not (positions := [row.position for row in batch.rows if row.position not in outcomes]):
+        return
     try:
         with own.atomic():
-            return outbox.missing(tree, keys)
-    except DATABASE_ERRORS as error:
-        _raise_unless_one_row(error)
-        return set()  # reading the documents will find the row at fault
-
-
-def _raise_unless_one_row(error: Exception) -> None:
-    """A dropped column or a missing right is no message's fault. The lane waits until it is mended."""
-    if is_outage(error) or (sqlstate(error) or "42").startswith(("42", "3F", "57")):
-        _trees.clear()
-        raise error
-
-
-def _in_place(batch: Batch[Registered], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> None:
-    pending = [batch.rows] if batch.rows else []
-    stopped = set()
-    while pending:
-        rows = [row for row in pending.pop() if row.key not in stopped]
-        if positions := [row.position for row in rows]:
-            try:
-                with own.atomic():
-                    outbox.serialize_in_place(batch.lease, positions, tree, producer.latest)
-                outcomes.results.update(dict.fromkeys(positions))
-            except DATABASE_ERRORS as error:
-                _raise_unless_one_row(error)
-                if len(rows) > 1:
-                    pending += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
-                else:
-                    outcomes.errors[positions[0]] = describe(error)
-                    stopped |= {rows[0].key} - {None}
+            outbox.serialize_in_place(batch.lease, positions, tree, renderer.producer.latest, renderer.max_body)
+        outcomes.results.update(dict.fromkeys(positions))
+    except outbox.Oversized as oversized:
+        for row in batch.rows:
+            if size := oversized.sizes.get(row.id):
+                outcomes.errors[row.position] = over_the_limit(size, renderer.max_body)
 
 
 def _render(
@@ -191,16 +188,8 @@ def _with_data(rows: list[Registered], producer: Producer, tree: Tree | None, ou
     reading = [row for row in rows if row.reads and row.position not in outcomes]
     if not reading or tree is None:
         return rows
-    try:
-        with own.atomic():
-            own.run(outbox.READING)
-            texts = documents.read(tree, [row.key or "" for row in reading], size=BATCH_BYTES)
-    except DATABASE_ERRORS as error:
-        _raise_unless_one_row(error)
-        if len(reading) > 1:
-            return _with_data(rows[: rows.index(reading[len(reading) // 2])], producer, tree, outcomes)
-        outcomes.errors[reading[0].position] = describe(error)
-        return rows
+    own.run(outbox.READING)
+    texts = documents.read(tree, [row.key or "" for row in reading], size=BATCH_BYTES)
     for row, text in zip(reading, texts, strict=False):
         row.data = text
     _fitting[producer.name] = (

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ferryman.errors import Outage, Reject, Wait, describe
+from ferryman.narrowing import Narrowing
+from ferryman.pipeline.backstop import BatchRun
 from ferryman.pipeline.worker import Overrun, Worker
 from ferryman.store.database import database, is_misuse, is_outage
 from ferryman.store.leases import Lease
@@ -53,6 +55,7 @@ class Call:
 class Isolation:
     worker: Worker
     lease: Lease
+    batch_run: BatchRun
     link: Link
     timeout: float
     line: Callable[[int], Hashable | None] = lambda position: None
@@ -63,13 +66,13 @@ class Isolation:
 
     def run(self, calls: Sequence[Call], outcomes: Outcomes) -> None:
         """Make each call under a savepoint. One that raises is undone, and split until its failing message is alone."""
-        pending = list(reversed(calls))
         stop_at = time.monotonic() + BATCH_SECONDS
         failures_in_a_row = 0
         savepoint, connection = savepoints(self.link), self.link.driver()
-        while pending and failures_in_a_row != self.patience:
-            call = pending.pop()
-            positions = self._untried(call.positions, outcomes) if outcomes.errors or outcomes.waits else call.positions
+        for call, narrowing, group in _groups(calls):
+            if failures_in_a_row == self.patience:
+                return
+            positions = self._untried(group, outcomes) if outcomes.errors or outcomes.waits else group
             if not positions:
                 continue
             try:
@@ -79,10 +82,9 @@ class Isolation:
                 failures_in_a_row = 0
             except BaseException as error:  # users' code may raise anything, SystemExit included
                 if is_outage(error) and not is_misuse(error, connection):
+                    self.batch_run.lost_connection = bool(connection.closed)
                     raise Outage(describe(error)) from error
-                if len(positions) > 1:
-                    half = len(positions) // 2
-                    pending += [Call(call.function, positions[half:]), Call(call.function, positions[:half])]
+                if narrowing.split(positions):
                     continue
                 if isinstance(error, Wait) and self.may_wait:
                     outcomes.waits[positions[0]] = error
@@ -115,6 +117,12 @@ class Isolation:
         if isinstance(error, Overrun):
             return f"it ran past its time limit of {self.timeout:g} s, and was stopped"
         return describe(error, trace=not isinstance(error, Reject))
+
+
+def _groups(calls: Sequence[Call]) -> Iterator[tuple[Call, Narrowing[int], list[int]]]:
+    for call in calls:
+        for group in (narrowing := Narrowing(call.positions)):
+            yield call, narrowing, group
 
 
 def batch_rows(lease: Lease, rows: int) -> int:

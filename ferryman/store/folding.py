@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
 from ferryman.store.queues import finish
+from ferryman.store.stripping import finish_unwanted
 from ferryman.store.tables import BY_INDEX
 
 WINDOW = 250_000
@@ -72,6 +73,8 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
         {"lane": lease.lane, "first": first, "last": last or 2**63 - 1},
     )
     positions = [int(position) for position in stale.split(",")] if stale else []
-    finish(lease, positions, "duplicate")
+    finish_unwanted(
+        lambda group: finish(lease, group, "duplicate"), lease.stage.queue, lease.lane, "position", positions
+    )
     lease.folded_to = max(lease.folded_to, end or 0)
     return set(positions)

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ferryman.errors import Outage
 from ferryman.store import outbox, parking
 from ferryman.store.bulk import array
+from ferryman.store.encoding import for_database
 from ferryman.store.link import own
 from ferryman.store.message_filter import MAX_ID, Place, Search
+from ferryman.store.stripping import IS_STRIPPED, finish_unwanted
 from ferryman.store.tables import BY_INDEX, insert_from, tallied
 
 Result = TypeVar("Result")
@@ -130,11 +133,12 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         verdicts |= own.rows(
             f"""set local jit = off; with m as materialized (
                 select id, lane, key, key_hash, topic, raw_key, via, ready_at, status, left(data, 1) as data,
+                    {IS_STRIPPED} as stripped,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
                 from {place.table} m where {_among(place)})
             select m.id, case
                 when m.status = 'new' or m.status = 'ready' and not %(reserialize)s then 'pending'
-                when {overtaken} then 'overtaken' else 'requeue' end
+                when m.stripped or {overtaken} then 'overtaken' else 'requeue' end
             from m {_ENDPOINT}""",
             search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize},
         )
@@ -254,15 +258,17 @@ def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str 
         "finished_at": "now()",
         "journal": "ferryman.noted(m.journal, 'discarded', %(reason)s, %(by)s)",
     }
-    parameters = search.parameters | {"chosen": array(ids), "lane": lane, "by": by, "reason": reason}
+    parameters = search.parameters | {"lane": lane, "by": for_database(by), "reason": reason and for_database(reason)}
+
+    def move(place: Place, group: list[int]) -> int:
+        sql = f"""with m as (delete from {place.table} m where m.lane = %(lane)s and {_among(place)} returning *),
+            {tallied(insert_from("m", search.filter.stages[0].history, ending))}"""
+        return int(own.value(sql, parameters | {"chosen": array(group)}))
+
     moved = 0
     for place in (*search.parked, *search.queues):
         if moved < len(ids):
-            moved += own.value(
-                f"""with m as (delete from {place.table} m where m.lane = %(lane)s and {_among(place)} returning *),
-                {tallied(insert_from("m", search.filter.stages[0].history, ending))}""",
-                parameters,
-            )
+            moved += finish_unwanted(partial(move, place), place.table, lane, "id", ids)
     _free_held(search, lane)
     _forget_errors(lane)
     return moved

@@ -43,8 +43,19 @@ def register(
     return link.rows("select id, refusal from ferryman.register(%s, %s::json)", [producer, as_json(messages)])
 
 
-def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool) -> None:
-    """Give changes their default bodies and move them on, without their passing through Python."""
+class Oversized(Exception):
+    """Some bodies are over the limit. `sizes` has their bytes, by the message's id."""
+
+    def __init__(self, sizes: Mapping[int, int]) -> None:
+        super().__init__(sizes)
+        self.sizes = sizes
+
+
+def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:
+    """Give changes their default bodies and move them on, without their passing through Python.
+
+    Raises `Oversized` if a body is over `max_body`. The caller must then roll the move back.
+    """
     # The queue's columns are renamed: a filter that names a dropped column must fail, and not find one of these.
     taken = ", ".join(f'"{name}" as _m_{name}' for name in MESSAGE_COLUMNS)
     document = verbatim(tree.document("_m_key")) if tree else "null"
@@ -61,12 +72,16 @@ def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None
         "error": "null",
     }
     source = "(select * from _taken order by _m_position offset 0) m"
-    own.run(
+    oversized = own.rows(
         f"""{READING} set local enable_seqscan = off;
-        with _taken as (delete from ferryman.to_serialize where {CHOSEN} returning {taken})
-        {insert_from(source, "ferryman.to_publish", ready, prefix="_m_")}""",
-        chosen(lease, positions) | {"latest": latest},
+        with _taken as (delete from ferryman.to_serialize where {CHOSEN} returning {taken}),
+        _made as (
+            {insert_from(source, "ferryman.to_publish", ready, prefix="_m_")} returning id, octet_length(body) as size)
+        select id, size from _made where size > %(max_body)s""",
+        chosen(lease, positions) | {"latest": latest, "max_body": max_body},
     )
+    if oversized:
+        raise Oversized(dict(oversized))
 
 
 def mark_ready(lease: Lease, results: Sequence[Ready]) -> None:

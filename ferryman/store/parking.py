@@ -5,16 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ferryman.errors import FerrymanError
+from ferryman.narrowing import Narrowing
 from ferryman.store.bulk import array
 from ferryman.store.catalog import quoted, relation
 from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import verbatim
+from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import own
 from ferryman.store.queues import park
-from ferryman.store.tables import BY_INDEX, SERIALIZE, insert_from, tallied
+from ferryman.store.stripping import finish_unwanted
+from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, PUBLISH, SERIALIZE, insert_from, tallied
 
 _IN_LANE = "lane = %(lane)s and stage = %(stage)s"
+_DUE = f"{_IN_LANE} and due_at <= now() and (%(only)s::bigint[] is null or id = any (%(only)s::bigint[]))"
 _HELD = "position is not null and due_at is null and status in ('new', 'ready')"
 # A backfill goes in only while the publisher keeps up, or live changes would queue behind it there.
 _PUBLISHER_BEHIND = """exists (
@@ -36,8 +40,31 @@ class Parked:
     """Of an incoming message: the producer whose state it is, or else its type."""
 
 
-def revive(lease: Lease, rows: int) -> bool:
-    """Put due messages back in the queue, at their old places, with all that was held behind them."""
+def due(lease: Lease, rows: int) -> list[int]:
+    """Return the ids of the messages that have been due for longest."""
+    sql = f"{BY_INDEX} select id from ferryman.parked where {_DUE} order by due_at limit %(rows)s"
+    return [number for (number,) in own.rows(sql, lease.parameters | {"rows": rows, "only": None})]
+
+
+def fail_in_place(lease: Lease, number: int, error: str) -> bool:
+    """Fail a parked message that cannot go back into its queue, with no attempts left. False if it is gone."""
+    return bool(
+        own.run(
+            f"""update ferryman.parked set status = %(status)s, due_at = null, error = %(error)s, last_tried_at = now(),
+                position = coalesce(position, ferryman.next_number()),
+                attempts = {MAX_ATTEMPTS if lease.stage is PUBLISH else "coalesce(attempts, 0) + 1"},
+                journal = ferryman.noted(journal, %(status)s, %(error)s)
+            where id = %(id)s and {_IN_LANE}""",
+            lease.parameters | {"id": number, "status": lease.stage.failed, "error": for_database(error)},
+        )
+    )
+
+
+def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
+    """Put due messages back in the queue, at their old places, with all that was held behind them.
+
+    With `only`, the due messages that have other ids stay parked.
+    """
     if lease.stage is SERIALIZE and own.value(
         f"{BY_INDEX} select {_PUBLISHER_BEHIND}", lease.parameters | {"rows": rows}
     ):
@@ -45,7 +72,7 @@ def revive(lease: Lease, rows: int) -> bool:
     fresh = {"position": "coalesce(m.position, ferryman.next_number())"}
     first = own.value(
         f"""{BY_INDEX} with due as (
-            select id, key_hash from ferryman.parked where {_IN_LANE} and due_at <= now() and status <> 'waiting'
+            select id, key_hash from ferryman.parked where {_DUE} and status <> 'waiting'
             order by due_at limit %(rows)s for update
         ),
         m as (
@@ -56,7 +83,7 @@ def revive(lease: Lease, rows: int) -> bool:
         ),
         back as ({insert_from("(select * from m order by id) m", lease.stage.queue, fresh)} returning position)
         select min(position) from back""",
-        lease.parameters | {"rows": rows},
+        lease.parameters | {"rows": rows, "only": only and array(only)},
     )
     if first is not None:
         lease.go_back_to(first)
@@ -88,11 +115,13 @@ def hold(lease: Lease, positions: Sequence[int], behind: Collection[int]) -> Non
 
 def mark_replaced(lease: Lease, ids: Collection[int]) -> None:
     ending = {"status": "'duplicate'", "finished_at": "now()"}
-    own.run(
-        f"""with m as (delete from ferryman.parked where id = any (%(ids)s) and {_IN_LANE} returning *),
-        {tallied(insert_from("m", lease.stage.history, ending))}""",
-        lease.parameters | {"ids": list(ids)},
-    )
+    sql = f"""with m as (delete from ferryman.parked where id = any (%(ids)s) and {_IN_LANE} returning *),
+        {tallied(insert_from("m", lease.stage.history, ending))}"""
+
+    def move(group: list[int]) -> int:
+        return int(own.value(sql, lease.parameters | {"ids": group}))
+
+    finish_unwanted(move, "ferryman.parked", lease.lane, "id", list(ids))
     free_held(lease.stage.name, lease.lane)
 
 
@@ -108,20 +137,20 @@ def free_held(stage: str, lane: int) -> None:
     )
 
 
-def check_waiting(lease: Lease, rows: int) -> None:
+def check_waiting(lease: Lease, rows: int, only: Sequence[int] | None = None) -> None:
     """Make due each waiting message whose row has come, fail those out of time, and look at the rest again later."""
-    due = own.rows(
+    groups = own.rows(
         f"""{BY_INDEX} select awaits ->> 'table', array(select jsonb_object_keys(awaits -> 'match') order by 1),
             array_agg(id)
-        from (select * from ferryman.parked where {_IN_LANE} and due_at <= now() and status = 'waiting'
+        from (select * from ferryman.parked where {_DUE} and status = 'waiting'
               order by due_at limit %(rows)s for update) due
         group by 1, 2""",
-        lease.parameters | {"rows": rows},
+        lease.parameters | {"rows": rows, "only": only and array(only)},
     )
-    if not due:
+    if not groups:
         return
-    ids = [number for _, _, group in due for number in group]
-    arrived = [number for table, columns, group in due for number in _arrived(table, columns, group)]
+    ids = [number for _, _, group in groups for number in group]
+    arrived = [number for table, columns, group in groups for number in _arrived(table, columns, group)]
     late = "'waited ' || (awaits ->> 'timeout') || ' s in vain: ' || error"
     # One whose row is there gets a last call, however late. A handler that waits on regardless gets no more.
     timed_out = own.run(
@@ -145,21 +174,28 @@ def check_waiting(lease: Lease, rows: int) -> None:
 
 
 def _arrived(table: str, columns: Sequence[str], ids: Sequence[int]) -> list[int]:
-    try:
-        with own.atomic():
-            target = relation(table)
-            match = " and ".join(
-                verbatim(f"t.{quoted(column.name)} = (p.awaits -> 'match' ->> ") + f"%s)::{verbatim(column.type)}"
-                for column in map(target.column, columns)
-            )
-            found = own.rows(
-                f"""select id from (select id, awaits from ferryman.parked where id = any (%s) offset 0) p
-                where exists (select from {verbatim(target.sql)} t where {match or "true"})""",
-                [list(ids), *columns],
-            )
-            return [number for (number,) in found]
-    except (FerrymanError, *DATABASE_ERRORS) as error:
-        if is_outage(error):
-            raise
-        # One value that its column cannot hold must not keep the others waiting. It waits out its own time.
-        return [] if len(ids) == 1 else [n for one in ids for n in _arrived(table, columns, [one])]
+    """One value that its column cannot hold must not keep the others waiting. Its message waits out its own time."""
+    arrived = []
+    for group in (narrowing := Narrowing(ids)):
+        try:
+            with own.atomic():
+                arrived += _with_matching_row(table, columns, group)
+        except (FerrymanError, *DATABASE_ERRORS) as error:
+            if is_outage(error):
+                raise
+            narrowing.split(group)
+    return arrived
+
+
+def _with_matching_row(table: str, columns: Sequence[str], ids: list[int]) -> list[int]:
+    target = relation(table)
+    match = " and ".join(
+        verbatim(f"t.{quoted(column.name)} = (p.awaits -> 'match' ->> ") + f"%s)::{verbatim(column.type)}"
+        for column in map(target.column, columns)
+    )
+    found = own.rows(
+        f"""select id from (select id, awaits from ferryman.parked where id = any (%s) offset 0) p
+        where exists (select from {verbatim(target.sql)} t where {match or "true"})""",
+        [ids, *columns],
+    )
+    return [number for (number,) in found]

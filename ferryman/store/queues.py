@@ -1,6 +1,7 @@
 """Claiming a lane's messages, and the transitions by which they leave its queue."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -9,6 +10,7 @@ import msgspec
 from ferryman.errors import Wait, storable
 from ferryman.store.bulk import array
 from ferryman.store.cursor import Snapshot
+from ferryman.store.encoding import for_database
 from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
 from ferryman.store.link import Link, own
 from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, tallied
@@ -159,6 +161,39 @@ def remove(lease: Lease, positions: Sequence[int]) -> None:
             raise Overtaken
 
 
+class _Undo(Exception):
+    """Rolls back the transaction of a blank message."""
+
+
+@contextmanager
+def blank_message(lease: Lease, link: Link = own) -> Iterator[int]:
+    """Put a message with no key and no body in the queue, and yield its position. The block is then rolled back."""
+    with suppress(_Undo), lease.transaction(link):
+        yield link.value(
+            f"""insert into {lease.stage.queue} (id, position, lane, key_hash, registered_at, data)
+            select number, number, %s, 0, now(), 'null' from ferryman.next_number() number returning position""",
+            [lease.lane],
+        )
+        raise _Undo
+
+
+def fail_alone(lease: Lease, position: int, error: str) -> int:
+    """Park a message as failed, with no attempts left, and return its id.
+
+    Nothing of the message leaves the server or enters the history, so its contents cannot be in the way.
+    """
+    own.run("set local statement_timeout = 0")
+    number: int | None = own.value(
+        f"{BY_INDEX} select id from {lease.stage.queue} where lane = %s and position = %s", [lease.lane, position]
+    )
+    if number is None:
+        raise Overtaken
+    status = lease.stage.failed
+    changes = _failure(status) | ({"attempts": str(MAX_ATTEMPTS)} if status == "send_failed" else {})
+    park(lease, [position], status, changes, {"errors": [for_database(error)]})
+    return number
+
+
 def mark_sent(
     lease: Lease, positions: Sequence[int], topic: str, partitions: Sequence[int], offsets: Sequence[int]
 ) -> None:
@@ -174,7 +209,8 @@ def mark_sent(
 def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:
     """The handler's writes must not commit without the status, so a message that is gone undoes the transaction."""
     changes = _TRIED | {"log": _each("logs", "text") if any(logs.values()) else "null"}
-    if finish(lease, list(logs), "processed", changes, {"logs": list(logs.values())}, link) != len(logs):
+    texts = [text and for_database(text, link) for text in logs.values()]
+    if finish(lease, list(logs), "processed", changes, {"logs": texts}, link) != len(logs):
         raise Overtaken
 
 
@@ -196,7 +232,10 @@ def mark_processing_failed(
     lease: Lease, errors: Mapping[int, str], logs: Mapping[int, str | None] | None = None, link: Link = own
 ) -> None:
     positions = sorted(errors)
-    values = {"errors": [errors[p] for p in positions], "logs": [(logs or {}).get(p) for p in positions]}
+    values = {
+        "errors": [for_database(errors[position], link) for position in positions],
+        "logs": [text and for_database(text, link) for text in map((logs or {}).get, positions)],
+    }
     park(
         lease,
         positions,
@@ -211,7 +250,7 @@ def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -
     positions = sorted(errors)
     again = "clock_timestamp() + make_interval(secs => %(interval)s)"
     due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"
-    values = {"errors": [errors[position] for position in positions], "interval": interval}
+    values = {"errors": [for_database(errors[position]) for position in positions], "interval": interval}
     park(lease, positions, "send_failed", _failure("send_failed") | {"due_at": due}, values)
 
 
@@ -231,7 +270,7 @@ def mark_waiting(
         "due_at": "clock_timestamp() + interval '0.5 seconds'",
     }
     values = {
-        "reasons": [reasons[position] for position in positions],
+        "reasons": [for_database(reasons[position], link) for position in positions],
         "awaits": [msgspec.json.encode(_storable(item)).decode() for item in awaits],
     }
     park(lease, positions, "waiting", changes, values, link)

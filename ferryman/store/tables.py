@@ -55,6 +55,11 @@ class Stage:
     """Of a message that waits for it."""
 
     @property
+    def failed(self) -> str:
+        """The status of a message that has failed in it."""
+        return "send_failed" if self.name == "publish" else "processing_failed"
+
+    @property
     def queue(self) -> str:
         return f"ferryman.to_{self.name}"
 
