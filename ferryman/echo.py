@@ -7,6 +7,8 @@ from typing import Any
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.store.link import Link, acting_on, current_link, link_to
+from ferryman.store.session import quote
+from ferryman.store.user_settings import users_calls
 
 _incoming = ContextVar("ferryman_incoming", default=False)
 
@@ -37,12 +39,10 @@ def suppress(*producers: str, using: Any = None) -> Iterator[None]:
 @contextmanager
 def applying(link: Link, consumer: str, suppressed: Sequence[str]) -> Iterator[None]:
     """Mark a handler's transaction. In the database the marks stay to its end, so deferred triggers see them."""
-    link.run(
-        "select set_config('ferryman.origin', %s, true), set_config('ferryman.suppressed', %s, true)",
-        [consumer, ",".join(suppressed)],
-    )
+    marks = {"ferryman.origin": quote(consumer), "ferryman.suppressed": quote(",".join(suppressed))}
     token = _incoming.set(True)
     try:
-        yield
+        with users_calls(link, marks):
+            yield
     finally:
         _incoming.reset(token)

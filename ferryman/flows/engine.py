@@ -110,7 +110,7 @@ class Attempt:
             return None if result is None else self._record(result, None)
 
     def _call(self, function: Any, inputs: dict[str, Any]) -> Ok | Pause:
-        with database.sealed(), self._turn.limited(self._step.timeout or self._turn.settings.job_timeout):
+        with database.sealed(), self._turn.running_users_code(self._step.timeout or self._turn.settings.job_timeout):
             result = function(self._context, **inputs)
         if isinstance(result, Fail):
             raise _Undo(result)

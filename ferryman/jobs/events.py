@@ -38,7 +38,7 @@ def handle(turn: "Turn") -> None:
         raise Outage(f'the settings have no handler "{turn.claim.name}" of event "{turn.event}"')
     function, limit = find(handler.function), handler.timeout or turn.settings.job_timeout
     turn.allow(limit)
-    with turn.limited(limit):
+    with turn.running_users_code(limit):
         function(turn)
     if turn.restarting is not None:
         _restart(turn, turn.restarting)

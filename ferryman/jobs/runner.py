@@ -9,11 +9,13 @@ from ferryman.config.declaration import find
 from ferryman.errors import Outage, Reject, describe
 from ferryman.jobs.job import Again
 from ferryman.jobs.kinds import KINDS
-from ferryman.jobs.turn import Lost, Turn, aside, overran
+from ferryman.jobs.turn import Lost, Turn, overran
 from ferryman.pipeline.worker import Overrun, Worker
 from ferryman.store import jobs
 from ferryman.store.database import DATABASE_ERRORS, database, is_outage, lease_database
 from ferryman.store.jobs import Claim, Outcome
+from ferryman.store.link import lease_link
+from ferryman.store.session import working_as
 
 log = logging.getLogger("ferryman")
 
@@ -48,9 +50,9 @@ class Runner:
         try:
             if claim.crashes >= SUSPECT_CRASHES and not self._alone:
                 with lease_database.borrowed():
-                    jobs.put_back(aside, claim.id, worker.token, 1)
+                    jobs.put_back(lease_link, claim.id, worker.token, 1)
             else:
-                with suppress(Lost):
+                with suppress(Lost), working_as(worker.token):
                     _give_turn(worker, claim)
         finally:
             self._let_suspects_in()
@@ -62,7 +64,7 @@ class Runner:
         self._let_suspects_in()
         if self._held is not None:
             with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-                jobs.put_back(aside, self._held, worker.token)
+                jobs.put_back(lease_link, self._held, worker.token)
 
     def _let_suspects_in(self) -> None:
         if self._alone:

@@ -11,15 +11,14 @@ from ferryman.pipeline.worker import Worker
 from ferryman.store import jobs
 from ferryman.store.database import DATABASE_ERRORS, database, lease_database
 from ferryman.store.jobs import Claim, Outcome, from_json, to_json
-from ferryman.store.link import Link, own
+from ferryman.store.link import Link, lease_link, own
+from ferryman.store.session import Session, session_of
+from ferryman.store.user_settings import users_code
 
 REPORT_SECONDS = 0.5
 REST_SECONDS = (0.001, 0.05)
 """The shortest and the longest rest."""
 SLOWEST_SECONDS = 60.0
-
-aside = Link(lease_database.connection, lease_database.atomic)
-"""For what must show at once, whatever transaction the job has open."""
 
 _RUNNING = Outcome("running")
 
@@ -56,6 +55,7 @@ class Turn(Job):
         self._saved = (claim.checkpoint, claim.done, claim.total, claim.step)
         self._ending: Outcome | None = None
         self._depth = 0
+        self._in_users_code = False
         self._items = 0
         self._counts = False
         self._messages_flow = False
@@ -115,9 +115,11 @@ class Turn(Job):
         outermost = not database.in_transaction()
         self._depth += 1
         try:
-            with database.atomic():
-                jobs.begin(self.worker.token)
+            with database.atomic(settings=Session.start_for_users if self._in_users_code else Session.start):
                 yield
+                if self._in_users_code and outermost:
+                    # Deferred triggers fire first, while the role and settings are still those that the job chose.
+                    own.run(f"set constraints all immediate;{session_of(own.driver()).for_ferryman()}")
                 state = self._state()
                 self._save(own, state, self._ending or _RUNNING)
         except BaseException:
@@ -136,6 +138,16 @@ class Turn(Job):
         self.limit = seconds
         with self.worker.limited(seconds, own.driver(), self._abandon):
             yield
+
+    @contextmanager
+    def running_users_code(self, seconds: float) -> Iterator[None]:
+        """Run users' code under a time limit, and afterwards undo any role or setting that it chose."""
+        self._in_users_code = True
+        try:
+            with users_code(), self.limited(seconds):
+                yield
+        finally:
+            self._in_users_code = False
 
     def end(self, outcome: Outcome) -> None:
         """Give the job its next status: together with the open `transaction`, else at once."""
@@ -174,7 +186,7 @@ class Turn(Job):
             return
         self._reported = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-            flowing = jobs.report(aside, self.id, self.worker.token, (self.done, self.total))
+            flowing = jobs.report(lease_link, self.id, self.worker.token, (self.done, self.total))
             if flowing is None:
                 raise Lost
             self._messages_flow = flowing

@@ -9,7 +9,6 @@ from peewee import fn
 from ferryman.config.settings import Settings
 from ferryman.pipeline.dedupe import STANDING_INTERVALS
 from ferryman.store import schema, workers
-from ferryman.store.database import database
 from ferryman.store.link import own
 from ferryman.store.models import LaneState, StageState, WorkerSlot
 from ferryman.store.tables import BY_INDEX, STAGES
@@ -26,7 +25,7 @@ def workers_wanted(settings: Settings, direction: str) -> list[str]:
     lanes: Any = LaneState.select(LaneState.stage, fn.count(LaneState.id)).group_by(LaneState.stage)
     lanes = lanes.where(LaneState.stage.in_(names), LaneState.name.in_(list(settings.endpoints[stages[0].kind])))
     standing = LaneState.unfolded_since <= fn.now() - too_long
-    with database.atomic():
+    with own.atomic():
         own.run(BY_INDEX)
         work: dict[str, int] = dict(lanes.where(LaneState.free, LaneState.open, LaneState.has_work).tuples())
         work["dedupe"] = len(lanes.where(LaneState.free, LaneState.latest, standing).tuples())

@@ -19,6 +19,7 @@ from ferryman.store.link import own
 from ferryman.store.parking import Parked
 from ferryman.store.queues import BATCH_BYTES, Batch
 from ferryman.store.tables import SERIALIZE
+from ferryman.store.user_settings import users_calls
 
 ROWS = 2000
 CATALOG_SECONDS = 5
@@ -174,7 +175,8 @@ def _render(
         return rendered
 
     groups = [list(rows)] if renderer.takes_batch else [[position] for position in rows]
-    isolation.run([Call(render, group) for group in groups], outcomes)
+    with users_calls(own, documents.OUTPUT_SETTINGS if tree else None):
+        isolation.run([Call(render, group) for group in groups], outcomes)
     done: list[tuple[int, Rendered]] = sorted(outcomes.results.items())
     outbox.mark_ready(lease, [message for _, result in done for message in result.messages])
     queues.remove(lease, [position for position, result in done if result.messages])

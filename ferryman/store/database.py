@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import peewee
@@ -11,6 +11,7 @@ import psycopg2
 from playhouse.pool import MaxConnectionsExceeded, PooledPostgresqlDatabase
 
 from ferryman.errors import FerrymanError, Outage
+from ferryman.store.session import Connection, Session, session_of
 
 POOL_WAIT_SECONDS = 30
 
@@ -84,8 +85,27 @@ class Database(PooledPostgresqlDatabase):
             # The driver's own text would quote the password.
             raise FerrymanError("the database's URL is not of the form postgresql://user:password@host/name") from None
         self.database = given.pop("dbname", None) or given.get("user", "postgres")
-        self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8"}
-        return super()._connect()
+        self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8", "connection_factory": Connection}
+        connection = super()._connect()
+        session_of(connection)
+        return connection
+
+    def begin(self, isolation_level: Any = None, settings: Callable[[Session], str] | None = None) -> None:
+        """Start a transaction. `atomic` passes its arguments here, unless it only makes a savepoint.
+
+        Args:
+            isolation_level: As in peewee.
+            settings: Gives the SQL that is sent along with `BEGIN`. The application's own transactions have none.
+        """
+        if settings is None:
+            super().begin(isolation_level)
+            return
+        try:
+            self.execute_sql(f"begin;{settings(session_of(self.connection()))}")  # type: ignore[no-untyped-call]
+        except DATABASE_ERRORS:
+            with suppress(*DATABASE_ERRORS):
+                super().rollback()
+            raise
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -147,11 +167,17 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, Outage | MaxConnectionsExceeded):
         return True
     if state := sqlstate(error):
-        return state.startswith(_PASSING_STATES) and state != _OVER_A_SET_LIMIT
+        return (state.startswith(_PASSING_STATES) and state != _OVER_A_SET_LIMIT) or _met_standby(error)
     return any(
         type(cause).__name__ in ("OperationalError", "InterfaceError") and type(cause).__module__.startswith("psycopg")
         for cause in _causes(error)
     )
+
+
+def _met_standby(error: BaseException) -> bool:
+    """Whether `SET TRANSACTION READ WRITE` was refused, as when a pooler leads to a standby during a failover."""
+    reports = (cause.diag for cause in _causes(error) if hasattr(cause, "diag"))
+    return any((it.sqlstate, it.source_function) == ("0A000", "call_bool_check_hook") for it in reports)
 
 
 def is_misuse(error: BaseException, connection: Any) -> bool:

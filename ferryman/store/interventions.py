@@ -77,7 +77,7 @@ def between_batches(lane: int, change: Callable[[], Result]) -> Result:
         with own.atomic():
             # A holder's transaction may have the row locked, or may be waiting for the other stage's.
             free = own.value(
-                """set transaction isolation level read committed; set local jit = off;
+                """set local jit = off;
                 select count(*) = (select count(*) from ferryman.lane where id = %(lane)s) from (
                     select from ferryman.lane l where id = %(lane)s
                         and not exists (select from ferryman.worker where token = l.holder and expires_at > now())

@@ -92,11 +92,6 @@ def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
     return Claim(*rows[0]) if rows else None
 
 
-def begin(token: str) -> None:
-    """Name the transaction, so that it is ended if its worker's lease runs out."""
-    own.run("set local application_name = %s", [f"ferryman worker {token}"])
-
-
 def save(
     link: Link,
     job: int,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ferryman.store.bulk import array
 from ferryman.store.cursor import Cursor, Snapshot
 from ferryman.store.link import Link, own
+from ferryman.store.session import working_as
 from ferryman.store.tables import BY_INDEX, Stage
 
 MAX_USER_BATCH = 500
@@ -61,11 +62,7 @@ class Lease:
     @contextmanager
     def transaction(self, link: Link = own, *, release: bool = False) -> Iterator[None]:
         """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
-        with link.atomic():
-            link.run(
-                "set transaction isolation level read committed; set local application_name = %s",
-                [f"ferryman worker {self.token}"],
-            )
+        with working_as(self.token), link.atomic():
             yield
             self._save(link, release)
 

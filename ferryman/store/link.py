@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from inspect import iscoroutinefunction
 from operator import methodcaller
@@ -12,9 +12,11 @@ from typing import Any
 
 import peewee
 import psycopg2.extensions
+from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
 from ferryman.errors import FerrymanError
-from ferryman.store.database import database
+from ferryman.store.database import Database, database, lease_database
+from ferryman.store.session import Session, session_of
 
 Parameters = Mapping[str, object] | Sequence[object] | None
 _ASYNCHRONOUS = "using= cannot take an asynchronous connection; run `select ferryman.enqueue(...)` on it instead"
@@ -27,10 +29,12 @@ class Link:
     atomic: Callable[[], AbstractContextManager[Any]]
     """A transaction, or a savepoint inside one."""
     cursor: Callable[[Any], Any] = methodcaller("cursor")
+    sets_up: bool = False
+    """Whether a statement outside any transaction is sent together with Ferryman's settings."""
 
     def rows(self, sql: str, parameters: Parameters = None) -> list[Any]:
         with self.cursor(self.driver()) as cursor:
-            cursor.execute(sql, parameters)
+            cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return list(cursor.fetchall()) if cursor.description else []
 
     def value(self, sql: str, parameters: Parameters = None) -> Any:
@@ -41,12 +45,29 @@ class Link:
     def run(self, sql: str, parameters: Parameters = None) -> int:
         """Returns how many rows the last statement touched."""
         with self.cursor(self.driver()) as cursor:
-            cursor.execute(sql, parameters)
+            cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return int(cursor.rowcount)
 
+    def _prepared(self, connection: Any, sql: str) -> str:
+        return with_settings(connection, sql) if self.sets_up else sql
 
-own = Link(database.connection, database.atomic)
-"""The current thread's connection of `ferryman.database`."""
+
+def with_settings(connection: Any, sql: str) -> str:
+    """Put Ferryman's settings ahead of a statement that stands alone. PostgreSQL runs them as one transaction."""
+    alone = connection.info.transaction_status == TRANSACTION_STATUS_IDLE
+    return f"{session_of(connection).start()}\n{sql}" if alone else sql
+
+
+def _with_own_settings(pool: Database) -> Link:
+    return Link(pool.connection, partial(pool.atomic, settings=Session.start), sets_up=True)
+
+
+own = _with_own_settings(database)
+"""The current thread's connection of `ferryman.database`. Its transactions run under Ferryman's settings."""
+lease_link = _with_own_settings(lease_database)
+"""The same for `lease_database`, whose writes show at once, whatever transaction the thread has open on `own`."""
+application = Link(database.connection, database.atomic)
+"""The connection of `own`, for the application's transactions, which keep the session's settings."""
 
 _acting: ContextVar[Link | None] = ContextVar("ferryman_link", default=None)
 
@@ -62,7 +83,7 @@ def acting_on(link: Link) -> Iterator[None]:
 
 
 def current_link() -> Link:
-    return _acting.get() or own
+    return _acting.get() or application
 
 
 def link_to(using: Any) -> Link:
@@ -75,7 +96,7 @@ def link_to(using: Any) -> Link:
             )
         return current_link()
     if using is database:
-        return own
+        return application
     if isinstance(using, peewee.Database | peewee.DatabaseProxy):
         return Link(using.connection, using.atomic, _plain_cursor)
     if hasattr(using, "ensure_connection"):

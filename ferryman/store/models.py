@@ -1,15 +1,40 @@
 """peewee models of the two registers, and of what dispatchers select from."""
 
-from peewee import BigIntegerField, BlobField, BooleanField, DateTimeField, Field, IntegerField, Model, TextField
+from typing import Any
+
+from peewee import (
+    BigIntegerField,
+    BlobField,
+    BooleanField,
+    DatabaseProxy,
+    DateTimeField,
+    Field,
+    IntegerField,
+    Model,
+    TextField,
+)
 
 from ferryman.store.database import database
+from ferryman.store.link import with_settings
+
+
+class _WithSettings(DatabaseProxy):
+    """`ferryman.database`, but a query outside any transaction runs under Ferryman's settings."""
+
+    def execute(self, query: Any, **options: Any) -> Any:
+        sql, parameters = database.get_sql_context(**options).sql(query).query()  # type: ignore[no-untyped-call]
+        return database.execute_sql(with_settings(database.connection(), sql), parameters)  # type: ignore[no-untyped-call]
+
+
+_registers = _WithSettings()
+_registers.initialize(database)
 
 
 class Stored(Model):
     """The tables are made by `ferryman migrate`, never from these models."""
 
     class Meta:
-        database = database
+        database = _registers
         schema = "ferryman"
         legacy_table_names = False
 

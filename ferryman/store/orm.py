@@ -18,6 +18,7 @@ from ferryman.errors import FerrymanError, Outage, describe
 from ferryman.store.database import database, is_outage, sqlstate
 from ferryman.store.link import Link, link_to, own
 from ferryman.store.savepoints import SWALLOWED
+from ferryman.store.session import has_session, session_of
 
 SESSION_WAIT_SECONDS = 5
 
@@ -64,6 +65,8 @@ def _guarded(link: Link, batch: Callable[[Link], AbstractContextManager[None]], 
         depth += 1
         try:
             with link.atomic() if depth > 1 else batch(link):
+                if depth == 1:
+                    _start(link)
                 yield
                 check()
         except Exception as error:
@@ -77,6 +80,14 @@ def _guarded(link: Link, batch: Callable[[Link], AbstractContextManager[None]], 
             depth -= 1
 
     return replace(link, atomic=atomic)
+
+
+def _start(link: Link) -> None:
+    """Give a batch's transaction its settings. The isolation level must be set before the defaults can be read."""
+    connection = link.driver()
+    if not has_session(connection):
+        link.run("set transaction isolation level read committed, read write")
+    link.run(session_of(connection, link.cursor).start_for_users())
 
 
 @contextmanager

@@ -52,8 +52,7 @@ def exclusively(change: Callable[[], Result], patience: float, waiting: Callable
         try:
             with own.atomic():
                 own.run(
-                    f"""set transaction isolation level read committed;
-                    select pg_advisory_xact_lock(hashtext('ferryman.migrate'));
+                    f"""select pg_advisory_xact_lock(hashtext('ferryman.migrate'));
                     set local lock_timeout = '{LOCK_TIMEOUT}'"""
                 )
                 return change()

@@ -17,6 +17,7 @@ from ferryman.store.documents import Tree
 from ferryman.store.leases import MAX_USER_BATCH
 from ferryman.store.link import own
 from ferryman.store.queues import BATCH_BYTES
+from ferryman.store.user_settings import users_code
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -78,9 +79,8 @@ class Rows:
         """Whatever the serializer writes is undone, since nothing is sent."""
         products: list[Product] = []
         with suppress(_Undo), own.atomic(), database.sealed():
-            own.run(documents.PIN_OUTPUT)
             for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:
-                with self._turn.limited(self._timeout):
+                with users_code(documents.OUTPUT_SETTINGS), self._turn.limited(self._timeout):
                     rendered = self.renderer.render(group, recipients)
                 products += map(self._product, group, rendered)
             raise _Undo
