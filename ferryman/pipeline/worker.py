@@ -21,7 +21,7 @@ from ferryman.errors import FerrymanError, describe
 from ferryman.store import workers
 from ferryman.store.database import DATABASE_ERRORS, database, lease_database
 from ferryman.store.encoding import for_database
-from ferryman.store.link import Link
+from ferryman.store.link import Link, lease_link
 from ferryman.store.orm import close_thread_connections
 
 log = logging.getLogger("ferryman")
@@ -30,8 +30,6 @@ RENEW_SECONDS = 1.5
 LINGER_SECONDS = 2.0
 INTERRUPT_GRACE_SECONDS = 2.0
 SHUTDOWN_GRACE_SECONDS = 4.0
-
-_leases = Link(lease_database.connection, lease_database.atomic)
 
 
 class Overrun(BaseException):
@@ -81,7 +79,7 @@ class Worker:
         asked = time.monotonic()
         process = f"{socket.gethostname()}:{os.getpid()}"
         with lease_database.borrowed():
-            slot = workers.enlist(_leases, self.stage, self.pool, self._maximum, self.token, process)
+            slot = workers.enlist(lease_link, self.stage, self.pool, self._maximum, self.token, process)
         if slot is not None:
             self.slot = slot
             self._extend(asked)
@@ -129,9 +127,9 @@ class Worker:
         # If the database is away the lease runs out by itself.
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
             if call and call.interrupted:
-                call.on_abandon(_leases)
+                call.on_abandon(lease_link)
                 self.unfinished = True
-            workers.retire(_leases, self.token, abandoned=abandoned)
+            workers.retire(lease_link, self.token, abandoned=abandoned)
         if call:
             database.write_off(call.connection)
 
@@ -200,8 +198,8 @@ class Worker:
     def _renew(self) -> None:
         asked = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-            error = self.error and for_database(self.error, _leases)
-            within = workers.renew(_leases, self.token, self._maximum, self.behind, error)
+            error = self.error and for_database(self.error, lease_link)
+            within = workers.renew(lease_link, self.token, self._maximum, self.behind, error)
             if within is None or not self.holds_lease():
                 self._held_until = 0.0
                 return
