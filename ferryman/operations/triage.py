@@ -19,7 +19,7 @@ class Outcome:
     changed: int = 0
     """Requeued or discarded. In a dry run, how many would be."""
     overtaken: int = 0
-    """Skipped, because a newer message of the key has passed."""
+    """Skipped, because a newer message of the key has passed, or because the history could not keep their contents."""
     pending: int = 0
     """Not requeued, because they are on their way already."""
     finished: int = 0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ferryman.errors import storable
+from ferryman.store.encoding import for_database
 from ferryman.store.link import own
 
 
@@ -21,9 +22,10 @@ class Act:
 
 def record(by: str, action: str, target: str, detail: str | None = None, messages: int | None = None) -> int:
     """Call it in the transaction that does the act. Returns the entry's id."""
+    by, target, detail = (for_database(storable(text or "")) for text in (by, target, detail))
     number: int = own.value(
         "insert into ferryman.audit (by, action, target, detail, messages) values (%s, %s, %s, %s, %s) returning id",
-        [storable(by), action, storable(target), storable(detail) if detail else None, messages],
+        [by, action, target, detail or None, messages],
     )
     return number
 

@@ -176,7 +176,7 @@ def requeue(
         "chosen": array(ids),
         "delays": [delays[number] for number in ids],
         "start": start,
-        "by": by,
+        "by": for_database(by),
         "force": force,
         "reserialize": reserialize,
     }

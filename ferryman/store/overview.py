@@ -119,10 +119,15 @@ def stages() -> dict[str, tuple[int | None, datetime | None]]:
 
 
 def lane_errors() -> list[tuple[int, str, str]]:
-    """The endpoint, the stage, and why its work waits. A lane that has no work left is passed over."""
+    """Return the endpoint, the stage, and why its work waits. A lane that has no work left is passed over.
+
+    A worker that dies records no error, so a lane that is taken again and again, and never freed, counts too.
+    """
     return own.rows(
-        """select distinct on (endpoint, stage) endpoint, stage, error from ferryman.lane l
-        where error is not null
+        """select distinct on (endpoint, stage) endpoint, stage, coalesce(error,
+            'workers have taken a lane ' || unreleased || ' times without finishing a batch (see their logs)')
+        from ferryman.lane l
+        where (error is not null or unreleased >= 5)
             and (select has_work from ferryman.lane_state s where (s.stage, s.id) = (l.stage, l.id))
         order by endpoint, stage, served_at desc"""
     )
