@@ -12,7 +12,7 @@ from ferryman.config.settings import Settings
 from ferryman.config.sources import Part, RecordSet, Table, names
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
-from ferryman.flows.folder import read_folder
+from ferryman.flows.folder import Loaded, read_folder
 from ferryman.formats import Rules
 from ferryman.formats.endpoints import rules_of
 from ferryman.jobs import declaring
@@ -52,11 +52,25 @@ def of_jobs(settings: Settings) -> Iterator[Finding]:
     if settings.flow_vars and not settings.flows:
         yield _unused("settings", "flow_vars=", "there are no flows", "name their folder in flows=")
     flows, faults = read_folder(settings)
+    yield from _of_letter_case(settings, flows)
     # A flow that cannot be read may be the one that uses a pool.
     if all(fault.severity == "warning" for fault in faults):
         used = {it.pool for it in declaring.reactions(settings, flows)} | {kind.pool for kind in KINDS.values()}
         for pool in sorted(settings.pools.keys() - used):
             yield _unused("settings", f'the pool "{pool}"', "no event handler or flow runs in it")
+
+
+def _of_letter_case(settings: Settings, flows: list[Loaded]) -> Iterator[Finding]:
+    """A flow may name an event or a pool that the settings lack, so a slip in letter case makes a new one."""
+    events = [event.name for event in settings.events]
+    for it in flows:
+        named = [("trigger", list(it.flow.triggers), events), ("pool", [it.flow.pool], list(settings.pools))]
+        for option, given, declared in named:
+            by_lower_case = {name.lower(): name for name in declared}
+            for name in given:
+                if name not in declared and (meant := by_lower_case.get(name.lower())):
+                    cause = f'the {option} "{name}" is not the settings\' "{meant}", because letter case counts'
+                    yield Finding(it.file.location([option]), cause, f'write "{meant}"', "warning")
 
 
 def _is_importable(endpoint: Endpoint) -> bool:

@@ -101,3 +101,12 @@ def test_check_warns_of_them_and_the_settings_still_migrate(shop, tmp_path):
 
 def test_the_case_of_a_formats_name_does_not_change_its_meaning():
     assert format_of(producer(format="JSON", xslt="a.xsl")) == format_of(producer(format="json", xslt="a.xsl"))
+
+
+@pytest.mark.parametrize(("trigger", "pool", "lines"), [("paid", "mail", []), ("Paid", "MAIL", ["2", "3"])])
+def test_a_flow_saved_on_windows_is_warned_of_names_that_differ_only_in_case(tmp_path, trigger, pool, lines):
+    text = f"name: a\ntrigger: {trigger}\npool: {pool}\nsteps:\n  - {{id: nap, use: wait, with: {{for: 1s}}}}\n"
+    (tmp_path / "a.YAML").write_text(text, "utf-8-sig", newline="\r\n")
+    events = [Event("paid", [EventHandler(print, pool="mail")])]
+    found = unused_options.of_jobs(Settings("shop", events=events, pools={"mail": 1}, flows=tmp_path))
+    assert [it.location.rpartition(":")[2] for it in found] == lines
