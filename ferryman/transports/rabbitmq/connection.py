@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import pika
 from pika import exceptions
 
 from ferryman.errors import Outage
 
 from .endpoint import Endpoint
+from .pika_internals import PikaConnection, forget_consumers
 
 SILENCE_SECONDS = 4.5
 """Seconds of silence that make an outage."""
@@ -43,7 +43,7 @@ class Connection:
         self.changed = threading.Event()
         self._endpoint = endpoint
         self._opened = False
-        self._pika: Any = pika.SelectConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
+        self._pika: Any = PikaConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
         self._pika.add_on_connection_blocked_callback(self._on_blocked)
         self._pika.add_on_connection_unblocked_callback(self._on_unblocked)
         self._thread = threading.Thread(target=self._run, name="ferryman-rabbitmq", daemon=True)
@@ -119,7 +119,7 @@ class Connection:
     def give_up(self, cause: str) -> Outage:
         """Drop the connection and whatever it has not yet written."""
         self._fail(f"is unavailable: {cause}")
-        self.post(self._drop)
+        self.post(self._pika.abort)
         return Outage(self.failure)
 
     def close(self) -> None:
@@ -139,15 +139,8 @@ class Connection:
 
     def _close(self) -> None:
         if self.channel is not None:
-            # pika would cancel the consumer first. The queue then turns to the next one at once, and gives it later
-            # messages while this channel still holds earlier ones. Closing alone returns those in the same step.
-            self.channel._consumers.clear()
+            forget_consumers(self.channel)
         self._pika.close()
-
-    def _drop(self) -> None:
-        if not self._pika.is_closed:
-            # pika's `close` waits for the broker's answer, and it has no public call that does not.
-            self._pika._terminate_stream(exceptions.ConnectionOpenAborted("given up"))
 
     def _fail(self, state: str) -> None:
         self.failure = self.failure or f"RabbitMQ at {self._endpoint} {state}"

@@ -12,6 +12,7 @@ from .backlog import Backlog
 from .connection import NOT_FOUND, Connection, Refused
 from .declarations import declare_on
 from .endpoint import Endpoint
+from .pika_internals import deliver_undecodable
 from .properties import record_of
 from .topology import Layout
 
@@ -80,15 +81,10 @@ class RabbitReader:
         channel.add_on_cancel_callback(
             lambda _: self._connection.give_up(f'queue "{self._queue}" was deleted or has failed')
         )
-        deliver = channel._on_deliver
+        deliver_undecodable(channel, self._note_fault)
 
-        def keep_unreadable(method: Any, header: Any, body: bytes) -> None:
-            """pika rejects a message whose headers nest too deeply, and the broker would then drop it."""
-            error, header.decode_error = header.decode_error, None
-            self._fault = None if error is None else f"its properties could not be read: {error}"
-            deliver(method, header, body)
-
-        channel._on_deliver = keep_unreadable
+    def _note_fault(self, error: Exception | None) -> None:
+        self._fault = None if error is None else f"its properties could not be read: {error}"
 
     def _on_delivery(self, _: Any, method: Any, properties: Any, body: bytes) -> None:
         record = record_of(method.routing_key, properties, body)
