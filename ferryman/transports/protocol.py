@@ -106,8 +106,9 @@ class Sender(Protocol):
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
         """Send, and wait for the broker's word on each. A broker's trouble is reported, never raised.
 
-        An outage ends the call within about five seconds. Once `may_go_on()` is false (the lease has run out, or the
-        process is stopping) nothing more is handed to the broker. Nothing stays queued in the client afterwards.
+        A broker that stops answering ends the call within about five seconds. One that is only slow is waited for.
+        Once `may_go_on()` is false (the lease has run out, or the process is stopping) nothing more is handed to the
+        broker. Nothing stays queued in the client afterwards.
         """
 
     def close(self) -> None: ...

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from ferryman.errors import Outage
+from ferryman.narrowing import Narrowing
 from ferryman.transports.protocol import Envelope, Report
 
 
@@ -40,12 +41,15 @@ def send_in_halves(
 
     `attempt` sends a group once, and returns those that may have failed through no fault of their own.
     """
-    groups = [round_]
+    groups = Narrowing(round_)
     try:
-        while groups and may_go_on():
-            if doubtful := attempt(groups.pop()):
-                middle = len(doubtful) // 2
-                groups += filter(None, (doubtful[middle:], doubtful[:middle]))
+        for group in groups:
+            if not may_go_on():
+                break
+            failed = attempt(group)
+            # The last one left of a larger group is tried alone too, because the error may have been another's.
+            if not groups.split(failed) and failed and may_go_on():
+                attempt(failed)
     except Outage as outage:
         report.outage = str(outage)
 

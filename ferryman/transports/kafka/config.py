@@ -64,6 +64,8 @@ _PRODUCER: dict[str, Any] = {
     "message.timeout.ms": 0,
     # Never waited out: each send ends with a flush. It keeps a batch from leaving in crumbs while it is handed over.
     "linger.ms": 100,
+    # The longest allowed. A request must cross a slow link within it, and the sender notices a dead broker by itself.
+    "socket.timeout.ms": 300_000,
     "topic.metadata.propagation.max.ms": 3000,
 }
 _CONSUMER: dict[str, Any] = {
@@ -75,7 +77,8 @@ _CONSUMER: dict[str, Any] = {
     "max.poll.interval.ms": 9000,
     "topic.metadata.refresh.interval.ms": 3000,
     "metadata.max.age.ms": 60_000,
-    "socket.timeout.ms": 10_000,
+    # A fetch that takes longer than this to cross a slow link is dropped and asked for again, for ever.
+    "socket.timeout.ms": 60_000,
     "queued.min.messages": 20_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 8 << 20,

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,23 +11,43 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from ferryman.errors import Outage
 from ferryman.messages import to_bytes
+from ferryman.transports.progress import ProgressWatch
 from ferryman.transports.protocol import Envelope, Report
 
-from .clients import PATIENCE, Trouble, create
+from .clients import Trouble, create
 from .config import Config
+from .probe import LeaderProbe
 from .records import headers_of
 
 FLIGHT_BYTES = 4 << 20
-"""How much is copied into the client before the broker's word is awaited."""
-_SLOWEST_LINK = 4 << 20
-"""Bytes a second. A large flight is given time to travel."""
+"""How much is copied into the client before confirmations are awaited."""
 _ANY_PARTITION = -1
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
 """A fatal error is printed at any log level, though here it only means that another producer takes over."""
 
 
+class _Throttle:
+    """A client's `throttle_cb`. After a request that exceeds a quota, the broker reads no other for a stated time."""
+
+    def __init__(self, users_callback: Callable[[Any], object] | None) -> None:
+        self.until = 0.0
+        self._users_callback = users_callback
+
+    def __call__(self, event: Any) -> None:
+        self.until = max(self.until, time.monotonic() + event.throttle_time)
+        if self._users_callback:
+            self._users_callback(event)
+
+
 class PooledProducer:
-    """With `gapless`, the first failure stops the producer, so that nothing queued behind it can pass."""
+    """Sends messages and waits for their confirmations.
+
+    Args:
+        config: The cluster's settings.
+        source: The deployment's name.
+        max_body: The size of the largest body, in bytes.
+        gapless: Whether the first failure stops the producer, so that nothing queued behind it can pass.
+    """
 
     def __init__(self, config: Config, source: str, max_body: int, *, gapless: bool) -> None:
         self.gapless = gapless
@@ -39,7 +59,11 @@ class PooledProducer:
         self._prefix = config.prefix
         self._source = ("ce_source", to_bytes(source))
         self._trouble = Trouble(config)
-        settings = config.for_producer(max_body) | {"error_cb": self._trouble}
+        self._throttle = _Throttle(config.settings.get("throttle_cb"))
+        self._probe = LeaderProbe(config)
+        settings = config.for_producer(max_body) | {"error_cb": self._trouble, "throttle_cb": self._throttle}
+        # After this long the client drops a request and starts it again, so waiting longer gains nothing.
+        self._request_timeout = int(settings["socket.timeout.ms"]) / 1000
         if gapless:
             settings["enable.gapless.guarantee"] = True
         if settings.get("log_level") == 0:
@@ -52,6 +76,7 @@ class PooledProducer:
         self._serve(self._producer.poll, 0)
         if self.fatal is not None:
             return self.fatal
+        timeout += max(0.0, self._throttle.until - time.monotonic())
         try:
             with self._trouble.as_outage(partial(self._serve, self._producer.poll)):
                 error: KafkaError | None = self._producer.list_topics(name, timeout=timeout).topics[name].error
@@ -71,7 +96,7 @@ class PooledProducer:
     def deliver(
         self,
         envelopes: Sequence[Envelope],
-        indexes: Iterable[int],
+        indexes: Sequence[int],
         report: Report,
         may_go_on: Callable[[], bool],
         partitions: Mapping[str | None, int] | None = None,
@@ -92,12 +117,13 @@ class PooledProducer:
                 errors[index] = error
 
         produce, prefix, source = self._producer.produce, self._prefix, self._source
+        wait = partial(self._wait, envelopes, indexes, may_go_on)
         size = 0
         try:
             for index in indexes:
                 envelope = envelopes[index]
                 if size > FLIGHT_BYTES:
-                    self._wait(size, may_go_on)
+                    wait(size)
                     size = 0
                     if self.spent or (errors and self.gapless) or not may_go_on():
                         break
@@ -116,7 +142,7 @@ class PooledProducer:
                     try:
                         produce(*arguments)
                     except BufferError:
-                        self._wait(size, may_go_on)
+                        wait(size)
                         size = 0
                         if self.spent or (errors and self.gapless):
                             break
@@ -127,24 +153,35 @@ class PooledProducer:
                     if self.gapless or self.spent:
                         break
                 size += 200 + len(envelope.body or b"")
-            self._wait(size, may_go_on)
+            wait(size)
         except BaseException:
             self._abandon()
             raise
         return errors
 
-    def _wait(self, size: int, may_go_on: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE + size / _SLOWEST_LINK
+    def _wait(
+        self, envelopes: Sequence[Envelope], indexes: Sequence[int], may_go_on: Callable[[], bool], size: int
+    ) -> None:
+        """Wait until the client holds no more messages. It was given `size` bytes of those that `indexes` names."""
+        watch, waiting_before = None, None
         while may_go_on():
-            if self._serve(self._producer.flush, 0.1) == 0:
+            waiting = self._serve(self._producer.flush, 0.1)
+            if waiting == 0:
                 self._serve(self._producer.poll, 0)
                 self._trouble.clear()
                 return
             if self.spent:
                 # What is already on its way is still answered, which spares sending it again.
                 self._producer.purge(in_queue=True, in_flight=False, blocking=False)
-            if time.monotonic() > deadline:
-                symptom = "nothing was confirmed in time (no connection, no leader or too few in-sync replicas)"
+            if watch is None:
+                topics = {self._prefix + envelopes[index].topic for index in indexes}
+                watch = ProgressWatch(partial(self._probe.require_writable, topics), size, self._request_timeout)
+            # The count includes events other than confirmations, so only a new low is progress.
+            if waiting is not None and (waiting_before is None or waiting < waiting_before):
+                waiting_before = waiting
+                watch.note_progress()
+            watch.expect_nothing_until(self._throttle.until)
+            if symptom := watch.reason_to_give_up():
                 raise Outage(self._trouble.explain(symptom))
         self._abandon()
 

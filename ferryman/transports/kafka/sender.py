@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError
 
 from ferryman.errors import Outage, storable
+from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
-from .clients import MISSING, PATIENCE
+from .clients import MISSING
 from .cluster import Cluster
 from .config import Config
 from .producer import PooledProducer
@@ -20,6 +21,7 @@ _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _CREATION_TIME = 2.0
 """A broker that creates topics on use says for a moment that they do not exist."""
 _TIMEOUT_WHILE_DOWN = 0.5
+_FULL_TIMEOUT_EVERY = 15.0
 _PIPELINE_FROM = 4
 """With this many messages of one ordering key in a batch, a round trip for each is too slow."""
 
@@ -47,13 +49,28 @@ class KafkaSender:
         self.config = config
         self.down = False
         self.missing_since: dict[str, float] = {}
+        self._full_timeout_at = 0.0
         self._source, self._max_body = source, max_body
         self._idle: dict[bool, list[PooledProducer]] = {False: [], True: []}
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
         report = _Send(self, envelopes, may_go_on).run()
+        if report.outage is not None and not self.down:
+            self._full_timeout_at = time.monotonic()
         self.down = report.outage is not None
         return report
+
+    def look_up_timeout(self) -> float:
+        """Return how many seconds to wait for a topic's metadata.
+
+        During an outage it is short, so that workers are not tied up. Now and then it is full even so, or a cluster
+        that comes back behind a slow link would never be seen to answer.
+        """
+        if self.down:
+            if time.monotonic() - self._full_timeout_at < _FULL_TIMEOUT_EVERY:
+                return _TIMEOUT_WHILE_DOWN
+            self._full_timeout_at = time.monotonic()
+        return SILENCE_SECONDS
 
     def close(self) -> None:
         for producers in self._idle.values():
@@ -163,11 +180,12 @@ class _Send:
         """Ask about new topics first: a message for a missing one would wait in the client for half a minute."""
         sender = self._sender
         unknown = (topics if sender.down else topics - producer.topics) - self._closed_topics.keys()
+        timeout = sender.look_up_timeout()
         while unknown:
             for topic in list(unknown):
                 error: KafkaError | None = KafkaError(KafkaError.TOPIC_EXCEPTION)
                 if _TOPIC_NAME.fullmatch(self._prefix + topic):
-                    error = producer.look_up(topic, _TIMEOUT_WHILE_DOWN if sender.down else PATIENCE)
+                    error = producer.look_up(topic, timeout)
                 if error is None:
                     sender.missing_since.pop(topic, None)
                 elif error.code() in MISSING and self._may_be_coming(topic):

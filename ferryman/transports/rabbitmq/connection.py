@@ -9,12 +9,10 @@ from typing import Any
 from pika import exceptions
 
 from ferryman.errors import Outage
+from ferryman.transports.progress import SILENCE_SECONDS
 
 from .endpoint import Endpoint
 from .pika_internals import PikaConnection, forget_consumers
-
-SILENCE_SECONDS = 4.5
-"""Seconds of silence that make an outage."""
 
 ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED = 403, 404, 406
 
@@ -41,6 +39,8 @@ class Connection:
         """Why the broker has stopped reading from this connection."""
         self.refusal: Refused | None = None
         self.changed = threading.Event()
+        self.unsent_bytes = 0
+        """How much had yet to reach the other end at the last `measure_unsent`."""
         self._endpoint = endpoint
         self._opened = False
         self._pika: Any = PikaConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
@@ -55,6 +55,14 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def received_bytes(self) -> int:
+        return int(self._pika.bytes_received)
+
+    def measure_unsent(self) -> None:
+        """Have the connection's thread bring `unsent_bytes` up to date, without waiting for it."""
+        self.post(lambda: setattr(self, "unsent_bytes", self._pika.unsent_bytes()))
 
     def post(self, action: Callable[[], object]) -> None:
         """Have the connection's thread do something, without waiting for it."""

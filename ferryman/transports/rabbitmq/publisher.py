@@ -9,16 +9,18 @@ from pika.spec import Basic
 
 from ferryman.errors import Outage
 from ferryman.messages import to_bytes
+from ferryman.transports.progress import ProgressWatch
 
-from .connection import SILENCE_SECONDS, Connection
+from .connection import Connection
 from .endpoint import Endpoint
 from .properties import Properties
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
 """Handed over at a time, so that the broker works on one step while the next is encoded."""
 _FLIGHT_BYTES = 4 << 20
-_SLOWEST = 4 << 20
-"""Bytes a second. A large flight is given time to travel."""
+_LONGEST_STALL_SECONDS = 60.0
+_HEARTBEAT_BYTES = 64
+"""So few bytes leave even while no message does."""
 
 
 class Publication(NamedTuple):
@@ -30,7 +32,7 @@ class Publication(NamedTuple):
 
 @dataclass
 class Answers:
-    """The broker's word on a group of publications."""
+    """What the broker has answered to a group of publications."""
 
     confirmed: set[int] = field(default_factory=set)
     """Those that were returned are confirmed as well."""
@@ -40,8 +42,11 @@ class Answers:
 
 
 class Publisher:
+    """Publishes messages and collects their confirms, on a connection of its own to `endpoint`."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.connection = Connection(endpoint)
+        self._endpoint = endpoint
         self._confirming: Any = None
         self._answers = Answers()
         self._unanswered: dict[int, int] = {}
@@ -71,22 +76,36 @@ class Publisher:
                 flight_size += step_size
                 step, step_size = [], 0
                 if flight_size >= _FLIGHT_BYTES:
-                    self.settle(flight_size)
+                    self.settle(flight_size, may_go_on)
                     flight_size = 0
         else:
             self._hand_over(step, may_go_on)
-        self.settle(flight_size + step_size)
+        self.settle(flight_size + step_size, may_go_on)
 
-    def settle(self, size: int = 0) -> None:
-        """Wait until every publication is answered. Silence is an outage; slow progress is not."""
+    def settle(self, size: int = 0, may_go_on: Callable[[], bool] = lambda: True) -> None:
+        """Wait until every publication is answered, however slowly the link or the broker works.
+
+        Args:
+            size: How many bytes await their confirms.
+            may_go_on: Once it is false, confirms have two more seconds. Then the connection is dropped.
+        """
         connection = self.connection
-        while self._unanswered:
-            before = len(self._unanswered)
-            connection.wait(lambda: connection.alarm or not self._unanswered, SILENCE_SECONDS + size / _SLOWEST)
-            if connection.alarm and self._unanswered:
-                raise Outage(connection.alarm)
-            if len(self._unanswered) == before:
-                raise connection.give_up("nothing was confirmed in time")
+        waits_left = 8
+        watch = ProgressWatch(lambda: Connection(self._endpoint).close(), size, _LONGEST_STALL_SECONDS)
+        unanswered, unsent, received = len(self._unanswered), connection.unsent_bytes, connection.received_bytes
+        while not connection.wait(lambda: connection.alarm or not self._unanswered, 0.25):
+            if len(self._unanswered) < unanswered or connection.unsent_bytes < unsent - _HEARTBEAT_BYTES:
+                watch.note_progress()
+            elif connection.received_bytes > received:
+                watch.note_alive()
+            unanswered, unsent, received = len(self._unanswered), connection.unsent_bytes, connection.received_bytes
+            if symptom := watch.reason_to_give_up():
+                raise connection.give_up(symptom)
+            if not may_go_on() and (waits_left := waits_left - 1) == 0:
+                raise connection.give_up("the send was interrupted")
+            connection.measure_unsent()
+        if connection.alarm and self._unanswered:
+            raise Outage(connection.alarm)
 
     def _hand_over(self, step: list[Publication], may_go_on: Callable[[], bool]) -> bool:
         if not step or not may_go_on():
