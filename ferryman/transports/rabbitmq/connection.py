@@ -21,6 +21,10 @@ if logging.getLogger("pika").level == logging.NOTSET:
     logging.getLogger("pika").setLevel(logging.CRITICAL)
 
 
+class LoginRefused(Outage):
+    """The broker is there, and does not accept the user, the password or the virtual host."""
+
+
 class Refused(Exception):
     """The broker closed the channel over something that it was asked to do. The connection is still good."""
 
@@ -42,7 +46,7 @@ class Connection:
         self.unsent_bytes = 0
         """How much had yet to reach the other end at the last `measure_unsent`."""
         self._endpoint = endpoint
-        self._opened = False
+        self._opened = self._login_refused = False
         self._pika: Any = PikaConnection(endpoint.parameters(), self._on_open, self._on_end, self._on_end)
         self._pika.add_on_connection_blocked_callback(self._on_blocked)
         self._pika.add_on_connection_unblocked_callback(self._on_unblocked)
@@ -95,7 +99,7 @@ class Connection:
 
     def require_open(self) -> None:
         if self.failure is not None:
-            raise Outage(self.failure)
+            raise (LoginRefused if self._login_refused else Outage)(self.failure)
         if self.refusal is not None:
             raise Refused(self.refusal.code, str(self.refusal))
 
@@ -159,6 +163,9 @@ class Connection:
         self.changed.set()
 
     def _on_end(self, connection: Any, error: BaseException) -> None:
+        self._login_refused = isinstance(
+            error, exceptions.ProbableAuthenticationError | exceptions.ProbableAccessDeniedError
+        )
         if isinstance(error, exceptions.ProbableAuthenticationError):
             self._fail("refused the login: the user or the password is wrong")
         elif isinstance(error, exceptions.ProbableAccessDeniedError):

@@ -7,7 +7,7 @@ from ferryman.errors import FerrymanError, Outage
 from ferryman.findings import Finding
 from ferryman.transports.protocol import Subscription, Topology
 
-from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, Refused
+from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, LoginRefused, Refused
 from .endpoint import Endpoint
 from .topology import Layout
 
@@ -58,7 +58,7 @@ def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequ
                 except Refused as refusal:
                     findings.append(Finding(owner or location, *_explain(f'{kind} "{name}"', refusal, layout)))
     except Outage as outage:
-        login = "refused the login" in str(outage)
+        login = isinstance(outage, LoginRefused)
         fix = "correct the address" if login else "check the address and TLS, and that RabbitMQ runs"
         findings.append(Finding(location, str(outage), fix))
     return findings
@@ -69,8 +69,7 @@ def lag(endpoint: Endpoint, queue: str) -> int:
         try:
             return int(connection.ask("queue_declare", queue, passive=True).message_count)
         except Refused as refusal:
-            if refusal.code == NOT_FOUND and "no queue" in str(refusal):
-                return 0
+            # A queue whose node is down is "not found" too, so no count is given for a missing one.
             raise Outage(f'RabbitMQ would not count queue "{queue}": {refusal}') from None
 
 

@@ -128,14 +128,16 @@ class _Send:
         failed = [index for index in group if index not in answers.confirmed and index not in self._report.refused]
         if refusal.code == NOT_FOUND:
             cause = f'exchange "{exchange}" does not exist; run `ferryman migrate`, or have it declared'
-        elif refusal.code == ACCESS_REFUSED and "access to exchange" in str(refusal):
+        elif refusal.code == ACCESS_REFUSED and len({self._envelopes[index].topic for index in failed}) == 1:
+            # Rights depend only on the exchange and the routing key, so these messages need not be tried apart.
             cause = f"the user may not publish: {refusal}"
         elif refusal.code not in (ACCESS_REFUSED, PRECONDITION_FAILED):
             raise Outage(f"RabbitMQ closed the channel: {refusal}")
         elif len(group) > 1:
             return failed
         else:
-            fix = "; raise the server's max_message_size" if "message size" in str(refusal) else ""
+            large = len(self._envelopes[group[0]].body or b"") > self._sender.largest_taken
+            fix = "; if it is too large, raise the server's max_message_size" if large else ""
             cause = f"RabbitMQ refused the message: {refusal}{fix}"
         self._report.refused.update(dict.fromkeys(failed, cause))
         return []
