@@ -38,6 +38,8 @@ class Envelope(msgspec.Struct, gc=False):
     """Envelopes of one batch that share it must arrive in order, with no gap. None asks for no order."""
     producer: str = ""
     """A state names it, because several producers may use one topic and the same keys."""
+    default_topic: bool = False
+    """The topic is its producer's own. Otherwise the message named it, as a reply does."""
 
 
 @dataclass
@@ -104,7 +106,7 @@ class Sender(Protocol):
     """Long-lived, and shared by the threads of a process."""
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
-        """Send, and wait for the broker's word on each. A broker's trouble is reported, never raised.
+        """Send, and wait for the broker's answer to each. A broker's trouble is reported, never raised.
 
         A broker that stops answering ends the call within about five seconds. One that is only slow is waited for.
         Once `may_go_on()` is false (the lease has run out, or the process is stopping) nothing more is handed to the

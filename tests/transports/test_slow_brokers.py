@@ -81,7 +81,7 @@ def test_broker_that_answers_and_confirms_nothing_is_given_up(monkeypatch):
 def test_client_quota_causes_no_outage_and_no_repeat(own_kafka, opened):
     topic, other = own_kafka.create_topic(unique(), 1), own_kafka.create_topic(unique(), 1)
     quota = ["--alter", "--add-config", "producer_byte_rate=65536", "--entity-type", "clients", "--entity-name", "slow"]
-    run(own_kafka.tool("kafka.admin.ConfigCommand", "--bootstrap-server", own_kafka.url, *quota))
+    run(own_kafka.tool("org.apache.kafka.tools.ConfigCommand", "--bootstrap-server", own_kafka.url, *quota))
     throttles = []
     broker = Kafka(own_kafka.url, client_id="slow", throttle_cb=throttles.append)
     sender = opened(broker.sender("shop", MAX_BODY))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from ferryman.errors import Outage, storable
@@ -9,6 +10,7 @@ from ferryman.messages import to_bytes
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
+from .backoff import Backoff
 from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
 from .endpoint import Endpoint
 from .properties import Properties, Unfit
@@ -25,6 +27,7 @@ class RabbitSender:
         self.exchange, self.source = exchange, source
         self.largest_taken = 64 << 10
         """A body up to this size is presumed to be within the broker's limit."""
+        self.backoff = Backoff()
         self._endpoint = endpoint
         self._idle: list[Publisher] = []
         self._blocked: list[Publisher] = []
@@ -71,65 +74,117 @@ def _pop(publishers: list[Publisher]) -> Publisher | None:
         return None
 
 
+@dataclass
+class _Routing:
+    """What one exchange did with the messages that it was given. A message in neither set was not confirmed."""
+
+    exchange: str
+    routed: set[int] = field(default_factory=set)
+    unroutable: set[int] = field(default_factory=set)
+
+
 class _Send:
     """One call of `send`."""
 
     def __init__(self, sender: RabbitSender, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> None:
         self._sender, self._envelopes, self._may_go_on = sender, envelopes, may_go_on
         self._report = Report([-1] * len(envelopes), [-1] * len(envelopes))
-        self._confirmed: set[int] = set()
+        self._rejected: set[int] = set()
+        self._full_key: str | None = None
+        """A routing key whose messages wait for a queue to take them."""
 
     def run(self) -> Report:
-        send_in_rounds(self._envelopes, range(len(self._envelopes)), self._report, self._transmit, self._may_go_on)
-        return self._report
+        report = self._report
+        send_in_rounds(self._envelopes, range(len(self._envelopes)), report, self._transmit, self._may_go_on)
+        if report.outage is None and self._full_key is not None:
+            key = storable(self._full_key)
+            report.outage = f'RabbitMQ could not queue a message for "{key}": a queue is full, or has no leader'
+        return report
 
     def _transmit(self, round_: list[int]) -> None:
-        envelopes, report, sender = self._envelopes, self._report, self._sender
-        # Only the broker names things "amq.", so such a key is a queue that a client made for its replies.
-        to_queues = [index for index in round_ if envelopes[index].topic.startswith("amq.")]
-        group = sorted(set(round_) - set(to_queues)) if to_queues else round_
-        # A body over the limit closes the channel, and its neighbours' confirms are lost. So a large one goes alone.
+        """Send one round, as far as the backoff allows, and report the rest as unsent."""
+        envelopes, report, backoff = self._envelopes, self._report, self._sender.backoff
+        sent: set[int] = set()
+        group, waiting = backoff.admit(envelopes, round_)
+        while group:
+            sent |= (taken := self._route(group))
+            rejected = {envelopes[index].topic for index in self._rejected}
+            backoff.record({envelopes[index].topic for index in taken}, rejected)
+            self._full_key = min(rejected, default=self._full_key)
+            self._rejected.clear()
+            group, waiting = backoff.admit(envelopes, waiting)
+        if waiting:
+            self._full_key = envelopes[waiting[0]].topic
+        report.unsent.update(index for index in round_ if index not in sent and index not in report.refused)
+
+    def _route(self, group: list[int]) -> set[int]:
+        """Publish each message to the exchange, to the queue that its topic names, or to both. Return those sent.
+
+        Most clients put the name of a queue in `reply_to`, where a Ferryman puts a routing key. That the exchange has
+        routed a reply does not show that its queue has it, because any queue may be bound to `#`. So it goes both ways.
+        """
+        envelopes, exchange = self._envelopes, self._sender.exchange
+        # Only the broker names things "amq.", so such a topic is a queue that a client made for its replies.
+        queue_only = {index for index in group if envelopes[index].topic.startswith("amq.")}
+        correlated = {i for i in group if envelopes[i].correlation_id is not None and envelopes[i].reply_to is None}
+        queue_first = queue_only | {index for index in correlated if not envelopes[index].default_topic}
+        by_name, by_binding = _Routing(_TO_QUEUE), _Routing(exchange)
+
+        self._publish(by_name, sorted(queue_first))
+        if withheld := queue_only | (queue_first - by_name.routed - by_name.unroutable):
+            group = [index for index in group if index not in withheld]
+        self._publish(by_binding, group)
+        self._publish(by_name, sorted(by_binding.unroutable & (correlated - queue_first)))
+
+        unbound = by_binding.unroutable | queue_only
+        for index in sorted((unbound & by_name.unroutable) | (by_binding.unroutable - correlated)):
+            key = storable(envelopes[index].topic)
+            cause = f'unroutable: no queue is bound to routing key "{key}" on exchange "{exchange}"'
+            self._report.refused[index] = cause + (
+                ", and no queue has that name" if index in by_name.unroutable else ""
+            )
+        return by_binding.routed | (unbound & by_name.routed)
+
+    def _publish(self, routing: _Routing, group: list[int]) -> None:
+        """Publish a group. A large body goes alone, because one over the limit loses its neighbours' confirms."""
+        envelopes, sender = self._envelopes, self._sender
         start = 0
         for at, index in enumerate(group):
             if (size := len(envelopes[index].body or b"")) > sender.largest_taken:
-                self._send(sender.exchange, group[start:at])
-                self._send(sender.exchange, [index])
+                self._publish_together(routing, group[start:at])
+                self._publish_together(routing, [index])
                 start = at + 1
-                if index in self._confirmed:
+                if index in routing.routed:
                     sender.largest_taken = max(sender.largest_taken, size)
-        self._send(sender.exchange, group[start:])
-        self._send(_TO_QUEUE, to_queues)
-        report.unsent.update(index for index in round_ if index not in self._confirmed and index not in report.refused)
+        self._publish_together(routing, group[start:])
 
-    def _send(self, exchange: str, group: list[int]) -> None:
+    def _publish_together(self, routing: _Routing, group: list[int]) -> None:
         if group and self._report.outage is None:
-            send_in_halves(group, self._report, partial(self._attempt, exchange), self._may_go_on)
+            send_in_halves(group, self._report, partial(self._attempt, routing), self._may_go_on)
 
-    def _attempt(self, exchange: str, group: list[int]) -> list[int]:
+    def _attempt(self, routing: _Routing, group: list[int]) -> list[int]:
         """Publish once, and return the messages that may have failed through no fault of their own."""
         answers = Answers()
-        refusal = None
         try:
             with self._sender.publisher() as publisher:
                 try:
-                    publisher.publish(
-                        self._publications(exchange, group, publisher.prepare()), answers, self._may_go_on
-                    )
+                    publications = self._publications(routing.exchange, group, publisher.prepare())
+                    publisher.publish(publications, answers, self._may_go_on)
+                    return []
                 except Refused as error:
                     refusal = error
         finally:
-            returned = self._note(answers)
-        self._unroutable(exchange, returned)
-        if answers.declined:
-            key = storable(self._envelopes[min(answers.declined)].topic)
-            raise Outage(f'RabbitMQ could not queue a message for "{key}": a queue is full, or has no leader')
-        if refusal is None:
-            return []
-        failed = [index for index in group if index not in answers.confirmed and index not in self._report.refused]
+            self._note(routing, answers)
+        answered = answers.confirmed | answers.declined | self._report.refused.keys()
+        failed = [index for index in group if index not in answered]
+        topics = {self._envelopes[index].topic for index in failed}
         if refusal.code == NOT_FOUND:
-            cause = f'exchange "{exchange}" does not exist; run `ferryman migrate`, or have it declared'
-        elif refusal.code == ACCESS_REFUSED and len({self._envelopes[index].topic for index in failed}) == 1:
+            cause = f'exchange "{routing.exchange}" does not exist; run `ferryman migrate`, or have it declared'
+        elif refusal.code == ACCESS_REFUSED and len(topics) == 1:
             # Rights depend only on the exchange and the routing key, so these messages need not be tried apart.
+            if routing.exchange == _TO_QUEUE and not self._is_queue(topics.pop()):
+                routing.unroutable.update(failed)
+                return []
             cause = f"the user may not publish: {refusal}"
         elif refusal.code not in (ACCESS_REFUSED, PRECONDITION_FAILED):
             raise Outage(f"RabbitMQ closed the channel: {refusal}")
@@ -142,6 +197,17 @@ class _Send:
         self._report.refused.update(dict.fromkeys(failed, cause))
         return []
 
+    def _is_queue(self, name: str) -> bool:
+        """Return whether the name is a queue's, as far as this user is allowed to know."""
+        if name.startswith("amq."):
+            return True
+        with self._sender.publisher() as publisher:
+            try:
+                publisher.connection.ask("queue_declare", name, passive=True)
+            except Refused as refusal:
+                return refusal.code not in (NOT_FOUND, ACCESS_REFUSED)
+        return True
+
     def _publications(self, exchange: str, group: list[int], frame_max: int) -> Iterator[Publication]:
         source = self._sender.source
         for index in group:
@@ -153,26 +219,13 @@ class _Send:
             else:
                 yield Publication(index, exchange, properties, envelope.body or b"")
 
-    def _note(self, answers: Answers) -> list[int]:
-        """Count what a queue has taken as confirmed, and return what the broker sent back."""
+    def _note(self, routing: _Routing, answers: Answers) -> None:
+        """Sort the broker's answers into messages that a queue took, that none wanted, and that one rejected."""
         # A copy, taken first: after an outage answers may still be coming, and a return comes before its confirm.
         confirmed, envelopes = answers.confirmed.copy(), self._envelopes
-        returned = []
         if answers.returned:
-            returned = [
+            routing.unroutable.update(
                 i for i in confirmed if (to_bytes(envelopes[i].topic), to_bytes(envelopes[i].id)) in answers.returned
-            ]
-        self._confirmed |= confirmed.difference(returned)
-        return sorted(returned)
-
-    def _unroutable(self, exchange: str, returned: list[int]) -> None:
-        replies = []
-        for index in returned:
-            envelope, own = self._envelopes[index], self._sender.exchange
-            if exchange != _TO_QUEUE and envelope.correlation_id is not None and envelope.reply_to is None:
-                # Most clients put the name of a queue in reply_to, where a Ferryman puts a routing key.
-                replies.append(index)
-                continue
-            cause = f'unroutable: no queue is bound to routing key "{storable(envelope.topic)}" on exchange "{own}"'
-            self._report.refused[index] = cause + (", and no queue has that name" if exchange == _TO_QUEUE else "")
-        self._send(_TO_QUEUE, replies)
+            )
+        routing.routed |= confirmed - routing.unroutable
+        self._rejected |= answers.declined
