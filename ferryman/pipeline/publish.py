@@ -219,6 +219,7 @@ def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence
             row.correlation_id,
             None if row.state or row.key is None else f"{row.topic} {row.key}",
             producer.name,
+            row.topic is None,
         )
         for index, row in enumerate(rows)
     ]

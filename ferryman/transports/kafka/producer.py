@@ -61,7 +61,8 @@ class PooledProducer:
         self._trouble = Trouble(config)
         self._throttle = _Throttle(config.settings.get("throttle_cb"))
         self._probe = LeaderProbe(config)
-        settings = config.for_producer(max_body) | {"error_cb": self._trouble, "throttle_cb": self._throttle}
+        settings = config.for_producer(max_body)
+        settings.update(error_cb=self._trouble, throttle_cb=self._throttle)
         # After this long the client drops a request and starts it again, so waiting longer gains nothing.
         self._request_timeout = int(settings["socket.timeout.ms"]) / 1000
         if gapless:

@@ -14,7 +14,7 @@ import pika
 from pika import exceptions
 
 
-class PikaConnection(pika.SelectConnection):  # type: ignore[misc]
+class PikaConnection(pika.SelectConnection):
     """pika's connection, which also shows how bytes move. Use it only from the thread of its I/O loop."""
 
     def _on_data_available(self, data_in: bytes) -> None:
