@@ -1,12 +1,12 @@
 """Messages on the wire: AMQP's own properties where it has one, and headers for the rest."""
 
 import json
-import struct
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
 import msgspec
+from pika import BasicProperties
 
 from ferryman.errors import storable
 from ferryman.messages import to_bytes, unpack_headers
@@ -20,94 +20,85 @@ _OWN = frozenset((KEY, DELETED, PAIRS, SEQUENCE, STATE))
 _BROKERS = frozenset(("CC", "BCC", "x-death", "x-delivery-count"))
 """RabbitMQ acts on these, and expects lists or numbers in them. A user's travel only among the packed pairs."""
 
-_CONTENT_TYPE, _CORRELATION_ID, _REPLY_TO = 1 << 15, 1 << 10, 1 << 9
-_ALWAYS = 1 << 13 | 1 << 12 | 1 << 7 | 1 << 6 | 1 << 5 | 1 << 3  # headers, delivery mode, id, time, type, app id
-_PERSISTENT = b"\x02"
+_PERSISTENT = 2
 _FRAME_OVERHEAD = 20
-_LENGTH = struct.Struct(">I").pack
+_SHORT_STRING_BYTES = 255
 
 
 class Unfit(Exception):
     """AMQP has no room for a part of the message."""
 
 
-class Properties:
-    """What pika takes as a message's properties, already encoded.
+def routing_key_of(envelope: Envelope) -> bytes:
+    """Return the envelope's topic as a routing key. Raises `Unfit` if it is too long."""
+    routing_key: bytes = _short("routing key", envelope.topic)
+    return routing_key
 
-    Encoding here finds what does not fit before a frame is written, and spares pika's general encoder.
+
+def properties_of(envelope: Envelope, source: str, frame_max: int) -> BasicProperties:
+    """Return an envelope's AMQP properties.
+
+    Raises `Unfit` if one is too long. Found later, that would end the connection and fail the message's neighbours.
+
+    Args:
+        envelope: The message.
+        source: The deployment's name.
+        frame_max: The size of the connection's largest frame, which must hold all the properties.
     """
-
-    INDEX = 60
-    __slots__ = ("_encoded", "routing_key")
-
-    def __init__(self, envelope: Envelope, source: str, frame_max: int) -> None:
-        self.routing_key = _short("routing key", envelope.topic)[1:]
-        table = b"\x0bce_sequenceS\0\0\0\x14%020d" % envelope.sequence
-        if envelope.key is not None:
-            table += b"\x0cferryman-key" + _field(envelope.key)
-        if envelope.state:
-            table += b"\x0ace_fmstateS" + _LENGTH(len(producer := envelope.producer.encode())) + producer
-        if envelope.body is None:
-            table += b"\x10ferryman-deletedt\x01"
-        if envelope.headers:
-            table += _users_fields(envelope.headers)
-        flags, content_type, conversation = _ALWAYS, b"", b""
-        if envelope.content_type is not None:
-            flags |= _CONTENT_TYPE
-            content_type = _short("content type", envelope.content_type)
-        if envelope.correlation_id is not None:
-            flags |= _CORRELATION_ID
-            conversation = _short("correlation_id", envelope.correlation_id)
-        if envelope.reply_to is not None:
-            flags |= _REPLY_TO
-            conversation += _short("reply_to", envelope.reply_to)
-        self._encoded = b"".join(
-            (
-                flags.to_bytes(2),
-                content_type,
-                _LENGTH(len(table)),
-                table,
-                _PERSISTENT,
-                conversation,
-                _short("id", envelope.id),
-                max(0, int(datetime.fromisoformat(envelope.time).timestamp())).to_bytes(8),
-                _short("type", envelope.type),
-                _short("deployment's name", source),
-            )
-        )
-        if len(self._encoded) > (limit := frame_max - _FRAME_OVERHEAD):
-            raise Unfit(f"the key and headers take {len(self._encoded)} bytes, and RabbitMQ's limit is {limit}")
-
-    def encode(self) -> list[bytes]:
-        return [self._encoded]
+    table: dict[Any, Any] = {SEQUENCE: f"{envelope.sequence:020d}"}
+    if envelope.key is not None:
+        table[KEY] = _field(envelope.key)
+    if envelope.state:
+        table[STATE] = envelope.producer
+    if envelope.body is None:
+        table[DELETED] = True
+    if envelope.headers:
+        table |= _users_fields(envelope.headers)
+    properties = BasicProperties(
+        content_type=_short("content type", envelope.content_type),
+        headers=table,
+        delivery_mode=_PERSISTENT,
+        correlation_id=_short("correlation_id", envelope.correlation_id),
+        reply_to=_short("reply_to", envelope.reply_to),
+        message_id=_short("id", envelope.id),
+        timestamp=max(0, int(datetime.fromisoformat(envelope.time).timestamp())),
+        type=_short("type", envelope.type),
+        app_id=_short("deployment's name", source),
+    )
+    # Measuring takes a second encoding. Without headers or a long key, even AMQP's smallest frame has room.
+    if envelope.headers or len(envelope.key or b"") > _SHORT_STRING_BYTES:
+        size, limit = sum(map(len, properties.encode())), frame_max - _FRAME_OVERHEAD
+        if size > limit:
+            raise Unfit(f"the key and headers take {size} bytes, and RabbitMQ's limit is {limit}")
+    return properties
 
 
-def _short(what: str, value: str) -> bytes:
-    encoded = value.encode("utf-8", "surrogatepass")
-    if len(encoded) > 255:
-        raise Unfit(f'the {what} "{storable(value[:40])}..." has {len(encoded)} bytes, and AMQP\'s limit is 255')
-    return len(encoded).to_bytes() + encoded
-
-
-def _field(value: bytes | None) -> bytes:
+def _short(what: str, value: str | None) -> Any:
+    """Return a property as bytes, or None if it is absent. Raises `Unfit` if AMQP's short string cannot hold it."""
     if value is None:
-        return b"V"
+        return None
+    encoded = value.encode("utf-8", "surrogatepass")
+    if len(encoded) > _SHORT_STRING_BYTES:
+        raise Unfit(f'the {what} "{storable(value[:40])}..." has {len(encoded)} bytes, and AMQP\'s limit is 255')
+    return encoded
+
+
+def _field(value: bytes | None) -> str | bytes | None:
+    """Return a header's value as text if it is UTF-8, which is how other clients expect it."""
     try:
-        value.decode()
+        return None if value is None else value.decode()
     except UnicodeDecodeError:
-        return b"x" + _LENGTH(len(value)) + value
-    return b"S" + _LENGTH(len(value)) + value
+        return value
 
 
-def _users_fields(headers: HeaderPairs) -> bytes:
+def _users_fields(headers: HeaderPairs) -> dict[str | bytes, str | bytes | None]:
     """A table has one value for a name and no order. Where that would lose something, the pairs travel too."""
     pairs = [(name, value) for name, value in headers if name not in _OWN]
     plain = {name: value for name, value in pairs if name not in _BROKERS}
-    fields = [_short("header name", name) + _field(value) for name, value in plain.items()]
+    fields = {_short("header name", name): _field(value) for name, value in plain.items()}
     if len(plain) < len(pairs) or any(first > second for first, second in pairwise(plain)):
-        packed = msgspec.msgpack.encode(pairs)
-        fields.append(b"\x10ferryman-headersx" + _LENGTH(len(packed)) + packed)
-    return b"".join(fields)
+        fields[PAIRS] = msgspec.msgpack.encode(pairs)
+    return fields
 
 
 def record_of(routing_key: str | bytes, properties: Any, body: bytes) -> Record:

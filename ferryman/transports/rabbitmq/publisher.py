@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from pika.spec import Basic
+from pika.spec import Basic, BasicProperties
 
 from ferryman.errors import Outage
 from ferryman.messages import to_bytes
@@ -13,7 +13,6 @@ from ferryman.transports.progress import ProgressWatch
 
 from .connection import Connection
 from .endpoint import Endpoint
-from .properties import Properties
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
 """Handed over at a time, so that the broker works on one step while the next is encoded."""
@@ -26,7 +25,8 @@ _HEARTBEAT_BYTES = 64
 class Publication(NamedTuple):
     position: int
     exchange: str
-    properties: Properties
+    routing_key: bytes
+    properties: BasicProperties
     body: bytes
 
 
@@ -121,12 +121,12 @@ class Publisher:
     def _write(self, step: list[Publication]) -> None:
         publish = self._confirming.basic_publish
         try:
-            for position, exchange, properties, body in step:
+            for position, exchange, routing_key, properties, body in step:
                 self._tag += 1
                 self._unanswered[self._tag] = position
                 # RabbitMQ returns a direct reply even when it has delivered it.
-                mandatory = bool(exchange) or not properties.routing_key.startswith(b"amq.rabbitmq.reply-to.")
-                publish(exchange, properties.routing_key, body, properties, mandatory)
+                mandatory = bool(exchange) or not routing_key.startswith(b"amq.rabbitmq.reply-to.")
+                publish(exchange, routing_key, body, properties, mandatory)
         finally:
             self._steps_done += 1
 

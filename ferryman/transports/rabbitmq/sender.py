@@ -13,7 +13,7 @@ from ferryman.transports.rounds import send_in_halves, send_in_rounds
 from .backoff import Backoff
 from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
 from .endpoint import Endpoint
-from .properties import Properties, Unfit
+from .properties import Unfit, properties_of, routing_key_of
 from .publisher import Answers, Publication, Publisher
 
 _TO_QUEUE = ""
@@ -213,11 +213,11 @@ class _Send:
         for index in group:
             envelope = self._envelopes[index]
             try:
-                properties = Properties(envelope, source, frame_max)
+                routing_key, properties = routing_key_of(envelope), properties_of(envelope, source, frame_max)
             except Unfit as unfit:
                 self._report.refused[index] = str(unfit)
             else:
-                yield Publication(index, exchange, properties, envelope.body or b"")
+                yield Publication(index, exchange, routing_key, properties, envelope.body or b"")
 
     def _note(self, routing: _Routing, answers: Answers) -> None:
         """Sort the broker's answers into messages that a queue took, that none wanted, and that one rejected."""
