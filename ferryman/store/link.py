@@ -145,6 +145,11 @@ def _django(connection: Any) -> Link:
 
 
 def _sqlalchemy(session: Any) -> Link:
+    # Inside a flush event a session can neither flush nor start a savepoint, but its connection can be written on.
+    # SQLAlchemy has no public way to tell, and tests/store/test_sqlalchemy_events.py fails if this name changes.
+    if getattr(session, "_flushing", False):
+        session = session.connection()
+
     def driver() -> Any:
         if hasattr(session, "flush"):
             session.flush()
