@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # These targets set the machine up: as root, they install the Debian packages that are missing.
 export FERRYMAN_INSTALL_PACKAGES ?= 1
 
-.PHONY: demo test lint faults bench programs
+.PHONY: demo test lowest lint faults bench programs
 
 demo: $(VENV)/.dev
 	$(BIN)/python -m demo
@@ -13,6 +13,9 @@ demo: $(VENV)/.dev
 # The tests mostly wait for servers, so three processes suit even two cores.
 test: programs
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+lowest: programs
+	$(BIN)/python .ci/lowest $(ARGS)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
