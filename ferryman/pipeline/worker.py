@@ -65,6 +65,8 @@ class Worker:
         self.token = uuid.uuid4().hex
         self.slot = 0
         self.behind = False
+        self.prefetched: Callable[[], int] = lambda: 0
+        """Counts the messages that its reader holds and that the broker leaves out of its lag."""
         self.error: str | None = None
         self.unfinished = False
         """It left while there may have been more to do."""
@@ -199,7 +201,7 @@ class Worker:
         asked = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
             error = self.error and for_database(self.error, lease_link)
-            within = workers.renew(lease_link, self.token, self._maximum, self.behind, error)
+            within = workers.renew(lease_link, self.token, self._maximum, self.behind, error, self.prefetched())
             if within is None or not self.holds_lease():
                 self._held_until = 0.0
                 return

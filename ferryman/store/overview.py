@@ -111,6 +111,15 @@ def workers() -> list[WorkerState]:
     return [WorkerState(*row) for row in rows]
 
 
+def prefetched() -> dict[str, int]:
+    """Return, for each consumer that has a reader, how many messages its readers hold and the broker does not count."""
+    rows = own.rows(
+        """select pool, sum(prefetched) from ferryman.worker where stage = 'load' and expires_at > now()
+        group by pool"""
+    )
+    return {consumer: int(count) for consumer, count in rows}
+
+
 def stages() -> dict[str, tuple[int | None, datetime | None]]:
     """Each stage's chosen maximum of workers, and when it was last dispatched."""
     return {

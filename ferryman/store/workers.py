@@ -21,7 +21,7 @@ def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process:
             select slot from ferryman.worker where stage = %(stage)s and pool = %(pool)s and expires_at > now())
         order by n limit 1
         on conflict (stage, pool, slot) do update set token = excluded.token, process = excluded.process,
-            expires_at = excluded.expires_at, started_at = now(), behind = false, error = null
+            expires_at = excluded.expires_at, started_at = now(), behind = false, error = null, prefetched = 0
             where w.expires_at <= now()
         returning slot""",
         {"stage": stage, "pool": pool, "max": maximum, "token": token, "process": process},
@@ -29,13 +29,13 @@ def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process:
     return slot
 
 
-def renew(link: Link, token: str, maximum: int, behind: bool, error: str | None) -> bool | None:
+def renew(link: Link, token: str, maximum: int, behind: bool, error: str | None, prefetched: int = 0) -> bool | None:
     """Whether the worker is still within its stage's maximum. None if its lease has run out: that is never revived."""
     within: bool | None = link.value(
-        f"""{_UNSYNCED} update ferryman.worker w set expires_at = {_EXPIRY}, behind = %s, error = %s
+        f"""{_UNSYNCED} update ferryman.worker w set expires_at = {_EXPIRY}, behind = %s, error = %s, prefetched = %s
         where token = %s and expires_at > now()
         returning slot < coalesce((select max_workers from ferryman.stage where name = w.stage), %s)""",
-        [behind, error, token, maximum],
+        [behind, error, prefetched, token, maximum],
     )
     return within
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -132,6 +132,14 @@ class Reader(Protocol):
         """Durably move a partition back. False if this reader does not have that partition."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Prefetching(Protocol):
+    """A reader whose broker leaves delivered messages out of its lag, even before they are acknowledged."""
+
+    def prefetched(self) -> int:
+        """Return how many deliveries it holds that it has not acknowledged. Any thread may call this."""
 
 
 class TopicLog(Protocol):

@@ -22,6 +22,7 @@ class RabbitReader:
         self._queue = layout.queue(subscription)
         self._backlog = Backlog()
         self._returned_tag: int | None = None
+        self._delivered_tag = self._acknowledged_tag = 0
         self._fault: str | None = None
         self._connection = Connection(endpoint)
         try:
@@ -52,6 +53,12 @@ class RabbitReader:
             self._connection.require_open()
         if tag is not None:
             self._connection.post(partial(self._connection.channel.basic_ack, tag, multiple=True))
+            self._acknowledged_tag = tag
+
+    def prefetched(self) -> int:
+        # A channel numbers its deliveries from 1. Those of a channel that has ended are back in the queue.
+        ended = self._connection.failure is not None or self._connection.refusal is not None
+        return 0 if ended else self._delivered_tag - self._acknowledged_tag
 
     def hold(self, timeout: float) -> None:
         with self._guard():
@@ -63,6 +70,7 @@ class RabbitReader:
     def close(self) -> None:
         self._connection.close()
         self._backlog = Backlog()
+        self._acknowledged_tag = self._delivered_tag
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -89,6 +97,7 @@ class RabbitReader:
     def _on_delivery(self, _: Any, method: Any, properties: Any, body: bytes) -> None:
         record = record_of(method.routing_key, properties, body)
         record.fault = self._fault
+        self._delivered_tag = method.delivery_tag
         self._backlog.add(method.delivery_tag, record)
         if not self._connection.changed.is_set():
             self._connection.changed.set()
