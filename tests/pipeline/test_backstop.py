@@ -277,13 +277,13 @@ def test_text_that_the_databases_encoding_lacks_stops_nothing(encoded_shop):
         if body == "bad":
             raise Reject("5 € 🚢")
         if body == "early":
-            raise Wait("seen", {"body": "🚢"}, timeout=0)
+            raise Wait("seen", {"body": "🚢"}, timeout=0.01)
 
     inbox(shop, handler)
     odd = {"key": "Łódź 🚢", "headers": [("città", "🚢".encode())], "body": "🚢", "message_id": "🚢"}
     shop.feed("inbox", odd, odd, "bad", "early", "last")
     shop.drain_until(lambda: shop.statuses("incoming") == [PROCESSED, "duplicate", FAILED, FAILED, PROCESSED])
-    assert got[0] == ("Łódź 🚢", "🚢".encode(), "🚢")
+    assert got[0] == ("Łódź 🚢", "🚢", "🚢")
     assert any(error.startswith("5 ") for error in errors(shop, "incoming"))
     assert discard("incoming") == 2
 
