@@ -4,8 +4,10 @@ import os
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -15,14 +17,19 @@ from ferryman.config.loading import read_settings
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, missing_extra
 from ferryman.starter.files import template
+from ferryman.store import overview
+from ferryman.store.database import database
 
 from .embedded_kafka import EmbeddedKafka
-from .ports import HOST, free_port
+from .errors import ServerError
+from .ports import HOST, free_port, is_listening
 from .postgres import Postgres
-from .process import Process, run
+from .process import Process, run, tail
 from .rabbitmq import RabbitMQ
 from .redis import Redis
 from .server import Server
+
+_START_SECONDS = 120
 
 
 class Stack:
@@ -76,6 +83,8 @@ class Stack:
             self._say(f"$ {command}")
             self._say(run(["/bin/sh", "-c", command]).rstrip())
 
+        database.point_at(os.environ["DATABASE_URL"])
+        dispatched_before = self._last_dispatch()
         self._folder = Path(self._exits.enter_context(tempfile.TemporaryDirectory(prefix="ferryman-dev-")))
         beside = f"{module.rpartition('.')[0]}.actors".lstrip(".")
         self._run("worker", "-m", "dramatiq", f"{_actors(beside)}:broker", "--processes", "1")
@@ -86,6 +95,27 @@ class Stack:
             port = free_port()
             self._run("web", "-m", "ferryman", "console", "--host", HOST, "--port", str(port))
             self.console_url = f"http://{HOST}:{port}"
+        self._wait_until(lambda: self._last_dispatch() != dispatched_before, "no worker has taken a tick")
+        if self.console_url:
+            self._wait_until(lambda: is_listening(port), "the console is not listening")
+
+    def _last_dispatch(self) -> datetime | None:
+        """Return when a worker last took a tick, which shows that the clock, Redis and that worker all run."""
+        with database.borrowed():
+            return max((at for _, at in overview.stages().values() if at), default=None)
+
+    def _wait_until(self, is_up: Callable[[], bool], otherwise: str) -> None:
+        """Wait for the processes to start, and raise with the end of its log if one exits instead."""
+        deadline = time.monotonic() + _START_SECONDS
+        while True:
+            for name, process in self.processes.items():
+                if not process.running:
+                    raise ServerError(f"the {name} ended with status {process.returncode}:\n{tail(process.log_text)}")
+            if is_up():
+                return
+            if time.monotonic() > deadline:
+                raise ServerError(f"{otherwise} after {_START_SECONDS} s:\n{tail(self.processes['worker'].log_text)}")
+            time.sleep(0.1)
 
     def _serve(self, variable: str, server: Server) -> None:
         self._say(f"starting {server.name}")

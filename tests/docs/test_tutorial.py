@@ -8,8 +8,10 @@ import sys
 import sysconfig
 import urllib.request
 import venv
+from contextlib import closing
 from pathlib import Path
 
+import psycopg2
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
@@ -33,17 +35,18 @@ def source(tmp_path):
     return folder
 
 
-def install(folder, requirement):
+def install(folder, requirement, editable=False):
     """The environment of a new venv that has Ferryman, and borrows its dependencies from this one."""
     venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     python = folder / "bin" / "python"
-    run([python, *PIP[1:], "install", *OFFLINE, "--ignore-installed", "--no-compile", requirement], cwd=folder)
-    assert Path(run([python, "-c", "import ferryman.actors as a; print(a.__file__)"], cwd=folder)).is_relative_to(
-        folder
-    )
-    assert {path.name for path in packages.iterdir() if "." not in path.name} == {"ferryman"}
+    options = [*OFFLINE, "--ignore-installed", "--no-compile", *(["--editable"] if editable else [])]
+    run([python, *PIP[1:], "install", *options, requirement], cwd=folder)
+    actors = Path(run([python, "-c", "import ferryman.actors as a; print(a.__file__)"], cwd=folder))
+    assert actors.is_relative_to(requirement if editable else folder)
+    if not editable:
+        assert {path.name for path in packages.iterdir() if "." not in path.name} == {"ferryman"}
     return {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": None}
 
 
@@ -89,6 +92,36 @@ def test_the_tutorial_works_word_for_word_from_a_wheel(tmp_path, source):
     finally:
         dev.close()
         print(dev.log_text)
+
+
+@pytest.mark.parametrize("how", ["plain", "editable"])
+def test_in_a_checkout_dev_runs_and_the_actors_are_one_module(tmp_path, source, database_url, how):
+    """A plain install builds a wheel and installs that, so it stands for both."""
+    for name in ("models", "handlers"):
+        shutil.copytree(ROOT / name, source / name)
+    for name in ("settings.py", "scheduler.py", "Procfile"):
+        shutil.copy(ROOT / name, source)
+    env = install(tmp_path / "venv", source, editable=how == "editable")
+    same = """if True:
+        import {}, actors.host, ferryman.actors, dramatiq
+        from actors.host import lifecycle
+        from ferryman.actors.host import lifecycle as same_lifecycle
+        assert actors is ferryman.actors and lifecycle is same_lifecycle and dramatiq.get_broker() is actors.broker"""
+    # A script such as `ferryman` imports the installed library, and only then looks in the working directory.
+    as_a_script = "sys; sys.path.pop(0); import ferryman; sys.path[:0] = ['.']; import actors"
+    for first in ("actors", "ferryman.actors", as_a_script):
+        run(["sh", "-c", 'python -c "$0"', same.format(first)], cwd=source, env=env)
+
+    command = ["sh", "-c", f"exec ferryman dev --database-url {database_url}"]
+    with Process(command, cwd=source, env=env, log=tmp_path / "dev.log") as dev:
+        wait_until(lambda: "ready;" in dev.log_text or not dev.running, timeout=120)
+        with closing(psycopg2.connect(database_url)) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor()
+            cursor.execute("select ferryman.enqueue('payments', '1', 'paid')")
+            sent = "select from ferryman.outgoing where status = 'sent'"
+            wait_until(lambda: cursor.execute(sent) or cursor.rowcount or not dev.running, timeout=60)
+        assert dev.running, dev.log_text
 
 
 def test_a_copy_from_a_git_url_carries_a_change_to_kafka(tmp_path, source, site, kafka):
