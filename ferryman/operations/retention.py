@@ -12,7 +12,7 @@ from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Turn
 from ferryman.operations import jobs, triage
-from ferryman.store import expiry, partitions, verify_work
+from ferryman.store import expiry, overview, partitions, verify_work
 from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
 
@@ -74,6 +74,7 @@ def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:
         partial(_expire_failed, keep, may_go_on),
         partial(_expire_rows, keep, may_go_on),
         verify_work.sweep,
+        overview.note_open_transactions,
     ]
     faults = []
     for part in parts:

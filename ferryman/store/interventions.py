@@ -154,7 +154,7 @@ def _outgoing(finished: bool) -> dict[str, str]:
     return _FRESH | {
         **{name: f"case when not {anew} then m.{name} end" for name in ("ready_at", "body", "state")},
         "content_type": f"case when not {anew} or m.ready_at is null then m.content_type end",
-        "raw_key": rf"case when not {anew} or strpos(m.key, '\x') > 0 then m.raw_key end",
+        "raw_key": rf"case when not {anew} or strpos(m.key, E'\\x') > 0 then m.raw_key end",
         "headers": f"case when not {_READS_AGAIN} or m.ready_at is null then m.headers end",
         "type": f"case when not {_READS_AGAIN} or m.ready_at is null then m.type end",
         "topic": f"case when not {_READS_AGAIN} or m.ready_at is null then nullif(m.topic, e.topic) end",

@@ -18,7 +18,7 @@ STATUSES = {direction: (*UNFINISHED[direction], *FINISHED[direction]) for direct
 MAX_ID = 2**63 - 1
 # What differs between errors of one cause: a constraint's values, and words with a digit in them.
 CAUSE = r"""regexp_replace(left(split_part(m.error, E'\n', 1), 300),
-    '(?<==\()[^)]+|\m[[:alnum:]-]*\d[[:alnum:]-]*', '…', 'g')"""
+    E'(?<==[(])[^)]+|\\m[[:alnum:]-]*\\d[[:alnum:]-]*', '…', 'g')"""
 
 
 @dataclass(frozen=True)

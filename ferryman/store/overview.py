@@ -9,6 +9,11 @@ from ferryman.store.tables import BY_INDEX, STAGES
 
 LANE_COUNT_LIMIT = 250_000
 _SINCE = "coalesce(case when requeued then (journal -> -1 ->> 'at')::timestamptz end, registered_at)"
+# Every transaction holds a lock on its own virtual id, which any role can see. Autovacuum's backends have no user.
+_HOLDING_UP_VACUUM = """select pid, virtualxid as virtual_xid, usename, application_name, xact_start
+    from pg_stat_activity join pg_locks using (pid)
+    where virtualxid = virtualtransaction and coalesce(backend_type = 'client backend', usesysid is not null)
+        and (backend_xid is not null or backend_xmin is not null and datname = current_database())"""
 
 
 class StoredEndpoint(NamedTuple):
@@ -152,16 +157,27 @@ def capture_errors() -> list[CaptureErrors]:
 
 
 def open_transactions(seconds: float) -> list[OpenTransaction]:
-    """Those older than `seconds` that keep vacuum from this database's dead rows. Another role's age is hidden."""
+    """Return the transactions older than `seconds` that keep vacuum from this database's dead rows.
+
+    PostgreSQL hides the age of another role's transaction, so that is counted from when Ferryman first saw it.
+    """
     rows = own.rows(
-        """select pid, usename, nullif(application_name, ''), extract(epoch from now() - xact_start)::float8
-        from pg_stat_activity
-        where backend_type = 'client backend' and xact_start < now() - make_interval(secs => %s)
-            and (backend_xid is not null or backend_xmin is not null and datname = current_database())
-        order by xact_start limit 5""",
+        f"""select pid, usename, nullif(application_name, ''), extract(epoch from now() - since)::float8
+        from ({_HOLDING_UP_VACUUM}) open left join ferryman.seen_transaction using (pid, virtual_xid),
+            coalesce(xact_start, seen_at) as since
+        where since < now() - make_interval(secs => %s) order by since limit 5""",
         [seconds],
     )
     return [OpenTransaction(*row) for row in rows]
+
+
+def note_open_transactions() -> None:
+    """Record the open transactions whose age is hidden from this role, and forget those that have ended."""
+    own.run(
+        f"""with hidden as (select pid, virtual_xid from ({_HOLDING_UP_VACUUM}) open where xact_start is null),
+        ended as (delete from ferryman.seen_transaction where (pid, virtual_xid) not in (select * from hidden))
+        insert into ferryman.seen_transaction (pid, virtual_xid) select * from hidden on conflict do nothing"""
+    )
 
 
 def now() -> datetime:

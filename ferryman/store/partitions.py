@@ -4,7 +4,7 @@ The application's writers never touch the history. Workers do, so no lock here i
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from ferryman.store import schema
@@ -18,6 +18,8 @@ PATIENCE_SECONDS = 1.0
 # Each divides the next, so that partitions still meet on a boundary after the retention has been changed.
 _SPANS = [timedelta(seconds=seconds) for seconds in (2, 10, 60, 600, 3600, 21_600, 86_400, 604_800, 2_419_200)]
 _EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
+_INSTANT = timedelta(microseconds=1)
+"""The gap that is left to the default partition before a fenced range."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ def now() -> datetime:
 def of(table: str) -> list[Partition]:
     """The partitions of a table such as `outgoing_sent`, oldest first, without its default."""
     rows = own.rows(
-        r"""select relname, bound[1]::timestamptz, bound[2]::timestamptz
+        """select relname, bound[1]::timestamptz, bound[2]::timestamptz
         from pg_inherits join pg_class c on c.oid = inhrelid,
-            regexp_match(pg_get_expr(relpartbound, 0), 'FROM \(''(.*)''\) TO \(''(.*)''\)') bound
+            regexp_match(pg_get_expr(relpartbound, 0), 'FROM [(]''(.*)''[)] TO [(]''(.*)''[)]') bound
         where inhparent = %s::regclass and bound is not null order by 2""",
         [f"ferryman.{table}"],
     )
@@ -104,7 +106,7 @@ def _gaps(table: str, start: datetime, end: datetime, span: timedelta) -> Iterat
             at = over.end
             continue
         until = min([floor(at, span) + span, *(it.start for it in existing if it.start > at)])
-        if until > start:
+        if until > start and until - at > _INSTANT:
             yield Partition(f"{table}_{at.astimezone(UTC):%Y%m%d_%H%M%S}", at, until)
         at = until
 
@@ -117,6 +119,8 @@ def _make(table: str, partition: Partition, *, move: bool) -> bool:
     bounds = [partition.start, partition.end]
     # ATTACH alone would lock only the default, and an insert that was already routed there would then fail.
     own.run(f"create table {new} (like {parent} including all); lock table only {parent}")
+    # LIKE does not copy it, and under a publication FOR ALL TABLES no row could be deleted without one.
+    own.run(f"alter table {new} replica identity full")
     if move:
         own.run(
             f"""with m as (delete from {parent}_default where finished_at >= %s and finished_at < %s returning *)
@@ -131,17 +135,27 @@ def _cover_behind_fence(table: str, ahead: timedelta, span: timedelta) -> int:
     """Attaching reads the whole default partition under a lock, unless a constraint proves that it need not.
 
     The constraint is validated with no such lock. It would refuse rows, so it covers only times still to come.
+    If a backup's lock or a crash keeps it up until then, a trigger dates those rows to the instant before its range.
     """
     soon = now() + FENCE_LEAD
     gaps = [
         Partition(f"{table}_{soon:%Y%m%d_%H%M%S}", soon, gap.end) if gap.start < soon else gap
         for gap in _gaps(table, soon, soon + ahead, span)
+        if gap.end - soon > _INSTANT
     ]
     if not gaps:
         return 0
     default = f"ferryman.{table}_default"
-    fence = f"alter table {default} add constraint fence check (finished_at < %s or finished_at >= %s) not valid"
-    schema.exclusively(lambda: own.run(fence, [gaps[0].start, gaps[-1].end]), PATIENCE_SECONDS)
+    spared = gaps[0].start
+    gaps[0] = replace(gaps[0], start=spared + _INSTANT)
+    fence = f"""alter table {default} add constraint fence
+            check (finished_at < %(start)s or finished_at >= %(end)s) not valid;
+        create trigger fence before insert on {default} for each row
+            when (new.finished_at >= %(start)s and new.finished_at < %(end)s)
+            execute function ferryman.date_before_fence(%(spared)s);
+        alter table {default} enable always trigger fence"""
+    times = {"start": gaps[0].start, "end": gaps[-1].end, "spared": spared.isoformat()}
+    schema.exclusively(lambda: own.run(fence, times), PATIENCE_SECONDS)
     try:
         own.run(f"alter table {default} validate constraint fence")
         return sum(
@@ -155,4 +169,5 @@ def _cover_behind_fence(table: str, ahead: timedelta, span: timedelta) -> int:
 def _unfence(table: str) -> None:
     default = f"ferryman.{table}_default"
     if own.run("select from pg_constraint where conrelid = %s::regclass and conname = 'fence'", [default]):
-        schema.exclusively(lambda: own.run(f"alter table {default} drop constraint if exists fence"), PATIENCE_SECONDS)
+        drop = f"alter table {default} drop constraint if exists fence; drop trigger if exists fence on {default}"
+        schema.exclusively(lambda: own.run(drop), PATIENCE_SECONDS)

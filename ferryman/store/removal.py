@@ -10,9 +10,9 @@ _UNFINISHED = {
 _DEPENDENTS = r"""
 select distinct pg_describe_object(classid, objid, 0) from pg_depend
 where deptype = 'n' and refobjid >= 16384 and (pg_identify_object(refclassid, refobjid, 0)).schema = 'ferryman'
-    and (pg_identify_object_as_address(classid, objid, 0)).object_names[1] !~ '^ferryman(\.|$)'
+    and (pg_identify_object_as_address(classid, objid, 0)).object_names[1] !~ '^ferryman([.]|$)'
     and not (classid = 'pg_trigger'::regclass
-        and (pg_identify_object(refclassid, refobjid, 0)).identity ~ '^ferryman\.(capture|event)_\d')
+        and (pg_identify_object(refclassid, refobjid, 0)).identity ~ '^ferryman[.](capture|event)_[0-9]')
 order by 1
 """
 

@@ -75,6 +75,8 @@ class Session:
         self._durability = "remote_apply" if defaults["synchronous_commit"] == "remote_apply" else "on"
         self._shared = {name: value for name, value in _FOR_EVERYONE.items() if name in defaults}
         self._unusual = {name: value for name, value in self._shared.items() if defaults[name] != value}
+        if defaults["synchronous_commit"] != self._durability:
+            self._unusual["synchronous_commit"] = self._durability
         reported = {name: connection.info.parameter_status(name) for name in _SET_BY_DRIVER}
         changed = {name: value for name, value in reported.items() if value not in (None, defaults[name])}
         self._as_connected = "".join(f"set {name} = {quote(value)};" for name, value in changed.items())

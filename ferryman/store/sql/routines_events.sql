@@ -6,7 +6,7 @@ language plpgsql stable as $$
 begin
     return md5(row(event, fields, array(
         -- No operator reads a document that has a NUL anywhere.
-        select replace(params::text, '\u0000', '\u0001')::json ->> field from unnest(fields) field))::text);
+        select replace(params::text, E'\\u0000', E'\\u0001')::json ->> field from unnest(fields) field))::text);
 end $$;
 
 -- The ids of the jobs started, or null if there is no such event. It never raises, so the caller's transaction lives on.

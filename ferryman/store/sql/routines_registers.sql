@@ -90,6 +90,11 @@ begin
         continue when not found;
         -- A lease need not outlive a crash of the server, so it does not wait for the disk.
         perform set_config('synchronous_commit', 'off', true);
+        -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.
+        if candidate.server_started_at is distinct from pg_postmaster_start_time() then
+            update ferryman.lane l set cursor = 0, watched = '{}', floors = '{}', server_started_at = pg_postmaster_start_time()
+            where l.stage = stage and l.id = candidate.id;
+        end if;
         update ferryman.lane l set
             holder = token,
             served_at = clock_timestamp(),
@@ -109,18 +114,46 @@ begin
     end loop;
 end $$;
 
+-- Ends a backend, and returns false if the current role may not.
+create or replace function ferryman.try_to_terminate(pid integer) returns boolean language plpgsql as $$
+begin
+    perform pg_terminate_backend(pid);
+    return true;
+exception when insufficient_privilege then
+    return false;
+end $$;
+
+-- The same as the role that logged in. A backend belongs to its login, and a role that the login has SET is no member of it.
+create or replace function ferryman.try_to_terminate_as_login(pid integer) returns boolean
+language plpgsql set role = 'none' as $$
+begin
+    perform pg_terminate_backend(pid);
+    return true;
+exception when insufficient_privilege then
+    return false;
+end $$;
+
 -- A worker whose lease has run out may be frozen inside a transaction, with its locks. End that transaction.
+-- One that cannot be ended must not stop the dispatcher. `status` reports it.
 create or replace function ferryman.reap() returns void language plpgsql as $$
 declare
     working text[] := array(
         select application_name from pg_stat_activity
-        where datname = current_database() and usename = session_user and application_name like 'ferryman worker %');
+        where datname = current_database() and application_name like 'ferryman worker %');
 begin
     delete from ferryman.worker where token in (
         select token from ferryman.worker where expires_at <= now() for update skip locked);
-    perform pg_terminate_backend(pid) from pg_stat_activity
-    where application_name = any (working) and datname = current_database() and usename = session_user
+    perform case when not ferryman.try_to_terminate(pid) then ferryman.try_to_terminate_as_login(pid) end
+    from pg_stat_activity
+    where application_name = any (working) and datname = current_database() and pid <> pg_backend_pid()
         and substr(application_name, 17) not in (select token from ferryman.worker where expires_at > now());
+end $$;
+
+-- Dates a row to just before the range that a default partition's constraint `fence` refuses. See partitions.py.
+create or replace function ferryman.date_before_fence() returns trigger language plpgsql as $$
+begin
+    new.finished_at := tg_argv[0]::timestamptz;
+    return new;
 end $$;
 
 -- A function, for its kept plans: most ticks find nothing, and should cost next to nothing.
@@ -131,8 +164,14 @@ begin
     perform set_config('synchronous_commit', 'off', true);
     perform ferryman.reap();
     -- A restored or promoted database has other transaction ids, so the cursors start over.
-    update ferryman.lane set cursor = 0, watched = '{}', floors = '{}' where stage in (
-        select name from ferryman.stage where name = any (stages) and server_started_at <> pg_postmaster_start_time());
+    -- A lane's holder will save its old cursor over this, so a held lane stays marked until it is next taken or free.
+    update ferryman.lane set cursor = 0, watched = '{}', floors = '{}',
+        server_started_at = case when holder is null then pg_postmaster_start_time() end
+    where (stage, id) in (
+        select stage, id from ferryman.lane
+        where stage = any (stages) and (server_started_at is distinct from pg_postmaster_start_time() or stage in (
+            select name from ferryman.stage where server_started_at <> pg_postmaster_start_time()))
+        for update skip locked);
     insert into ferryman.stage (name, dispatched_at) select unnest(stages), now()
     on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time();
     return exists (
