@@ -10,6 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from ferryman.errors import FerrymanError
+from ferryman.store.encoding import for_database
 from ferryman.store.link import Link, own
 
 Status = Literal["queued", "running", "waiting", "failed", "done"]
@@ -103,10 +104,11 @@ def save(
 ) -> bool:
     """False if the job is no longer this holder's."""
     result = None if to.result is None else to_json(to.result)
+    error = to.error and for_database(to.error, link)
     return bool(
         link.value(
             "select ferryman.save_job(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
-            [job, token, to.status, checkpoint, *progress, step, to.stalls, to.delay, to.error, result],
+            [job, token, to.status, checkpoint, *progress, step, to.stalls, to.delay, error, result],
         )
     )
 

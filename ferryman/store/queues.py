@@ -182,7 +182,6 @@ def fail_alone(lease: Lease, position: int, error: str) -> int:
 
     Nothing of the message leaves the server or enters the history, so its contents cannot be in the way.
     """
-    own.run("set local statement_timeout = 0")
     number: int | None = own.value(
         f"{BY_INDEX} select id from {lease.stage.queue} where lane = %s and position = %s", [lease.lane, position]
     )

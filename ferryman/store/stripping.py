@@ -55,7 +55,6 @@ def finish_unwanted(move: Callable[[list[int]], int], table: str, lane: int, col
         except DATABASE_ERRORS as error:
             if is_outage(error):
                 raise
-            own.run("set local statement_timeout = 0")  # a large message may only need more time
             if not narrowing.split(group):
                 moved += move_alone(group, for_database(describe(error).partition("\n")[0]))
     return moved
