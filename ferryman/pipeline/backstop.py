@@ -215,4 +215,4 @@ def _may_be_a_message(error: Exception, run: BatchRun) -> bool:
 def _lease_connection() -> object:
     """Return the connection on which this process renews its leases. The pool replaces one that has been cut."""
     with lease_database.borrowed():
-        return lease_database.connection()
+        return lease_database.connection()  # type: ignore[no-untyped-call]
