@@ -109,16 +109,19 @@ def _install_from_conda(package: str, prefix: Path) -> None:
         raise NotInstalled("conda-forge's packages need micromamba, mamba or conda")
     print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    # By default conda keeps its downloads, and a list of environments, in the user's home.
+    # By default conda keeps its downloads, and a list of environments, in the user's home. Micromamba has no option
+    # against that list, so it gets a home in the cache, and is told where the user's mirrors and logins are.
     downloads = prefix.parent / ".downloads"
+    downloads.mkdir(parents=True, exist_ok=True)
     env = {
         "CONDA_PKGS_DIRS": str(downloads / "pkgs"),
         "MAMBA_ROOT_PREFIX": str(downloads),
         "XDG_CACHE_HOME": str(downloads),
-        "CONDA_REGISTER_ENVS": "false",
-        "MAMBA_REGISTER_ENVS": "false",
+        "HOME": str(downloads),
     }
+    for variable, name in (("CONDARC", ".condarc"), ("MAMBARC", ".mambarc"), ("NETRC", ".netrc")):
+        if variable not in os.environ and (Path.home() / name).exists():
+            env[variable] = str(Path.home() / name)
     channel = ["--override-channels", "--channel", "conda-forge"]
     run([conda, "create", "--yes", "--prefix", prefix, *channel, package], env=env)
     (prefix / ".complete").touch()

@@ -68,7 +68,7 @@ def test_root_runs_apt_get_only_with_consent(install, monkeypatch, tmp_path, con
 
 def test_maven_and_conda_are_told_to_download_into_the_cache(install, tmp_path):
     install("mvn", f"mkdir jars; echo \"$@\" > '{tmp_path}/maven'")
-    install("micromamba", f"mkdir $4; echo $CONDA_PKGS_DIRS > '{tmp_path}/conda'")
+    install("micromamba", f"mkdir $4; echo $HOME > '{tmp_path}/conda'")
     maven.classpath("a", ["g:a:1"])
     programs.require("absent", debian="absent", conda="absent")
     assert f"-Dmaven.repo.local={tmp_path}/cache/ferryman/" in (tmp_path / "maven").read_text()
