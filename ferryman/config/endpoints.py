@@ -9,7 +9,7 @@ from annotated_types import Interval
 
 from ferryman.config.declaration import Code, Count, Declaration, Seconds
 from ferryman.config.monitoring import Limits
-from ferryman.config.sources import Columns, RecordSet, Table
+from ferryman.config.sources import Columns, RecordSet, Table, names
 
 MAX_LANES = 64
 
@@ -32,6 +32,17 @@ class Endpoint(Declaration):
     contract: str | Path | None = None
     limits: Limits | None = None
     """By default the settings' `limits`."""
+    formerly: str | Sequence[str] = ()
+    """Its earlier name, or several with the oldest first. It takes over their messages, and keeps their defaults."""
+
+    @property
+    def former_names(self) -> tuple[str, ...]:
+        return names(self.formerly)
+
+    @property
+    def first_name(self) -> str:
+        """The name from which its default topic, type or group is made, so that a rename changes none of them."""
+        return (*self.former_names, self.name)[0]
 
     @property
     def latest(self) -> bool:
@@ -63,6 +74,11 @@ class Producer(Endpoint):
     @property
     def latest(self) -> bool:
         return self.keep == "latest" if self.keep else self.captures
+
+    @property
+    def message_type(self) -> str:
+        """The type of its messages that name none."""
+        return self.type or self.first_name
 
     @property
     def routed(self) -> bool:

@@ -11,6 +11,7 @@ from ferryman.config.declaration import Code, Count, Declaration, Seconds
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.events import Event
 from ferryman.config.monitoring import Limits, Retention
+from ferryman.config.sources import names
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.protocol import Broker, Subscription, Topology
@@ -51,6 +52,20 @@ class Settings(Declaration):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     database_url: str | None = field(default=None, repr=False)
     redis_url: str | None = field(default=None, repr=False)
+    formerly: str | Sequence[str] = ()
+    """The deployment's earlier name, or several with the oldest first. Default topics and groups keep the oldest."""
+
+    @property
+    def former_names(self) -> tuple[str, ...]:
+        return names(self.formerly)
+
+    def current_name(self, kind: str, name: str) -> str:
+        """Return what the producer or consumer that was called `name` is called now."""
+        return next((it.name for it in self.endpoints[kind].values() if name in it.former_names), name)
+
+    def default_name(self, endpoint: Endpoint) -> str:
+        """Return the endpoint's topic or group if it names none. A rename leaves it as it was."""
+        return f"{(*self.former_names, self.name)[0]}.{endpoint.first_name}"
 
     @cached_property
     def endpoints(self) -> Mapping[str, Mapping[str, Endpoint]]:
@@ -86,10 +101,10 @@ class Settings(Declaration):
 
     def topic_of(self, producer: Producer) -> str:
         """Where a message goes that names no topic of its own."""
-        return producer.topic if isinstance(producer.topic, str) else f"{self.name}.{producer.name}"
+        return producer.topic if isinstance(producer.topic, str) else self.default_name(producer)
 
     def subscription(self, consumer: Consumer) -> Subscription:
-        group = consumer.group or f"{self.name}.{consumer.name}"
+        group = consumer.group or self.default_name(consumer)
         topics, exchanges = tuple(consumer.topics), tuple(consumer.exchanges)
         return Subscription(consumer.name, topics, group, consumer.start, consumer.queue, exchanges)
 

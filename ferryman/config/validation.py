@@ -27,8 +27,9 @@ def faults(settings: Settings) -> list[Finding]:
         found.append(Finding("settings", "there is no broker", 'add brokers={"main": Kafka.from_env()}'))
     if any(finding.location == "settings" for finding in found):
         return found
-    if not _NAME.fullmatch(settings.name):
-        found.append(Finding("settings", f'"{settings.name}" cannot be a name', _NAME_RULE))
+    for name in (settings.name, *settings.former_names):
+        if not _NAME.fullmatch(name):
+            found.append(Finding("settings", f'"{name}" cannot be a name', _NAME_RULE))
     endpoints = [*settings.producers, *settings.consumers]
     counts = Counter(map(str, endpoints))
     found += [Finding(name, "is declared twice", "rename one") for name, count in counts.items() if count > 1]
@@ -68,10 +69,22 @@ def _value_faults(declaration: Declaration, location: str) -> Iterator[Finding]:
                 yield from _value_faults(item, location)
 
 
+def _former_name_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding]:
+    peers = settings.producers if isinstance(endpoint, Producer) else settings.consumers
+    for name in endpoint.former_names:
+        if not _NAME.fullmatch(name):
+            yield Finding(str(endpoint), f'formerly="{name}" cannot be a name', _NAME_RULE)
+        for other in peers:
+            claimed = other.formerly if isinstance(other.formerly, list | tuple) else [other.formerly]
+            if other is not endpoint and name in (other.name, *claimed):
+                yield Finding(str(endpoint), f'its former name "{name}" is also used by {other}', "give it to one only")
+
+
 def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding]:
     here = str(endpoint)
     if not _NAME.fullmatch(endpoint.name):
         yield Finding(here, "this cannot be a name", _NAME_RULE)
+    yield from _former_name_faults(endpoint, settings)
     if endpoint.broker is None and len(settings.brokers) > 1:
         yield Finding(here, "there are several brokers", f"name one with broker=: {', '.join(settings.brokers)}")
     if endpoint.broker is not None and endpoint.broker not in settings.brokers:

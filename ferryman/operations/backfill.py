@@ -1,12 +1,14 @@
 """Registering the rows that a table already has, as a durable job."""
 
+from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
-from ferryman.errors import FerrymanError, storable
+from ferryman.errors import FerrymanError, Outage, storable
 from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations.migrate import tree_of
-from ferryman.store import documents, endpoints, outbox
+from ferryman.pipeline import fingerprints
+from ferryman.store import deployment, documents, endpoints, outbox, source_changes, verify_work
 from ferryman.store.documents import Tree
 
 CHUNK_KEYS = 5000
@@ -18,27 +20,55 @@ def start_backfill(settings: Settings, producer: str, to: str | None = None) -> 
     if to is not None and (not to or storable(to) != to):
         raise FerrymanError(f"{to!r} cannot be a topic's name")
     endpoints.id_of("producer", producer)
+    migrated_producer(settings, producer)
     key = producer if to is None else f"{producer} to {to}"
     return kinds.start("backfill", {"producer": producer, "to": to}, name=key, key=key)
 
 
 def backfill(turn: Turn) -> dict[str, int]:
-    """Each chunk commits with the last key that it holds, so an interruption repeats nothing and skips nothing."""
-    producer = turn.settings.producer(turn.params["producer"])
+    """Each chunk commits with the last key that it holds, so an interruption repeats nothing and skips nothing.
+
+    A backfill to every recipient clears the capture errors and the reasons for a backfill that were known when it
+    began. If the source changes meanwhile, it starts again from the first key.
+    """
+    producer = migrated_producer(turn.settings, turn.params["producer"])
     tree = _source(turn.settings, producer.name)
     endpoint = endpoints.id_of("producer", producer.name)
-    if turn.total is None:
-        turn.progress(0, documents.count(tree))
+    to_all = turn.params["to"] is None
+    if turn.total is None or (to_all and source_changes.has_unassigned(endpoint, tree)):
+        total = documents.count(tree)
+        with turn.transaction():
+            turn.checkpoint = None
+            turn.progress(0, total)
+            if to_all:
+                source_changes.assign(endpoint, tree, turn.id)
+                verify_work.note_capture_errors(turn.id, endpoint)
     while turn.time_remains():
         with turn.transaction():
             keys = documents.keys_after(tree, turn.checkpoint, CHUNK_KEYS)
             done = (turn.done or 0) + len(keys)
             turn.progress(done, max(done, turn.total or 0) if keys else done)
             if not keys:
+                source_changes.clear(turn.id)
+                verify_work.clear_capture_errors(turn.id)
+                verify_work.sweep(turn.id)
                 break
             outbox.register_later(endpoint, producer.lanes, keys, topic=turn.params["to"])
             turn.checkpoint = keys[-1]
     return {"registered": turn.done or 0}
+
+
+def migrated_producer(settings: Settings, name: str) -> Producer:
+    """Return the producer that has or had this name. Raises `Outage` unless these are its migrated settings.
+
+    A job that meets the outage waits for a worker of the right release.
+    """
+    name = settings.current_name("producer", name)
+    # A release that does not know the producer yet is as much out of step as one that has it otherwise.
+    only_migrated = name not in settings.endpoints["producer"] and name in deployment.fingerprints("producer")
+    if only_migrated or not fingerprints.is_migrated(settings, settings.producer(name)):
+        raise Outage(f'producer "{name}" has settings here other than those migrated; run `ferryman migrate`')
+    return settings.producer(name)
 
 
 def _source(settings: Settings, producer: str) -> Tree:

@@ -8,7 +8,7 @@ import redis
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
-from ferryman.operations import migrate, redis_tls
+from ferryman.operations import deploy_faults, migrate, redis_tls
 from ferryman.operations.jobs import job_findings
 from ferryman.operations.standing import Status, span
 from ferryman.store import capture, endpoints, overview
@@ -22,6 +22,7 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from _processes(settings, status)
     yield from redis_tls.findings(settings)
     yield from _waits(status)
+    yield from deploy_faults.workers_with_other_settings(status)
     yield from _endpoints(settings, status)
     yield from _pauses(status)
     yield from job_findings()
@@ -123,7 +124,8 @@ def capture_errors() -> Iterator[Finding]:
     for it in overview.capture_errors():
         if name := names.get(it.endpoint):
             cause = f'changes to "{it.table}" were not captured in {it.transactions:,} transaction(s): {it.error}'
-            yield Finding(f'producer "{name}"', cause, f"mend that, then run `ferryman verify {name} --repair`")
+            fix = f"mend that, then run `ferryman verify {name} --repair`, or `ferryman backfill {name}`"
+            yield Finding(f'producer "{name}"', cause, f"{fix} if no row was deleted")
 
 
 def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
@@ -131,10 +133,15 @@ def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
 
     Without `sources`, a producer whose tables cannot be read is passed over in silence.
     """
-    stored = endpoints.stored()
+    if foreign := list(deploy_faults.other_deployment(settings)):
+        yield from foreign
+        return
+    stored, declared = endpoints.stored(), migrate.declared(settings)
+    yield from deploy_faults.refusals(declared)
+    migrated = {it: it.fingerprint for it in stored}
     names = {(it.kind, it.name): number for it, number in stored.items()}
-    for it in migrate.declared(settings):
-        if it not in stored:
+    for it in declared:
+        if not endpoints.fingerprints_agree(migrated.get(it), it.fingerprint):
             cause = "has changed since the last migration" if (it.kind, it.name) in names else "is not migrated yet"
             yield Finding(f'{it.kind} "{it.name}"', cause, _MIGRATE)
     captures, broken = [], set()
@@ -147,6 +154,8 @@ def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
             if sources:
                 yield finding_of(str(producer), error)
     places = {number: f'{kind} "{name}"' for (kind, name), number in names.items()}
+    for each in captures:
+        yield from deploy_faults.backfill_due(each.producer, each.endpoint, each.tree)
     for step in capture.steps(captures):
         if step.endpoint not in broken:
             yield Finding(places.get(step.endpoint, "registers"), step.fault, _MIGRATE)

@@ -1,13 +1,17 @@
 """Bringing the database and the brokers in line with the settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
+from ferryman.findings import Finding
 from ferryman.jobs import declaring
-from ferryman.pipeline import conversion
-from ferryman.store import capture, documents, endpoints, partitions, schema
+from ferryman.operations import deploy_faults
+from ferryman.pipeline import conversion, fingerprints
+from ferryman.store import capture, deployment, documents, endpoints, partitions, schema, source_changes
 from ferryman.store.documents import Tree
 from ferryman.store.endpoints import Declared
 from ferryman.store.link import own
@@ -20,10 +24,11 @@ def migrate(
     settings: Settings, patience: float = PATIENCE_SECONDS, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[str]:
     """Yields a line for each thing done. `waiting` is called whenever a table's lock could not be had at once."""
+    _refuse(deploy_faults.other_deployment(settings))
     trees = _trees(settings)
     for version in schema.exclusively(schema.upgrade, patience, waiting):
         yield f"registers: migrated to version {version}"
-    yield from schema.exclusively(lambda: endpoints.declare(declared(settings)), patience, waiting)
+    yield from schema.exclusively(partial(_declare, settings), patience, waiting)
     partitions.begin({"outgoing_sent": settings.retention.sent, "incoming_processed": settings.retention.processed})
     captures = [capture_of(settings, settings.producer(name), tree) for name, tree in trees.items()]
     names = {it.endpoint: f'producer "{it.producer}"' for it in captures}
@@ -31,10 +36,30 @@ def migrate(
     for step in list(capture.steps(captures)):
         if schema.exclusively(lambda step=step: _take(step, captures), patience, waiting):  # type: ignore[misc]
             yield f"{names.get(step.endpoint, 'registers')}: {step.done}"
+    for it in captures:
+        record = partial(source_changes.record, it.endpoint, it.tree, migrated=True)
+        if reasons := schema.exclusively(record, patience, waiting):
+            yield str(deploy_faults.backfill_finding(it.producer, reasons))
     yield from declaring.declare(settings, patience, waiting)
     for name, broker in settings.brokers.items():
         for line in broker.declare(settings.topology(name)):
             yield f'broker "{name}": {line}'
+
+
+def _refuse(faults: Iterable[Finding]) -> None:
+    if text := "\n".join(map(str, faults)):
+        raise FerrymanError(text)
+
+
+def _declare(settings: Settings) -> list[str]:
+    """Store the deployment's name and endpoints. The name is checked again, as another migrator may have been first."""
+    wanted = declared(settings)
+    _refuse(deploy_faults.other_deployment(settings))
+    _refuse(deploy_faults.refusals(wanted))
+    before = deployment.name() or settings.name
+    deployment.record_name(settings.name)
+    renamed = [f'settings: renamed from "{before}"'] if before != settings.name else []
+    return renamed + endpoints.declare(wanted)
 
 
 def _take(step: capture.Step, captures: list[Capture]) -> bool:
@@ -42,6 +67,9 @@ def _take(step: capture.Step, captures: list[Capture]) -> bool:
     due = step in capture.steps([it for it in captures if it.endpoint == step.endpoint])
     if due:
         own.run(step.sql)
+        if step.unwatched:
+            reason = source_changes.Due(f"the triggers on {step.unwatched} were missing or disabled", removes=True)
+            source_changes.remember(step.endpoint, [reason])
     return due
 
 
@@ -50,6 +78,23 @@ def declared(settings: Settings) -> list[Declared]:
 
 
 def _declared(settings: Settings, endpoint: Endpoint) -> Declared:
+    return replace(
+        _columns(settings, endpoint),
+        fingerprint=fingerprints.fingerprint(settings, endpoint),
+        former_names=endpoint.former_names,
+        default_names=_default_names(settings, endpoint),
+    )
+
+
+def _default_names(settings: Settings, endpoint: Endpoint) -> dict[str, str]:
+    """Return the options that are left to defaults made from names. A reply always names its own topic."""
+    defaults = {"group": settings.default_name(endpoint)} if isinstance(endpoint, Consumer) else {}
+    if endpoint in settings.producers:
+        defaults = {"topic": settings.default_name(endpoint), "type": endpoint.first_name}
+    return {option: value for option, value in defaults.items() if not getattr(endpoint, option)}
+
+
+def _columns(settings: Settings, endpoint: Endpoint) -> Declared:
     broker = settings.broker_name(endpoint)
     if isinstance(endpoint, Consumer):
         return Declared("consumer", endpoint.name, broker, endpoint.lanes, endpoint.latest, None, False, False, 0)
@@ -104,4 +149,5 @@ def capture_of(settings: Settings, producer: Producer, tree: Tree) -> Capture:
         keeps_rows=not producer.latest and not tree.branches and not tree.shape.many,
         on_error=producer.on_capture_error,
         on_truncate=producer.source.on_truncate if producer.source else "tombstones",
+        former_names=producer.former_names,
     )

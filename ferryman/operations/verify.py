@@ -18,13 +18,14 @@ from ferryman.errors import FerrymanError
 from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
+from ferryman.operations.backfill import migrated_producer
 from ferryman.operations.migrate import tree_of
 from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
 from ferryman.operations.verification.report import Asides, Report, caveats
 from ferryman.operations.verification.rows import Rows
 from ferryman.operations.verification.suspects import Examiner
 from ferryman.operations.verification.topics import Topics, bounds, require_readable
-from ferryman.store import documents, endpoints, outbox, verify_keys, verify_work
+from ferryman.store import documents, endpoints, outbox, source_changes, verify_keys, verify_work
 from ferryman.store.documents import Tree
 from ferryman.store.verify_work import BUCKETS, Pile
 
@@ -67,6 +68,7 @@ def start_verify(settings: Settings, producer: str, repair: bool = False) -> Sta
     _source(settings, producer)
     require_readable(settings, settings.producer(producer))
     endpoints.id_of("producer", producer)
+    migrated_producer(settings, producer)
     key = f"{producer} with repair" if repair else producer
     return kinds.start("verify", {"producer": producer, "repair": repair}, name=key, key=key)
 
@@ -91,7 +93,7 @@ class Verification:
 
     def __init__(self, turn: Turn) -> None:
         self.turn, self.settings = turn, turn.settings
-        self.producer = self.settings.producer(turn.params["producer"])
+        self.producer = migrated_producer(self.settings, turn.params["producer"])
         self.endpoint = endpoints.id_of("producer", self.producer.name)
         self.rows = Rows(turn, self.producer, _source(self.settings, self.producer.name))
         self.topics = Topics(self.settings, self.producer, keep_ids=self.rows.renderer.serializer is not None)
@@ -113,6 +115,7 @@ class Verification:
         with self.turn.transaction():
             if self.report.repair:
                 self.report.capture_errors_cleared += verify_work.clear_capture_errors(self.turn.id)
+                source_changes.clear(self.turn.id)
             verify_work.sweep(self.turn.id)
             self.report.caveats = list(caveats(self.settings, self.producer, self.report, self.asides))
             self._save(None, self.report.keys, self.report.keys)
@@ -129,6 +132,7 @@ class Verification:
         with self.turn.transaction():
             if self.report.repair:
                 verify_work.note_capture_errors(self.turn.id, self.endpoint)
+                source_changes.assign(self.endpoint, self.rows.tree, self.turn.id)
             self.state.step = "rows"
             self._save("reading the rows", 0, total)
 

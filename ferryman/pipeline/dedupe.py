@@ -8,7 +8,7 @@ import logging
 import time
 
 from ferryman.errors import describe
-from ferryman.pipeline import screening
+from ferryman.pipeline import fingerprints, screening
 from ferryman.pipeline.backstop import BatchRun, reconnect_if_lost
 from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, folding, leases
@@ -27,7 +27,7 @@ def step(worker: Worker, standing: float | None = None) -> bool:
     settings = worker.settings
     standing = STANDING_INTERVALS * settings.interval if standing is None else standing
     for stage in STAGES.values():
-        if lease := leases.take(stage, list(settings.endpoints[stage.kind]), worker.token, standing):
+        if lease := leases.take(stage, fingerprints.of_worker(worker, stage.kind), worker.token, standing):
             try:
                 _fold_standing(lease, settings.interval)
             except Overtaken:

@@ -8,6 +8,7 @@ from functools import partial
 from ferryman.config.endpoints import Endpoint
 from ferryman.errors import FerrymanError, describe
 from ferryman.narrowing import Narrowing
+from ferryman.pipeline import fingerprints
 from ferryman.pipeline.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
 from ferryman.pipeline.user_code import BATCH_SECONDS
 from ferryman.pipeline.worker import Worker
@@ -28,15 +29,15 @@ REVIVED_ROWS = 1000
 
 def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
     """Work a batch of the lane that has waited longest, and return whether there was work."""
-    names = list(worker.settings.endpoints[stage.kind])
-    lease = leases.take(stage, names, worker.token)
+    ours = fingerprints.of_worker(worker, stage.kind)
+    lease = leases.take(stage, ours, worker.token)
     if lease is None:
         return False
     until = time.monotonic() + BATCH_SECONDS
     worked = _hold(worker, lease, code)
     # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
     while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
-        if lease := leases.take(stage, names, worker.token, lane=lease.lane):
+        if lease := leases.take(stage, ours, worker.token, lane=lease.lane):
             _hold(worker, lease, code)
     return worked
 

@@ -1,19 +1,18 @@
 """The serialize stage: read what changed, and make its body."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
-from ferryman.pipeline import conversion, dedupe, lanes, user_code
+from ferryman.pipeline import dedupe, lanes, user_code
 from ferryman.pipeline.backstop import BatchRun, StageCode
 from ferryman.pipeline.rendering import ALL_COLUMNS, KEY_COLUMNS, Registered, Rendered, Renderer, over_the_limit
+from ferryman.pipeline.source_cache import source_of
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
 from ferryman.store import documents, outbox, queues
-from ferryman.store.database import DATABASE_ERRORS
-from ferryman.store.documents import Shape, Tree
+from ferryman.store.documents import Tree
 from ferryman.store.leases import MAX_USER_BATCH, Lease
 from ferryman.store.link import own
 from ferryman.store.parking import Parked
@@ -22,37 +21,29 @@ from ferryman.store.tables import SERIALIZE
 from ferryman.store.user_settings import users_calls
 
 ROWS = 2000
-CATALOG_SECONDS = 5
 
-_trees: dict[tuple[object, Shape], tuple[float, Tree]] = {}
 _fitting: dict[str, int] = {}
 """How many of each producer's documents last fitted in a batch's bytes."""
 
 
 def step(worker: Worker) -> bool:
-    return lanes.serve(worker, SERIALIZE, StageCode(_serialize_with_current_columns, _check))
+    return lanes.serve(worker, SERIALIZE, StageCode(_serialize, _check))
 
 
 def _check(worker: Worker, lease: Lease) -> None:
     """Raise if the source cannot be read at all, or no message can be moved on."""
     producer = worker.settings.producer(lease.name)
-    tree = _tree(worker, producer)
+    source = source_of(worker.settings, producer, lease.endpoint)
+    tree = source.tree if source else None
     with queues.blank_message(lease) as position:
         outbox.serialize_in_place(lease, [position], tree, producer.latest, worker.settings.max_body)
-
-
-def _serialize_with_current_columns(worker: Worker, lease: Lease, run: BatchRun) -> bool:
-    try:
-        return _serialize(worker, lease, run)
-    except DATABASE_ERRORS:
-        _trees.clear()  # a table may have changed since its columns were looked up
-        raise
 
 
 def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     producer = worker.settings.producer(lease.name)
     renderer = Renderer.of(producer, worker.settings.max_body)
-    tree = _tree(worker, producer)
+    source = source_of(worker.settings, producer, lease.endpoint)
+    tree = source.tree if source else None
     if renderer.needs_python:
         rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
         batch = run.claim(lease, Registered, ALL_COLUMNS, user_code.batch_rows(lease, rows))
@@ -82,22 +73,13 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
             _render(batch, renderer, tree, isolation, outcomes)
         else:
             _in_place(batch, renderer, tree, outcomes)
+        if source:
+            source.require_current()
         _record_failures(batch, producer, outcomes)
         batch.advance(left=[position for position in keys if position not in outcomes])
     if outcomes.results:
         worker.host.hand_on("publish")
     return found
-
-
-def _tree(worker: Worker, producer: Producer) -> Tree | None:
-    if (shape := conversion.shape_of(producer)) is None:
-        return None
-    place = (worker.settings.database_url, shape)
-    expires, tree = _trees.get(place, (0.0, None))
-    if tree is None or time.monotonic() > expires:
-        tree = documents.resolve(shape)
-        _trees[place] = (time.monotonic() + CATALOG_SECONDS, tree)
-    return tree
 
 
 def _follows(row: Registered, earlier: Parked) -> str:

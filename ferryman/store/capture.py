@@ -25,6 +25,8 @@ class Step:
     fault: str
     done: str
     sql: str
+    unwatched: str | None = None
+    """The table on which a trigger was missing or disabled, so that writes may have gone unseen."""
 
 
 def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Step]:
@@ -48,8 +50,12 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Step
             changes = [] if bodies.pop(watch.routine.name, None) == watch.routine.body else [_define(watch.routine)]
             prefix = f"ferryman_{watch.routine.name}_"
             present = {place: existing.pop(place) for place in list(existing) if place[1].startswith(prefix)}
+            unwatched = None
             for oid, table, inherited in own.rows(_FAMILY, [watch.table.oid] * 2):
                 for name, definition in watch.triggers(inherited).items():
+                    # A new partition lacks only its TRUNCATE trigger.
+                    if present.get((oid, name), (table, "D"))[1] in "DR" and not name.endswith("_truncate"):
+                        unwatched = table
                     if (oid, name) not in present:
                         changes.append(f"create trigger {name} {definition.replace('{table}', table)}")
                     # Otherwise session_replication_role would silence it.
@@ -59,7 +65,7 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Step
             if changes:
                 table = watch.table.name
                 fault = f'the triggers on "{table}" are missing, disabled or stale'
-                yield Step(capture.endpoint, fault, f'set its triggers on "{table}"', ";\n".join(changes))
+                yield Step(capture.endpoint, fault, f'set its triggers on "{table}"', ";\n".join(changes), unwatched)
     for name in bodies:
         endpoint = int(name.split("_")[1])
         sql = f"drop function ferryman.{name} cascade"

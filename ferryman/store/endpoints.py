@@ -1,7 +1,8 @@
 """The database's copy of the producers and consumers, which SQL callers and triggers go by."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 from ferryman.errors import FerrymanError
 from ferryman.store.link import own
@@ -19,13 +20,28 @@ class Declared:
     captures: bool
     screened: bool
     max_body: int
+    fingerprint: str | None = field(default=None, compare=False)
+    """A digest of its settings. Compare two with `fingerprints_agree`."""
+    former_names: Sequence[str] = field(default=(), compare=False)
+    default_names: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The value of each option that is left to a default made from its name, such as `topic` or `group`."""
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.name}"'
 
 
-def stored() -> dict[Declared, int]:
-    """Each endpoint that is not retired, and its id."""
+def fingerprints_agree(one: str | None, other: str | None) -> bool:
+    """Return whether two fingerprints are of the same settings. One with no part for its files fits any files."""
+    return one is not None and other is not None and (one.startswith(other) or other.startswith(one))
+
+
+def stored(*, retired: bool = False) -> dict[Declared, int]:
+    """Return each endpoint that is in use, or with `retired` each that is not, with its id."""
     rows = own.rows(
-        """select id, kind, name, broker, lanes, latest, topic, captures, screened, max_body
-        from ferryman.endpoint where not retired"""
+        """select id, kind, name, broker, lanes, latest, topic, captures, screened, max_body,
+            fingerprint, former_names, default_names
+        from ferryman.endpoint where retired = %s""",
+        [retired],
     )
     return {Declared(*rest): number for number, *rest in rows}
 
@@ -37,31 +53,66 @@ def id_of(kind: str, name: str) -> int:
     return number
 
 
+def renames(endpoints: Sequence[Declared]) -> Iterator[tuple[Declared, Declared]]:
+    """Yield each stored endpoint that one of these is to take over under a new name, with that one.
+
+    A stored endpoint also goes back to one of its own former names, so that a deploy can be rolled back.
+    """
+    known = [*stored(), *stored(retired=True)]
+    taken, wanted = set(map(str, known)), set(map(str, endpoints))
+    for new in endpoints:
+        if str(new) not in taken:
+            for old in known:
+                related = old.name in new.former_names or new.name in old.former_names
+                if old.kind == new.kind and related and str(old) not in wanted:
+                    wanted.add(str(old))
+                    yield old, new
+                    break
+
+
 def declare(endpoints: Sequence[Declared]) -> list[str]:
     """Make the stored endpoints these. One that is gone is only retired, and keeps its messages."""
-    before = stored()
-    names = {(endpoint.kind, endpoint.name) for endpoint in endpoints}
     done = []
+    for old, new in list(renames(endpoints)):
+        _rename(old, new.name)
+        done.append(f'{new}: renamed from "{old.name}"')
+    before = stored()
+    names = set(map(str, endpoints))
     for endpoint, number in before.items():
-        if (endpoint.kind, endpoint.name) not in names:
+        if str(endpoint) not in names:
             own.run("update ferryman.endpoint set retired = true where id = %s", [number])
-            done.append(f'{endpoint.kind} "{endpoint.name}": retired; its messages are kept')
+            done.append(f"{endpoint}: retired; its messages are kept")
+    unchanged = {(it, it.fingerprint) for it in before}
     for endpoint in endpoints:
-        if endpoint not in before:
+        if (endpoint, endpoint.fingerprint) not in unchanged:
             _store(endpoint)
-            done.append(f'{endpoint.kind} "{endpoint.name}": declared')
+            done.append(f"{endpoint}: declared")
     return done
+
+
+def _rename(endpoint: Declared, name: str) -> None:
+    """Rename an endpoint and its pauses. Its messages, receipts and offsets go by its id, and so follow it."""
+    own.run(
+        """update ferryman.endpoint set name = %(new)s where kind = %(kind)s and name = %(old)s;
+        update ferryman.pause set target = %(kind)s || ':' || %(new)s
+        where target = %(kind)s || ':' || %(old)s
+            and stage not in (select stage from ferryman.pause where target = %(kind)s || ':' || %(new)s);
+        delete from ferryman.pause where target = %(kind)s || ':' || %(old)s""",
+        {"kind": endpoint.kind, "old": endpoint.name, "new": name},
+    )
 
 
 def _store(endpoint: Declared) -> None:
     values = asdict(endpoint)
+    values |= {"former_names": list(endpoint.former_names), "default_names": json.dumps(endpoint.default_names)}
     names, marks = ", ".join(values), ", ".join(f"%({name})s" for name in values)
     this = "kind = %(kind)s and name = %(name)s"
     lanes_before = own.value(f"select lanes from ferryman.endpoint where {this} for update", values)
     if lanes_before is None:
         number = own.value(f"insert into ferryman.endpoint ({names}) values ({marks}) returning id", values)
     else:
-        sql = f"update ferryman.endpoint set ({names}) = ({marks}), retired = false where {this} returning id"
+        sql = f"""update ferryman.endpoint set ({names}) = ({marks}), retired = false, migrated_at = now()
+            where {this} returning id"""
         number = own.value(sql, values)
     stages = [stage.name for stage in STAGES.values() if stage.kind == endpoint.kind]
     own.run(

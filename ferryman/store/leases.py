@@ -1,6 +1,6 @@
 """A worker's hold on one lane of one stage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from ferryman.store.bulk import array
 from ferryman.store.cursor import Cursor, Snapshot
 from ferryman.store.link import Link, own
 from ferryman.store.session import working_as
-from ferryman.store.tables import BY_INDEX, Stage
+from ferryman.store.tables import BY_INDEX, SERIALIZE, Stage
 
 MAX_USER_BATCH = 500
 """The most messages that users' code gets in one transaction, and so how many are suspects after crashes."""
@@ -17,11 +17,18 @@ SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
 # Freeing a lane need not outlive a crash of the server, so it does not wait for the disk.
 _UNSYNCED = "set local synchronous_commit = off;"
 
+# As `endpoints.fingerprints_agree` has it.
+_AGREES = "(starts_with(e.fingerprint, {0}) or starts_with({0}, e.fingerprint))"
+_MIGRATED = f"""array(
+    select e.name from ferryman.endpoint e join unnest(%s::text[], %s::text[]) as ours (name, fingerprint) using (name)
+    where e.kind = %s and not e.retired and {_AGREES.format("ours.fingerprint")})"""
+_STILL_MIGRATED = f"""and exists (
+    select from ferryman.endpoint e where e.id = lane.endpoint and {_AGREES.format("%(fingerprint)s")})"""
 _TAKE = f"""
 select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {SNAPSHOT}, (lane).id, name, (lane).sequence,
     (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked,
     (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
-from ferryman.take_lane(%s, %s::text[], %s, make_interval(secs => %s), %s, {MAX_USER_BATCH})
+from ferryman.take_lane(%s, {_MIGRATED}, %s, make_interval(secs => %s), %s, {MAX_USER_BATCH})
 """
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
@@ -50,6 +57,8 @@ class Lease:
     inherited: bool
     """The last holder died, or lost the database, before it could free the lane."""
     has_due_doubts: bool
+    fingerprint: str = ""
+    """Of the settings that the worker has for the endpoint."""
 
     @property
     def endpoint(self) -> int:
@@ -75,16 +84,19 @@ class Lease:
         self._save(own, release=True, prefix=_UNSYNCED)
 
     def _save(self, link: Link, release: bool, prefix: str = "") -> None:
+        # After a migration the triggers may register by another key or filter, which this worker would misread.
+        fence = _STILL_MIGRATED if self.stage is SERIALIZE else ""
         saved = link.run(
             f"""{prefix}{BY_INDEX} update ferryman.lane set
                 cursor = %(cursor)s, watched = %(watched)s::xid8[], floors = %(floors)s::bigint[],
                 folded_to = %(folded_to)s, suspects = %(suspects)s, suspect = %(suspect)s,
                 suspect_runs = %(suspect_runs)s, verdict = %(verdict)s
                 {", holder = null, crashes = 0, unreleased = 0, error = null" if release else ""}
-            {_HELD}""",
+            {_HELD} {fence}""",
             self.parameters
             | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
             | {
+                "fingerprint": self.fingerprint,
                 "cursor": self.cursor.position,
                 "watched": array(self.cursor.floors),
                 "floors": array(self.cursor.floors.values()),
@@ -119,15 +131,23 @@ class Lease:
 
 
 def take(
-    stage: Stage, names: Sequence[str], token: str, standing: float | None = None, lane: int | None = None
+    stage: Stage,
+    names: Sequence[str] | Mapping[str, str],
+    token: str,
+    standing: float | None = None,
+    lane: int | None = None,
 ) -> Lease | None:
-    """The longest unserved lane that has work, of the endpoints that this process knows.
+    """The longest unserved lane that has work, of the endpoints that this process has the migrated settings of.
 
+    `names` maps each endpoint to the fingerprint of its settings. A bare list of names takes them under any settings.
     With `standing`, a lane, paused or not, in which states have waited that many seconds unseen by dedupe.
     With `lane`, that one or none.
     """
-    listed = "{" + ",".join(f'"{name}"' for name in names) + "}"
-    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, listed, token, standing, lane]):
+    fingerprints = names if isinstance(names, Mapping) else dict.fromkeys(names, "")
+    ours = [list(fingerprints), list(fingerprints.values()), stage.kind]
+    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, *ours, token, standing, lane]):
         cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
-        return Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
+        lease = Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
+        lease.fingerprint = fingerprints[lease.name]
+        return lease
     return None

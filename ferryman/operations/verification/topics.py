@@ -12,7 +12,7 @@ from ferryman.transports.protocol import Record, TopicLog
 
 
 def type_of(producer: Producer) -> str:
-    return producer.type or producer.name
+    return producer.message_type
 
 
 def sharers(settings: Settings, producer: Producer) -> list[Producer]:
@@ -48,7 +48,7 @@ def bounds(log: TopicLog) -> dict[int, tuple[int, int]]:
 class Topics:
     def __init__(self, settings: Settings, producer: Producer, keep_ids: bool) -> None:
         self._broker = settings.broker_of(producer)
-        self._source, self._type = settings.name, type_of(producer)
+        self._sources, self._type = {settings.name, *settings.former_names}, type_of(producer)
         self._sharers = {type_of(it) for it in sharers(settings, producer)}
         self._others = {type_of(it) for it in settings.producers}
         self._keep_ids = keep_ids
@@ -59,7 +59,7 @@ class Topics:
     def seen(self, topic: int, records: list[Record]) -> Iterator[Seen]:
         """Without those that have no key, or that a producer which shares the topic sent."""
         for record in records:
-            if record.source != self._source:
+            if record.source not in self._sources:
                 # One with no source was most likely sent by hand.
                 foreign = record.source is not None
             elif record.type == self._type:

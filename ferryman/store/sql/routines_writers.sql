@@ -17,6 +17,10 @@ declare
 begin
     select * into e from ferryman.endpoint p where p.kind = 'producer' and p.name = producer and not p.retired;
     if not found then
+        -- During a deploy, the application's old release still uses the old name.
+        select * into e from ferryman.endpoint p where p.kind = 'producer' and producer = any (p.former_names) and not p.retired;
+    end if;
+    if not found then
         refusal := format('there is no producer "%s"; add it to the settings and run `ferryman migrate`', producer);
         return next;
         return;
@@ -158,7 +162,7 @@ end $$;
 
 create or replace function ferryman.producer_names() returns setof text
 language sql stable security definer set search_path = pg_catalog, pg_temp as $$
-    select name from ferryman.endpoint where kind = 'producer'
+    select unnest(name || former_names) from ferryman.endpoint where kind = 'producer'
 $$;
 
 -- Once for each transaction and table: a broken filter must not write an error for every row.
