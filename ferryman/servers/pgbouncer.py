@@ -13,15 +13,23 @@ from .server import Server
 
 
 class PgBouncer(Server):
-    """Pools every database of `postgres` in transaction mode. `settings` are those of pgbouncer.ini."""
+    """Pools every database of `postgres` in transaction mode. `settings` are those of pgbouncer.ini.
+
+    It logs in to PostgreSQL as `user`, whoever the client says it is.
+    """
 
     name = "PgBouncer"
 
     def __init__(
-        self, postgres: Postgres, settings: Mapping[str, object] | None = None, *, directory: str | Path | None = None
+        self,
+        postgres: Postgres,
+        settings: Mapping[str, object] | None = None,
+        *,
+        user: str = "postgres",
+        directory: str | Path | None = None,
     ) -> None:
         super().__init__(directory=directory)
-        self.postgres = postgres
+        self.postgres, self._user = postgres, user
         self.settings = {
             "pool_mode": "transaction",
             "max_client_conn": 500,
@@ -47,7 +55,7 @@ class PgBouncer(Server):
             "listen_port": self.port,
             "unix_socket_dir": "",
         }
-        lines = ["[databases]", f"* = host={HOST} port={self.postgres.port} user=postgres", "[pgbouncer]"]
+        lines = ["[databases]", f"* = host={HOST} port={self.postgres.port} user={self._user}", "[pgbouncer]"]
         lines += [f"{name} = {value}" for name, value in settings.items()]
         configuration = self.directory / "pgbouncer.ini"
         configuration.write_text("\n".join(lines) + "\n", "utf-8")
