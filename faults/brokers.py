@@ -16,6 +16,7 @@ from ferryman.transports.protocol import Subscription
 from .checker import evidence
 from .checker.evidence import STREAMS, Arrival
 from .checker.tap import QUEUE, Tap
+from .servers.kafka_cluster import KafkaCluster
 
 GROUPS = {f"sink.{stream}": [stream] for stream in STREAMS}
 
@@ -54,7 +55,10 @@ class Kafka(Broker):
             "advertised.listeners": ",".join(f"{name}://{HOST}:{pair[1]}" for name, pair in ports.items()),
             "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in ports),
             "auto.create.topics.enable": False,
+            # Kafka lowers this to the number of replicas, so it counts only while there are three nodes.
+            "min.insync.replicas": 2,
         }
+        self.cluster = KafkaCluster(self.server, [f"WORKER{n}" for n in range(workers)])
 
     def prepare(self, stack: ExitStack) -> None:
         for topic in STREAMS:

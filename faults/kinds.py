@@ -3,16 +3,24 @@
 import signal
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import redis
 
-from ferryman.servers import Process, Proxy
+from ferryman.servers import Proxy
 
+from . import maintenance
+from .brokers import BROKERS, Kafka
 from .rig import Rig
-from .side import Side, Worker
+from .servers.kafka_cluster import KafkaCluster
+from .side import Side, Worker, await_output
+
+SIDES = ("source", "sink")
+THROTTLED_BYTES_PER_SECOND = 16_000
+"""For each worker, so the four together get the 64 KB/s of Heroku's smallest Kafka plan."""
 
 
 @dataclass(frozen=True)
@@ -26,16 +34,16 @@ class Kind:
     """How often it comes beside another fault. Every kind also takes its turn at leading a round."""
     mending: float = 0.0
     """About how much longer than its seconds it keeps its target."""
+    sides: tuple[str, ...] = SIDES
+    brokers: tuple[str, ...] = tuple(BROKERS)
+    copies_data: bool = False
+    """Whether it copies all that the run has written. Such a kind strikes early, while that takes little time."""
+    setting: Callable[[Rig], AbstractContextManager[None]] | None = None
+    """What must be in place from before its round until work has resumed. It strikes once in such a round."""
 
 
 def _caught(worker: Worker, stages: list[str]) -> str:
     return f"{worker.name}, " + (f"in {' and '.join(stages)}" if stages else "idle")
-
-
-def _await_output(process: Process, words: str, earlier: int) -> None:
-    deadline = time.monotonic() + 20
-    while process.running and process.log_text.count(words) <= earlier and time.monotonic() < deadline:
-        time.sleep(0.1)
 
 
 def kill_worker(rig: Rig, side: Side, seconds: float) -> str:
@@ -55,16 +63,7 @@ def freeze_worker(rig: Rig, side: Side, seconds: float) -> str:
 
 
 def rolling_restart(rig: Rig, side: Side, seconds: float) -> str:
-    """SIGTERM goes to the whole group, as on Heroku. The next worker's turn comes once the last is back."""
-    statuses = []
-    for wanted in side.workers:
-        with side.victim(wanted) as (worker, _):
-            statuses.append(worker.process.stop(30, group=True))
-            earlier = worker.process.log_text.count("ready for action")
-            worker.process.start()
-            if wanted is not side.workers[-1]:
-                _await_output(worker.process, "ready for action", earlier)
-    return f"exit statuses {statuses}"
+    return f"exit statuses {side.restart_workers()}"
 
 
 def isolate(
@@ -89,7 +88,7 @@ def second_clock(rig: Rig, side: Side, seconds: float) -> str:
     clock = side.new_clock("second-clock")
     earlier = clock.log_text.count("the clock ticks")
     try:
-        _await_output(clock.start(), "the clock ticks", earlier)
+        await_output(clock.start(), "the clock ticks", earlier)
         time.sleep(seconds)
     finally:
         clock.kill()
@@ -142,6 +141,29 @@ def rebalance(rig: Rig, side: Side, seconds: float) -> str:
     return rig.broker.rebalance("sink.payments" if side is rig.sink else "sink.items", seconds)
 
 
+def throttle_broker(rig: Rig, side: Side, seconds: float) -> str:
+    for worker in side.workers:
+        worker.broker.throttle(THROTTLED_BYTES_PER_SECOND)
+    time.sleep(seconds)
+    for worker in side.workers:
+        worker.broker.throttle(None)
+    return ""
+
+
+def _cluster(rig: Rig) -> KafkaCluster:
+    assert isinstance(rig.broker, Kafka)
+    return rig.broker.cluster
+
+
+def three_nodes(rig: Rig) -> AbstractContextManager[None]:
+    return _cluster(rig).three_nodes(rig.logs)
+
+
+def lose_leader(rig: Rig, side: Side, seconds: float) -> str:
+    """The fault ends with the election. The node stays dead, so the work has to resume on the other two."""
+    return f"the leader of {len(_cluster(rig).kill_leader())} partitions"
+
+
 # A lease lasts 7 s and a tick 1 s, so a fault of 9 s outlasts a takeover. Three attempts take 2 s.
 KINDS = {
     kind.name: kind
@@ -163,5 +185,32 @@ KINDS = {
         Kind("kill-broker", kill_broker, "broker", (0, 1), 0.2, mending=8),
         Kind("long-outage", kill_broker, "broker", (20, 20), 0, mending=8),
         Kind("rebalance", rebalance, "broker", (0.5, 2), 2, mending=3),
+        Kind("throttle-broker", throttle_broker, "bandwidth", (5, 12), 1),
+        Kind("alter-table", maintenance.alter_tables, "release", (0.5, 2), 0.5, mending=7, sides=("source",)),
+        Kind("deploy", maintenance.deploy, "release", (1, 3), 0.3, mending=9),
+        Kind("promote-standby", maintenance.promote_standby, "postgres", (1, 3), 0.3, mending=6),
+        # RabbitMQ keeps no message that was acknowledged, so a restored sink has nothing to read again.
+        Kind(
+            "restore-sink",
+            maintenance.restore_dump,
+            "postgres",
+            (1, 2),
+            0,
+            mending=6,
+            sides=("sink",),
+            brokers=("kafka",),
+            copies_data=True,
+        ),
+        Kind(
+            "lose-leader",
+            lose_leader,
+            "broker",
+            (0, 0),
+            0,
+            mending=5,
+            brokers=("kafka",),
+            copies_data=True,
+            setting=three_nodes,
+        ),
     )
 }

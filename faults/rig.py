@@ -2,11 +2,12 @@
 
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg2
@@ -39,6 +40,7 @@ class Rig:
     source: Side
     sink: Side
     logs: Path
+    broker_lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def sides(self) -> dict[str, Side]:
@@ -99,7 +101,7 @@ class Rig:
     def _keep_server_logs(self) -> None:
         servers = {"broker": self.broker.server}
         for name, side in self.sides.items():
-            servers |= {f"{name}-postgres": side.postgres, f"{name}-pgbouncer": side.pgbouncer}
+            servers[f"{name}-pgbouncer"] = side.pgbouncer
         for name, server in servers.items():
             with suppress(FileNotFoundError):
                 shutil.copyfile(server.log, self.logs / f"{name}.log")
@@ -117,14 +119,14 @@ def _copy_of_code() -> Iterator[Path]:
 
 
 @contextmanager
-def assemble(broker_name: str, logs: Path) -> Iterator[Rig]:
+def assemble(broker_name: str, logs: Path, *, strict_database: bool = False) -> Iterator[Rig]:
     """Start it all on free loopback ports. Nothing but the logs outlives the block."""
     logs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         code = stack.enter_context(_copy_of_code())
         broker = BROKERS[broker_name](2 * WORKERS)
-        source = Side("source", broker, broker.proxies[:WORKERS], code, logs)
-        sink = Side("sink", broker, broker.proxies[WORKERS:], code, logs)
+        source = Side("source", broker, broker.proxies[:WORKERS], code, logs, strict=strict_database)
+        sink = Side("sink", broker, broker.proxies[WORKERS:], code, logs, strict=strict_database)
         rig = Rig(broker, source, sink, logs)
         for part in (broker.server, *broker.proxies):
             stack.push(part)

@@ -1,21 +1,20 @@
 """A run: rounds of faults under traffic, each followed by a wait for the work to resume, and then the check."""
 
-import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 from .kinds import Kind
 from .plan import Fault, rounds
+from .rate import SHARE_OF_CAPACITY, measure_capacity
 from .rig import Rig
 from .summary import RESUME_LIMIT, Round, Struck, Summary
 from .writers import writing
 
-PATIENCE = 60.0
+STANDSTILL_SECONDS = 60.0
 """Work that has stood still for this long ends the run."""
 
 
@@ -24,7 +23,8 @@ class Goal:
     seed: int
     faults: int
     messages: int
-    rate: float
+    rate: float | None
+    """Changes a second. None takes a share of what the machine is measured to carry."""
     seconds: float
     """No round begins after this."""
     kinds: Sequence[Kind]
@@ -34,32 +34,43 @@ class Goal:
 class Run:
     def __init__(self, rig: Rig, goal: Goal, summary: Summary, say: Callable[[str], None]) -> None:
         self._rig, self._goal, self._summary, self._say = rig, goal, summary, say
-        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._began = time.monotonic()
 
     def perform(self) -> None:
         rig, goal, summary = self._rig, self._goal, self._summary
-        if not rig.probe(PATIENCE):
+        summary.rate = (goal.rate or self._choose_rate()) if rig.probe(STANDSTILL_SECONDS) else None
+        if summary.rate is None:
             rig.write_state("start")
-            summary.problems.append("no message got through, even before the first fault")
+            summary.problems.append("messages did not get through, even before the first fault")
             return
-        with writing(rig.source.entrance.reroute(rig.source.url), rig.sink.url, goal.seed, goal.rate) as traffic:
+        with writing(rig.source.application_url, rig.sink.url, goal.seed, summary.rate) as traffic:
             self._inflict()
         summary.problems += [f"a writer failed: {error}" for error in traffic.errors]
-        if not rig.settle(PATIENCE):
+        if not rig.settle(STANDSTILL_SECONDS):
             rig.write_state("end")
-            summary.problems.append(f"the queues did not drain in {PATIENCE:g} s")
+            summary.problems.append(f"the queues did not drain in {STANDSTILL_SECONDS:g} s")
         self._say("checking")
         summary.failed = rig.failed()
         summary.verdict = rig.check()
         if summary.faults < goal.faults or summary.verdict.messages < goal.messages:
             summary.problems.append(f"it ended short of {goal.faults:,} faults and {goal.messages:,} messages")
 
+    def _choose_rate(self) -> float | None:
+        capacity = measure_capacity(self._rig, self._goal.seed, STANDSTILL_SECONDS)
+        if not capacity:
+            return None
+        rate = max(round(SHARE_OF_CAPACITY * capacity), 1)
+        self._say(f"this machine carries {capacity:,.0f} changes a second, so the writers make {rate:,}")
+        return rate
+
     def _inflict(self) -> None:
         goal, summary = self._goal, self._summary
         for number, faults in enumerate(rounds(goal.seed, goal.kinds, alone=goal.alone), 1):
-            played = self._play(number, faults)
-            summary.rounds.append(played)
+            with ExitStack() as stack:
+                for setting in {fault.kind.setting for fault in faults if fault.kind.setting}:
+                    stack.enter_context(setting(self._rig))
+                played = self._play(number, faults)
+                summary.rounds.append(played)
             [(messages,)] = self._rig.sink.sql("select count(*) from applied")
             what = faults[0].kind.name if played.alone else f"{len(faults)} faults"
             outcome = "did not resume" if played.resumed is None else f"resumed in {played.resumed:4.1f} s"
@@ -78,12 +89,19 @@ class Run:
                     self._summary.problems.append(f"the {side.name}'s {name} ended by itself in round {number}")
                     process.start()
         late = (RESUME_LIMIT - 1, partial(self._rig.write_state, f"round-{number}"))
-        return Round(struck, round(time.monotonic() - calm, 2) if self._rig.probe(PATIENCE, late) else None)
+        return Round(struck, round(time.monotonic() - calm, 2) if self._rig.probe(STANDSTILL_SECONDS, late) else None)
+
+    def _exclusive(self, fault: Fault) -> AbstractContextManager[object]:
+        """What keeps two faults off one target. A fault that needs a worker picks a free one itself."""
+        if fault.kind.target == "worker":
+            return nullcontext()
+        if fault.kind.target == "broker":
+            return self._rig.broker_lock
+        return self._rig.sides[fault.side].exclusive(fault.kind.target)
 
     def _strike(self, round_began: float, fault: Fault) -> Struck:
-        turn = nullcontext() if fault.kind.target == "worker" else self._turns[fault.target]
         time.sleep(max(round_began + fault.start - time.monotonic(), 0))
-        with turn:
+        with self._exclusive(fault):
             began = time.time()
             hit = fault.kind.strike(self._rig, self._rig.sides[fault.side], fault.seconds)
             struck = Struck(fault.kind.name, fault.target, round(began, 3), round(time.time() - began, 2), hit)

@@ -38,6 +38,8 @@ class Round:
 class Summary:
     broker: str
     seed: int
+    strict_database: bool = False
+    rate: float | None = None
     seconds: float = 0.0
     rounds: list[Round] = field(default_factory=list)
     verdict: Verdict | None = None
@@ -75,6 +77,8 @@ class Summary:
             "passed": self.passed,
             "broker": self.broker,
             "seed": self.seed,
+            "strict_database": self.strict_database,
+            "rate": self.rate,
             "seconds": round(self.seconds),
             "faults": self.faults,
             **(verdict.figures | verdict.counts if verdict else {}),
@@ -92,7 +96,8 @@ class Summary:
         for kind, row in self.kinds().items():
             times, alone, among = ("-" if value is None else value for value in row.values())
             lines.append(f"{kind:18}{times:>6}{alone:>19}{among:>18}")
-        lines += ["", f"{self.broker}, seed {self.seed}: {self.faults} faults in {self.seconds:.0f} s"]
+        setup = f"{self.broker}{', strict database' if self.strict_database else ''}, seed {self.seed}"
+        lines += ["", f"{setup}, {self.rate or 0:,.0f} changes a second: {self.faults} faults in {self.seconds:.0f} s"]
         for name, figure in self.verdict.figures.items() if self.verdict else ():
             lines.append(f"{name.replace('_', ' '):18}{figure:>10,}")
         for name, found in self._findings().items():

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg2
+from psycopg2.extensions import TransactionRollbackError
 
 from .checker.evidence import LINES, STREAMS
 from .sql import query
@@ -19,6 +20,8 @@ ACCOUNTS = 1000
 BACKLOG_SECONDS = 8
 """Once the sink lacks this many seconds' worth of payments, the writers slow to a fifth."""
 
+_DISCONNECTED = ("08", "57", "25P03")
+"""The SQLSTATEs of a lost connection, an operator's intervention, and a transaction that was idle for too long."""
 _SHARES = {"payments": 0.75, "items": 0.2, "invoices": 0.05}
 _INVOICES = 20_000
 _WINDOW = {"items": 400, "invoices": 40}
@@ -43,11 +46,14 @@ class Writer:
             try:
                 with closing(psycopg2.connect(self._url, connect_timeout=10)) as connection:
                     while not traffic.stopping.is_set():
-                        self._transact(connection, traffic)
+                        try:
+                            self._transact(connection, traffic)
+                        except TransactionRollbackError:  # a deadlock, or a conflict under serializable isolation
+                            connection.rollback()
             except psycopg2.OperationalError:
                 traffic.stopping.wait(0.2)
             except psycopg2.Error as error:
-                if error.pgcode is not None and not error.pgcode.startswith(("08", "57")):
+                if error.pgcode is not None and not error.pgcode.startswith(_DISCONNECTED):
                     raise
 
     def _transact(self, connection: Any, traffic: "Traffic") -> None:
@@ -60,16 +66,17 @@ class Writer:
                 if cells := self._cells(stream, int(size * share + chance.random()), traffic.written[stream]):
                     deleting = 0 if stream == "payments" else 0.1
                     stamps = [None if chance.random() < deleting else chance.getrandbits(48) for _ in cells]
-                    cursor.execute("select change(%s, %s, %s::bigint[])", [stream, cells, stamps])
+                    cursor.execute("select public.change(%s, %s, %s::bigint[])", [stream, cells, stamps])
                     made[stream] = cursor.fetchone()[0]
-        if chance.random() < 1 / 30:
+        if traffic.paced and chance.random() < 1 / 30:
             traffic.stopping.wait(chance.uniform(0.1, 2))
         if chance.random() < 1 / 20:
             connection.rollback()
         else:
             connection.commit()
             traffic.count(made)
-        traffic.pace(size)
+        if traffic.paced:
+            traffic.pace(size)
 
     def _cells(self, stream: str, count: int, written: int) -> list[int]:
         chance = self._random
@@ -87,10 +94,13 @@ class Writer:
 
 
 class Traffic:
-    """Keeps the writers at `rate` changes a second on average. After a stop they catch up at twice that."""
+    """Keeps the writers at `rate` changes a second on average. After a stop they catch up at twice that.
 
-    def __init__(self, rate: float) -> None:
-        self.rate = rate
+    Unless `paced`, they write as fast as they can, and `rate` only sets the size of their transactions.
+    """
+
+    def __init__(self, rate: float, *, paced: bool = True) -> None:
+        self.rate, self.paced = rate, paced
         self.written: Counter[str] = Counter(dict.fromkeys(STREAMS, 0))
         self.stopping = threading.Event()
         self.errors: list[BaseException] = []
@@ -123,8 +133,8 @@ class Traffic:
 
 
 @contextmanager
-def writing(source_url: str, sink_url: str, seed: int, rate: float) -> Iterator[Traffic]:
-    traffic = Traffic(rate)
+def writing(source_url: str, sink_url: str, seed: int, rate: float, *, paced: bool = True) -> Iterator[Traffic]:
+    traffic = Traffic(rate, paced=paced)
     threads = [threading.Thread(target=traffic.watch, args=[sink_url], daemon=True)]
     for number in range(WRITERS):
         writer = Writer(source_url, f"{seed} writer {number}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ferryman import Consumer, Incoming, Settings, batch, database
 
-from .broker import BROKERS
+from .environment import BROKERS, RELEASE
 
 
 def _run(function: str, messages: Sequence[Incoming]) -> None:
@@ -19,20 +19,22 @@ def add_payments(messages: Sequence[Incoming]) -> None:
 
 
 @batch
-def copy_items(messages: Sequence[Incoming]) -> None:
+def copy_batch(messages: Sequence[Incoming]) -> None:
     _run("keep", messages)
 
 
-def copy_invoice(body: str, message: Incoming) -> None:
+def copy_one(body: str, message: Incoming) -> None:
     _run("keep", [message])
 
+
+_LANES = 3 if RELEASE % 2 else 4
 
 FERRYMAN = Settings(
     "sink",
     brokers=BROKERS,
     consumers=[
-        Consumer("payments", topics=["payments"], handler=add_payments),
-        Consumer("items", topics=["items"], handler=copy_items),
-        Consumer("invoices", topics=["invoices"], handler=copy_invoice),
+        Consumer("payments", topics=["payments"], handler=add_payments, lanes=_LANES),
+        Consumer("items", topics=["items"], handler=copy_one if RELEASE % 2 else copy_batch, lanes=_LANES),
+        Consumer("invoices", topics=["invoices"], handler=copy_batch if RELEASE % 2 else copy_one),
     ],
 )

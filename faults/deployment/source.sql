@@ -6,16 +6,29 @@ create table head (stream text, cell integer, version integer not null, primary 
 -- A stamp is a random number that the message must carry. A deletion has none.
 create table ledger (stream text not null, cell integer not null, version integer not null, stamp bigint);
 
-create table item (id integer primary key, version integer not null, stamp bigint not null);
+-- The release that was migrated last. Each item carries the one under which it was written.
+create table release (number integer primary key);
+insert into release values (0);
+
+create table item (id integer primary key, version integer not null, stamp bigint not null, release integer not null);
 create table invoice (id integer primary key);
 create table invoice_line (
     invoice_id integer references invoice, line integer, version integer not null, stamp bigint not null,
     primary key (invoice_id, line)
-);
+) partition by hash (invoice_id);
+create table invoice_line_0 partition of invoice_line for values with (modulus 2, remainder 0);
+create table invoice_line_1 partition of invoice_line for values with (modulus 2, remainder 1);
 insert into invoice select generate_series(0, 19999);
 
+-- Tables of the same names, which nothing may read. See the serializer in source.py.
+create schema tenant;
+create table tenant.item (like item including all);
+create table tenant.invoice (like invoice including all);
+create table tenant.invoice_line (like invoice_line including all);
+
 -- Changes those of the cells that no open transaction has, and returns how many changes it made.
-create function change(_stream text, _cells integer[], _stamps bigint[]) returns integer language plpgsql as $$
+create function change(_stream text, _cells integer[], _stamps bigint[]) returns integer
+language plpgsql set search_path = public as $$
 declare
     made ledger[];
     c ledger;
@@ -35,8 +48,9 @@ begin
 
     if _stream = 'items' then
         delete from item where id = any (array(select cell from unnest(made) where stamp is null));
-        insert into item select cell, version, stamp from unnest(made) where stamp is not null
-        on conflict (id) do update set version = excluded.version, stamp = excluded.stamp;
+        insert into item select cell, version, stamp, (select number from release) from unnest(made)
+        where stamp is not null
+        on conflict (id) do update set version = excluded.version, stamp = excluded.stamp, release = excluded.release;
     elsif _stream = 'invoices' then
         foreach c in array array(select m from unnest(made) m where stamp is null) loop
             delete from invoice_line where invoice_id = c.cell / 3 and line = c.cell % 3;
