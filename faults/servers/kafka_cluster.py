@@ -113,7 +113,7 @@ class KafkaCluster:
         if misled:
             admin = self._admin()
             with suppress(KafkaException):  # The replica is not in sync yet, so the caller asks again.
-                admin.elect_leaders(ElectionType.PREFERRED, misled, request_timeout=10).result()
+                admin.elect_leaders(ElectionType.PREFERRED, misled).result()
         return not misled
 
 

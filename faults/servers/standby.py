@@ -25,7 +25,7 @@ class Standby(Postgres):
         """Have the primary's commits wait for this standby, and return once it holds all that was committed before."""
         query(self._primary_url, f"alter system set synchronous_standby_names = '{_NAME}'")
         query(self._primary_url, "select pg_reload_conf()")
-        synchronous = "select from pg_stat_replication where sync_state = 'sync' and flush_lsn >= %s"
+        synchronous = "select 1 from pg_stat_replication where sync_state = 'sync' and flush_lsn >= %s"
         wait_for(lambda: query(self._primary_url, synchronous, "0/0"), "the standby to become synchronous")
         [(position,)] = query(self._primary_url, "select pg_current_wal_flush_lsn()")
         wait_for(lambda: query(self._primary_url, synchronous, position), "the standby to catch up")
@@ -33,7 +33,7 @@ class Standby(Postgres):
     def promote(self) -> None:
         """End recovery and accept writes. The caller has stopped the primary."""
         query(self.url, "select pg_promote(wait => false)")
-        wait_for(lambda: query(self.url, "select where not pg_is_in_recovery()"), "the standby's promotion")
+        wait_for(lambda: query(self.url, "select 1 where not pg_is_in_recovery()"), "the standby's promotion")
 
     def _prepare(self) -> Process:
         account, data = unprivileged(), self.directory / "data"

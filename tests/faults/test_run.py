@@ -3,16 +3,25 @@ import subprocess
 import sys
 from itertools import islice
 
+from click.testing import CliRunner
+
+from faults.__main__ import main
 from faults.checker.verdict import COUNTS, Verdict
 from faults.kinds import KINDS
 from faults.plan import rounds
 from faults.summary import Round, Struck, Summary
 from tests.processes import ROOT
 
+SHORT_SEED_KINDS = (
+    *("kill-worker", "freeze-worker", "crash-postgres", "kill-broker", "flush-redis", "database-cut"),
+    *("broker-silent", "cut-connections", "kill-clock", "switch-pgbouncer", "throttle-broker"),
+)
+
 
 def test_short_seed_keeps_every_promise(tmp_path):
     """Work must resume. How soon depends on the machine, so only the full run is held to its limit."""
-    options = f"--seed 147 --faults 12 --messages 1000 --rate 300 --no-alone --json {tmp_path / 'summary.json'}"
+    options = f"--seed 525 --faults 12 --messages 1000 --rate 300 --no-alone --json {tmp_path / 'summary.json'}"
+    options += "".join(f" --only {name}" for name in SHORT_SEED_KINDS)
     done = subprocess.run(
         [sys.executable, "-m", "faults", *options.split()], cwd=ROOT, capture_output=True, text=True, timeout=400
     )
@@ -21,7 +30,7 @@ def test_short_seed_keeps_every_promise(tmp_path):
     assert [summary[name] for name in (*COUNTS, "failed")] == [0] * 6, done.stdout
     assert done.returncode == (1 if summary["slow_rounds"] else 0)
     assert summary["faults"] >= 12 and summary["messages"] >= 1000
-    assert {"kill-worker", "freeze-worker", "crash-postgres", "kill-broker", "flush-redis"} <= summary["kinds"].keys()
+    assert summary["kinds"].keys() == set(SHORT_SEED_KINDS)
 
 
 def test_seed_fixes_the_plan_and_every_kind_strikes_alone_and_among_others():
@@ -30,8 +39,8 @@ def test_seed_fixes_the_plan_and_every_kind_strikes_alone_and_among_others():
 
     assert plan(1) == plan(1) != plan(2)
     kinds = [{fault.kind.name for fault in faults} for faults in plan(1)]
-    assert sorted(name for (name,) in kinds[: len(KINDS)]) == sorted(KINDS)
-    assert set().union(*kinds[len(KINDS) :]) == set(KINDS)
+    assert sorted(name for names in kinds if len(names) == 1 for name in names) == sorted(KINDS)
+    assert set().union(*(names for names in kinds if len(names) > 1)) == set(KINDS)
 
 
 def test_slow_resumption_or_a_spent_attempt_fails_the_run():
@@ -41,3 +50,16 @@ def test_slow_resumption_or_a_spent_attempt_fails_the_run():
 
     assert passed(15.0)
     assert not passed(15.1) and not passed(None) and not passed(1, failed=["message 1"])
+
+
+def test_kinds_that_copy_the_data_strike_only_at_the_start_and_on_their_own_side():
+    plan = list(islice(rounds(1, list(KINDS.values()), alone=True), 200))
+    copying = [(number, fault) for number, faults in enumerate(plan) for fault in faults if fault.kind.copies_data]
+    assert [number for number, _ in copying] == [0, 1, 2, 3]
+    assert {fault.side for _, fault in copying if fault.kind.name == "restore-sink"} == {"sink"}
+    assert {fault.side for faults in plan for fault in faults if fault.kind.name == "alter-table"} == {"source"}
+
+
+def test_kind_that_does_not_apply_to_the_broker_is_refused():
+    result = CliRunner().invoke(main, ["--broker", "rabbitmq", "--only", "lose-leader"])
+    assert result.exit_code == 2 and "lose-leader does not apply to rabbitmq" in result.output
