@@ -108,8 +108,10 @@ class Side:
     def start_servers(self, stack: ExitStack) -> None:
         stack.callback(self._close_postgres)
         self.postgres.start()
-        for part in (self.pgbouncer, self.redis, self._direct, *self._proxies):
-            stack.enter_context(part)
+        for server in (self.pgbouncer, self.redis):
+            stack.enter_context(server)
+        for proxy in (self._direct, *self._proxies):
+            stack.enter_context(proxy)
         query(self.postgres.url, _ROLES)
         query(self.postgres.url, f"create database {DATABASE} owner owner")
         scripts = self._code / "faults" / "deployment"

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from confluent_kafka import ElectionType, KafkaException, TopicPartition  # type: ignore[attr-defined]
-from confluent_kafka.admin import AdminClient, PartitionMetadata
+from confluent_kafka import ElectionType, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, PartitionMetadata  # type: ignore[attr-defined]
 
 from ferryman.servers import ApacheKafka, free_port
 from ferryman.servers.ports import HOST
