@@ -16,7 +16,7 @@ TESTING = "Pipeline Published ferryman_database ferryman_postgres ferryman_setti
 PIPELINE = "advance clear drain feed published run runs"
 COMMAND_NAMES = """
     init dev migrate uninstall check status routes messages show trace requeue discard pause resume workers audit
-    backfill replay verify rules emit jobs flows console"""
+    backfill replay skip gaps verify rules emit jobs flows console"""
 FUNCTIONS = {
     "emit(text,json)",
     "emit(text,jsonb)",

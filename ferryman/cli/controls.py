@@ -1,4 +1,4 @@
-"""`ferryman pause`, `resume`, `workers`, `replay` and `audit`."""
+"""`ferryman pause`, `resume`, `workers` and `audit`."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,13 +6,10 @@ from typing import Any
 
 import click
 
-from ferryman.cli.output import confirm, counted, deployment, json_option, print_json, say, table
-from ferryman.cli.triage import dry_run_option, yes_option
+from ferryman.cli.output import deployment, json_option, print_json, say, table
 from ferryman.operations import audit as auditing
 from ferryman.operations import controls
-from ferryman.operations import replay as replaying
 from ferryman.operations.controls import Pause
-from ferryman.operations.messages import parse_time
 from ferryman.operations.status import stages
 
 _KINDS = ("broker", "producer", "consumer", "pool")
@@ -86,38 +83,6 @@ def workers(stage: str | None, maximum: str | None, as_json: bool) -> None:
     else:
         rows = [[it.name, it.workers, it.maximum, "an operator" if it.overridden else "the settings"] for it in found]
         table(["stage", "workers", "maximum", "set by"], rows)
-
-
-@click.command()
-@click.argument("consumer")
-@click.option("--from", "start", required=True, metavar="TIME|OFFSET", help="An offset, a time, or an age such as 2h.")
-@click.option("--topic", help="Only this one of the consumer's topics.")
-@click.option("--partition", type=click.IntRange(0), help="Only this partition.")
-@dry_run_option
-@yes_option
-@json_option
-def replay(
-    consumer: str, start: str, topic: str | None, partition: int | None, dry_run: bool, yes: bool, as_json: bool
-) -> None:
-    """Read a consumer's topics again, and call its handler again for each message."""
-    settings = deployment()
-    point = int(start) if start.isdecimal() and len(start) < 20 else parse_time(start)
-    rewinds = replaying.plan(settings, consumer, point, topic, partition)
-    total = counted(sum(it.messages for it in rewinds), "message")
-    if rewinds and not dry_run:
-        if not yes:
-            confirm(f'handle up to {total} of consumer "{consumer}" again?')
-        replaying.replay(consumer, rewinds, by=auditing.operator())
-    if as_json:
-        for it in rewinds:
-            print_json(it, dry_run=dry_run)
-    elif rewinds:
-        table(
-            ["topic", "partition", "from", "messages"], [[r.topic, r.partition, r.offset, r.messages] for r in rewinds]
-        )
-        say(f"would replay up to {total}" if dry_run else f"replaying up to {total}, as soon as a reader runs")
-    else:
-        say("nothing to replay: the consumer has not read past that point")
 
 
 @click.command()

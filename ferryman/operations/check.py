@@ -19,6 +19,7 @@ from ferryman.formats import Rules
 from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
 from ferryman.operations import alerts, health, redis_tls, source_faults, unused_options
+from ferryman.operations.gaps import gap_findings
 from ferryman.store import overview, schema
 from ferryman.store.database import DATABASE_ERRORS
 
@@ -134,6 +135,7 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
         drift = _guarded("registers", partial(health.drift, settings, sources=False))
         yield from (it for it in drift if whole or "left over" not in it.cause)
         yield from health.capture_errors()
+        yield from gap_findings(settings)
 
 
 def _code(endpoint: Endpoint) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import deploy_faults, migrate, redis_tls
+from ferryman.operations.gaps import gap_findings
 from ferryman.operations.jobs import job_findings
 from ferryman.operations.standing import Status, span
 from ferryman.store import capture, endpoints, overview
@@ -27,6 +28,7 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from _pauses(status)
     yield from job_findings()
     yield from capture_errors()
+    yield from gap_findings()
     yield from drift(settings)
     for it in overview.open_transactions(LONG_TRANSACTION_SECONDS):
         who = ", ".join(filter(None, (it.user, it.application)))

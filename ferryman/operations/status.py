@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -18,7 +19,9 @@ from ferryman.operations.standing import EndpointStatus, StageStatus, Status
 from ferryman.operations.trace import DIRECTIONS
 from ferryman.store import controls, listing, overview, schema
 from ferryman.store.controls import Pause
+from ferryman.store.database import DATABASE_ERRORS
 from ferryman.store.message_filter import STATUSES
+from ferryman.store.offsets import StoredOffsets
 from ferryman.store.overview import Backlog, Finished, StoredEndpoint
 
 __all__ = ["Answers", "EndpointStatus", "StageStatus", "Status", "ask_brokers", "lags", "stages", "status"]
@@ -84,9 +87,16 @@ def ask_brokers(settings: Settings) -> Answers:
 def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:
     """How many messages wait on the broker for each consumer, and why some could not be told."""
 
+    subscriptions = {it.name: settings.subscription(it) for it in settings.consumers}
+    # Before the first migration, or with PostgreSQL away, the group's offsets are the best that can be had.
+    with suppress(*DATABASE_ERRORS):
+        for name, subscription in subscriptions.items():
+            with suppress(FerrymanError):
+                subscriptions[name] = replace(subscription, offsets=StoredOffsets(name).copy())
+
     def ask(consumer: Consumer) -> int | Finding:
         try:
-            return settings.broker_of(consumer).lag(settings.subscription(consumer))
+            return settings.broker_of(consumer).lag(subscriptions[consumer.name])
         except FerrymanError as error:
             return Finding(f'broker "{settings.broker_name(consumer)}"', describe(error), "run `ferryman check`")
 

@@ -1,6 +1,6 @@
 """The rows by which an operator steers the stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,20 +53,4 @@ def set_max_workers(stage: str, maximum: int | None) -> None:
         """insert into ferryman.stage (name, max_workers) values (%s, %s)
         on conflict (name) do update set max_workers = excluded.max_workers""",
         [stage, maximum],
-    )
-
-
-def next_offsets(endpoint: int, topic: str) -> dict[int, int]:
-    sql = "select partition, next_offset from ferryman.loaded where endpoint = %s and topic = %s"
-    return dict(own.rows(sql, [endpoint, topic]))
-
-
-def rewind(endpoint: int, topic: str, offsets: Mapping[int, int]) -> None:
-    """A replay that no reader has begun yet is not cut short by another."""
-    own.run(
-        """insert into ferryman.loaded as l (endpoint, topic, partition, next_offset, rewind_to)
-        select %s, %s, partition, 0, rewind_to from unnest(%s::integer[], %s::bigint[]) as p (partition, rewind_to)
-        order by partition
-        on conflict (endpoint, topic, partition) do update set rewind_to = least(l.rewind_to, excluded.rewind_to)""",
-        [endpoint, topic, list(offsets), list(offsets.values())],
     )

@@ -7,10 +7,12 @@ from typing import Any
 import msgspec
 
 from ferryman.messages import stored_key
-from ferryman.store.bulk import as_json, as_table
+from ferryman.store import offsets
+from ferryman.store.bulk import as_table
 from ferryman.store.encoding import database_codec, escaped
 from ferryman.store.link import own
 from ferryman.store.tables import BY_INDEX
+from ferryman.transports.offsets import Partition, Progress
 from ferryman.transports.protocol import Record
 
 _LATEST_TIME = 253_402_300_799  # the end of the year 9999: Python's datetime holds nothing later
@@ -120,11 +122,20 @@ def _escape(row: _Row, codec: str, length: int | None = None) -> None:
     row.error = row.error and escaped(row.error, codec)
 
 
-def store(endpoint: int, records: Sequence[Record], token: str, refusal: str | None = None) -> bool:
+def store(
+    endpoint: int,
+    records: Sequence[Record],
+    token: str,
+    refusal: str | None = None,
+    progress: Sequence[Progress] | None = None,
+) -> bool:
     """Store the records that are new, durably. False, with nothing stored, if loading is paused.
 
     With `refusal`, which says why the database did not take them as they are, they are stored as failed, with the
     envelope's fields in short ASCII. Their key, headers and body keep their bytes.
+
+    `progress` is the reader's, and moves the partitions' positions in the same transaction. Without it, each moves
+    past its last record.
     """
     rows = [_row(record) for record in records]
     if refusal:
@@ -142,7 +153,7 @@ def store(endpoint: int, records: Sequence[Record], token: str, refusal: str | N
             from ferryman.endpoint e where id = %s for key share""",
             [f"ferryman worker {token}", endpoint],
         )
-        if not paused and (new := _pass_marks(endpoint, rows)):
+        if not paused and (new := _new_rows(endpoint, rows, progress)):
             _with_records(_STORE, new, {"endpoint": endpoint, "lanes": lanes})
     return not paused
 
@@ -152,38 +163,35 @@ def _with_records(sql: str, rows: Sequence[_Row], parameters: dict[str, object])
     return own.rows(sql.format(records=records), parameters | values)
 
 
-def _pass_marks(endpoint: int, rows: list[_Row]) -> list[_Row]:
-    """Move each partition's mark past the rows, and return those to store. The mark's lock orders two readers."""
+def _new_rows(endpoint: int, rows: list[_Row], progress: Sequence[Progress] | None) -> list[_Row]:
+    """Move the partitions' positions past the rows, and return the rows to store."""
     partitions: dict[tuple[str, int], list[_Row]] = defaultdict(list)
     for row in rows:
         if row.partition is not None:
             partitions[row.topic, row.partition].append(row)
-    if not partitions:
+    if progress is None and partitions:
+        ends = {Partition(*key): (its[-1].offset or 0) + 1 for key, its in partitions.items()}
+        progress = offsets.assume_progress(endpoint, ends)
+    if not progress:
         return rows
-    marks = own.rows(
-        """insert into ferryman.loaded as l (endpoint, topic, partition, next_offset)
-        select %s, topic, partition, 0 from unnest(%s::text[], %s::integer[]) as p (topic, partition) order by 2, 3
-        on conflict (endpoint, topic, partition) do update set next_offset = l.next_offset
-        returning topic, partition, next_offset, replay_until""",
-        [endpoint, *map(list, zip(*partitions, strict=True))],
-    )
-    doubtful = [row for topic, n, mark, _ in marks for row in partitions[topic, n] if (row.offset or 0) < mark]
+    locked = offsets.lock(endpoint, [it.partition for it in progress])
+    # Where the position is not the one that the reader started from, another reader has stored these records, or a
+    # restore or an operator has moved it. They are left out, and the reader goes on from the stored position.
+    valid = [it for it in progress if it.partition in locked and locked[it.partition].position == it.start]
+    offsets.advance(endpoint, valid)
+    accepted, doubtful = [], []
+    for it in valid:
+        state = locked[it.partition]
+        accepted += partitions[it.partition]
+        for row in partitions[it.partition]:
+            row.forced = state.is_replayed(row.offset or 0) or None
+            if state.may_be_stored(row.offset or 0):
+                doubtful.append(row)
+    if not doubtful and len(accepted) == len(rows):
+        return rows
     known = _with_records(_STORED, doubtful, {"endpoint": endpoint}) if doubtful else []
-    stored = {id(doubtful[index]) for (index,) in known}
-    moved = []
-    for topic, partition, _, replay_until in marks:
-        if new := [row for row in partitions[topic, partition] if id(row) not in stored]:
-            for row in new:
-                row.forced = True if (row.offset or 0) < replay_until else None
-            moved.append({"topic": topic, "partition": partition, "next": (new[-1].offset or 0) + 1})
-    own.run(
-        """update ferryman.loaded l set next_offset = m.next,
-            replay_until = case when m.next >= replay_until and rewind_to is null then 0 else replay_until end
-        from json_to_recordset(%s::json) as m (topic text, partition integer, next bigint)
-        where (l.endpoint, l.topic, l.partition) = (%s, m.topic, m.partition)""",
-        [as_json(moved), endpoint],
-    )
-    return [row for row in rows if id(row) not in stored]
+    new = set(map(id, accepted)) - {id(doubtful[index]) for (index,) in known}
+    return [row for row in rows if row.partition is None or id(row) in new]
 
 
 def is_behind(endpoint: int, backlog: int) -> bool:
@@ -196,19 +204,4 @@ def is_behind(endpoint: int, backlog: int) -> bool:
                 where l.endpoint = %s offset %s)""",
             [endpoint, backlog],
         )
-    )
-
-
-def rewinds(endpoint: int) -> list[tuple[str, int, int]]:
-    """The replays that no reader has begun: topic, partition and offset."""
-    sql = "select topic, partition, rewind_to from ferryman.loaded where endpoint = %s and rewind_to is not null"
-    return own.rows(sql, [endpoint])
-
-
-def mark_rewound(endpoint: int, topic: str, partition: int, offset: int) -> None:
-    own.run(
-        """update ferryman.loaded set replay_until = greatest(replay_until, next_offset), next_offset = rewind_to,
-            rewind_to = null
-        where (endpoint, topic, partition, rewind_to) = (%s, %s, %s, %s)""",
-        [endpoint, topic, partition, offset],
     )

@@ -10,6 +10,7 @@ import msgspec
 
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
+from ferryman.transports.offsets import MemoryOffsets, OffsetStore, Positions, Progress
 
 HeaderPairs = Sequence[tuple[str, bytes | None]]
 
@@ -91,6 +92,10 @@ class Subscription:
     start: str = "earliest"
     queue: str | None = None
     exchanges: tuple[str, ...] = ()
+    offsets: OffsetStore = field(default_factory=MemoryOffsets, compare=False)
+    """How far the consumer has loaded each partition. A broker that keeps no log does not use it."""
+    reader_id: str | None = field(default=None, compare=False)
+    """The same for a reader and for the one that replaces it after an outage, and for no other."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +133,11 @@ class Reader(Protocol):
     def hold(self, timeout: float) -> None:
         """Take nothing for `timeout` seconds, but stay connected. The next `read` goes on from the same place."""
 
-    def rewind(self, topic: str, partition: int, offset: int) -> bool:
-        """Durably move a partition back. False if this reader does not have that partition."""
+    def progress(self) -> list[Progress]:
+        """Return how far `read` has gone in each partition since `acknowledge`. It is stored with the records.
+
+        There may be progress with no record. A broker that keeps no log has none.
+        """
 
     def close(self) -> None: ...
 
@@ -189,6 +197,10 @@ class Broker(ABC):
     def delivers(self, topic: str, subscription: Subscription) -> bool:
         """Whether a message sent to `topic` reaches the subscription."""
         return topic in subscription.topics
+
+    def locate(self, subscription: Subscription) -> Positions:
+        """Store the position that a reader would begin at for each partition that has none, and return them all."""
+        return subscription.offsets.positions()
 
     def log(self, topic: str) -> TopicLog:
         raise FerrymanError(f"{type(self).__name__} keeps no log that can be read again")

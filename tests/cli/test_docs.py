@@ -42,9 +42,13 @@ def troubled(shop, ferryman, redis_server, kafka, monkeypatch):
     outside = confluent_kafka.Producer({"bootstrap.servers": kafka.url})
     for topic in ("shop.products", "shop.payments", "mdm.products"):
         kafka.create_topic(prefix + topic, 1)
-    outside.produce(prefix + "mdm.products", "17")
+    for body in ("17", "18"):
+        outside.produce(prefix + "mdm.products", body)
     outside.produce(prefix + "shop.products", '{"id":7}', "7")
     outside.flush(30)
+    group = confluent_kafka.Consumer({"bootstrap.servers": kafka.url, "group.id": prefix + "shop.catalogue"})
+    group.commit(offsets=[confluent_kafka.TopicPartition(prefix + "mdm.products", 0, 1)], asynchronous=False)
+    group.close()
     shop.settings = replace(shop.settings, brokers={"main": Kafka(kafka.url, prefix=prefix)})
     for module in ("migrate", "backfill"):
         monkeypatch.setattr(f"ferryman.cli.{module}.load_settings", lambda: shop.settings)
@@ -63,11 +67,14 @@ def test_the_reference(shop, ferryman, troubled):
         r"^\| `([^`]+)` \| (.*) \|$", "".join(re.findall(r"\| JSON of .*?\n\n", REFERENCE + "\n", re.S)), re.M
     )
     printed = {}
+    shop.sql("""insert into ferryman.gap (endpoint, topic, partition, first_offset, last_offset)
+        select id, 'mdm.products', 0, 0, 0 from ferryman.endpoint where name = 'catalogue'""")
     for line, _ in shapes:
         if line not in ("check", "audit"):
             printed[line] = ferryman.json(*line.split())
+    shop.sql("delete from ferryman.gap")
     acts = run_examples(ferryman, "docs/commands.md")
-    assert acts == [("requeue", 1), ("requeue", 1), ("discard", 1), ("replay", 1)]
+    assert acts == [("requeue", 1), ("requeue", 1), ("discard", 1), ("replay", 1), ("skip", 2)]
     printed["audit"] = ferryman.json("audit")
     shop.sql("drop table product")
     printed["check"] = ferryman.json("check", code=1)

@@ -49,12 +49,12 @@ def test_replay_handles_again_what_was_chosen_and_nothing_else(site, kafka, shop
     # The reader is to see both replays at once, and the second must not cut the first short.
     with database.atomic():
         assert replay("--from", "0", "--partition", "0", "--yes") == [(0, 0, 3)]
-        assert replay("--from", datetime.fromtimestamp(began + 90, UTC).isoformat(), "--yes") == [(0, 2, 1), (1, 2, 1)]
+        assert replay("--from", datetime.fromtimestamp(began + 90, UTC).isoformat(), "--yes") == [(1, 2, 1)]
     wait_until(lambda: sum(seen().values()) >= 10, timeout=60)
     send("a", 3), send("b", 3)
     wait_until(lambda: len(seen()) == 8)
     assert seen() == {"a0": 2, "a1": 2, "a2": 2, "a3": 1, "b0": 1, "b1": 1, "b2": 2, "b3": 1}
-    assert site.sql("select messages from ferryman.audit where action = 'replay' order by id") == [(3,), (2,)]
+    assert site.sql("select messages from ferryman.audit where action = 'replay' order by id") == [(3,), (1,)]
 
 
 def test_a_replay_that_cannot_be_says_why(shop, ferryman):

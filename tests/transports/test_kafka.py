@@ -203,18 +203,6 @@ def test_read_is_bounded_by_bytes_and_goes_on_after_a_hold(broker, sender, topic
     assert [record.offset for record in take(reader, 9)] == list(range(2, 11))
 
 
-def test_rewind_is_durable(broker, sender, topic, opened):
-    inbox = subscription(topic)
-    deliver(sender, numbered(topic, 5))
-    reader = opened(broker.reader(inbox))
-    take(reader, 5)
-    reader.acknowledge()
-    assert not reader.rewind(topic, 9, 0)
-    assert reader.rewind(topic, 0, 2)
-    assert broker.lag(inbox) == 3
-    assert bodies(take(reader, 3)) == [b"2", b"3", b"4"]
-
-
 def test_latest_skips_only_what_came_before_the_first_reader(broker, sender, topic, opened):
     inbox = subscription(topic, start="latest")
     deliver(sender, [envelope(topic, b"old")])

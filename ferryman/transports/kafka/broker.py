@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
+from ferryman.transports.offsets import Positions
 from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, TopicLog, Topology
 
 from .config import Config, accept, address, certificates_from_environment, masked
@@ -65,6 +66,11 @@ class Kafka(Broker):
         from .checks import lag
 
         return lag(self._config(), subscription)
+
+    def locate(self, subscription: Subscription) -> Positions:
+        from .checks import positions
+
+        return positions(self._config(), subscription)
 
     def check(self, name: str, topology: Topology) -> list[Finding]:
         from .checks import check

@@ -1,35 +1,68 @@
 """What an operator asks of a cluster: what is missing, and how far behind a consumer is."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from ferryman.errors import Outage, suggestion
 from ferryman.findings import Finding
+from ferryman.transports.offsets import MemoryOffsets, Partition, Positions
 from ferryman.transports.protocol import Subscription, Topology
 
-from .clients import PATIENCE, Trouble, answered, close_consumer, create, offsets_at, partitions_of
+from .clients import PATIENCE, Trouble, close_consumer, create, offsets_at, partitions_of
 from .cluster import Cluster
 from .config import Config
+from .log import KafkaLog
+from .positions import locate
+
+_COUNTED_OFFSETS, _COUNTING_SECONDS = 1000, 1.0
+
+
+def positions(config: Config, subscription: Subscription) -> Positions:
+    """Do what `locate` does for a reader, from outside the group."""
+    with _outsider(config, subscription.group) as consumer:
+        return locate(consumer, Cluster(config), config.prefix, subscription)
 
 
 def lag(config: Config, subscription: Subscription) -> int:
+    """Return how many messages lie between the subscription's positions and the ends of its topics."""
+    copy = MemoryOffsets(subscription.offsets.positions(), subscription.offsets.owner)
     waiting = 0
     with _outsider(config, subscription.group) as consumer:
-        for topic in (config.prefix + topic for topic in subscription.topics):
-            if not (partitions := partitions_of(consumer, topic)):
+        reached = locate(consumer, Cluster(config), config.prefix, replace(subscription, offsets=copy))
+        for topic in subscription.topics:
+            if not (numbers := partitions_of(consumer, config.prefix + topic)):
                 continue
-            places = answered(consumer.committed([TopicPartition(topic, p) for p in partitions], timeout=PATIENCE))
-            if subscription.start == "latest" and all(place.offset < 0 for place in places):
-                continue
-            firsts = offsets_at(consumer, topic, partitions, OFFSET_BEGINNING)
-            ends = offsets_at(consumer, topic, partitions, OFFSET_END)
-            for place in places:
-                first, end = firsts[place.partition], ends[place.partition]
-                waiting += end - (place.offset if first <= place.offset <= end else first)
+            starts = offsets_at(consumer, config.prefix + topic, numbers, OFFSET_BEGINNING)
+            ends = offsets_at(consumer, config.prefix + topic, numbers, OFFSET_END)
+            for number in numbers:
+                position = reached.get(Partition(topic, number))
+                if position and starts[number] <= position.offset <= ends[number]:
+                    starts[number] = position.offset
+            waiting += _count(config, topic, starts, ends)
     return waiting
+
+
+def _count(config: Config, topic: str, starts: dict[int, int], ends: dict[int, int]) -> int:
+    """Return the number of messages between the offsets, or the number of offsets if they are too many to read.
+
+    Only reading tells a message from a transaction's marker, an aborted record or an offset emptied by compaction.
+    """
+    offsets = sum(ends.values()) - sum(starts.values())
+    if not 0 < offsets <= _COUNTED_OFFSETS:
+        return offsets
+    messages, deadline = 0, None
+    with closing(KafkaLog(config, topic)) as log:
+        for records in log.read(starts, ends):
+            messages += len(records)
+            deadline = deadline or time.monotonic() + _COUNTING_SECONDS
+            if time.monotonic() > deadline:
+                return offsets
+    return messages
 
 
 def check(config: Config, location: str, topology: Topology) -> list[Finding]:

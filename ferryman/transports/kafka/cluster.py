@@ -1,13 +1,23 @@
 """What only Kafka's administrative calls can tell."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 
 from .clients import MISSING, PATIENCE, Trouble, create
 from .config import Config
+
+NO_TOPIC_ID = "A" * 22
+"""The id of every topic before Kafka 2.8."""
+
+
+class Topic(NamedTuple):
+    """A topic's id, which changes when it is deleted and made again, and its number of partitions."""
+
+    id: str
+    partitions: int
 
 
 class Cluster:
@@ -23,16 +33,19 @@ class Cluster:
         self.built_in = metadata.controller_id not in metadata.brokers and "mock" in str(metadata.cluster_id)
         """librdkafka's own cluster, which answers no administrative call."""
 
-    def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
-        """The id of each topic that exists. A topic that is deleted and made again has another."""
+    def describe(self, topics: Iterable[str]) -> dict[str, Topic | None]:
+        """Look up each of the topics. One that does not exist is None, and one that may not be seen is left out."""
         if self.built_in:
-            self._metadata()
-            return {}
-        ids = {}
-        for topic, (description, _) in self._describe(topics).items():
-            if description is not None:
-                ids[topic] = str(description.topic_id)
-        return ids
+            # It has no topic ids, but its topics last exactly as long as it does.
+            metadata = self._metadata()
+            cluster_id = f"{metadata.cluster_id}-{metadata.brokers[min(metadata.brokers)].port}"
+            sizes = {name: len(topic.partitions) for name, topic in metadata.topics.items()}
+            return {name: Topic(cluster_id, sizes[name]) if name in sizes else None for name in topics}
+        return {
+            name: None if found is None else Topic(str(found.topic_id), len(found.partitions))
+            for name, (found, code) in self._describe(topics).items()
+            if found is not None or code in MISSING
+        }
 
     def rights(self, topics: Iterable[str]) -> dict[str, set[str] | None]:
         """What these credentials may do with each topic, such as READ and WRITE. None if it does not exist."""

@@ -1,67 +1,64 @@
 """Reading topics as a member of a group."""
 
-import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from ferryman.errors import Outage
+from ferryman.transports.offsets import Partition, Position, Positions, Progress
 from ferryman.transports.protocol import Record, Subscription
 
-from .clients import MISSING, PATIENCE, Trouble, answered, close_consumer, create, offsets_at, partitions_of, reason
+from .clients import MISSING, Trouble, close_consumer, create, offsets_at, reason
 from .cluster import Cluster
 from .config import Config
+from .positions import commit_metadata, locate
 from .records import records_of
 
-log = logging.getLogger("ferryman.kafka")
-
-Place = tuple[str, int]
-"""A topic, by its name on the cluster, and a partition."""
-
 # Seconds for which the topics are trusted to be the same ones: before records are returned, and while there are none.
-_TRUST_BUSY, _TRUST_IDLE = 0.25, 3.0
+_TRUST_BUSY, _TRUST_IDLE = 0.25, 2.0
 _AHEAD_BYTES = 8 << 20
-_MENDS_ITSELF = (
-    *MISSING,
-    KafkaError.UNKNOWN_TOPIC_ID,
-    KafkaError._UNKNOWN_PARTITION,
-    KafkaError._PARTITION_EOF,
-    KafkaError._MAX_POLL_EXCEEDED,
-)
+_MENDS_ITSELF = (*MISSING, KafkaError.UNKNOWN_TOPIC_ID, KafkaError._UNKNOWN_PARTITION, KafkaError._MAX_POLL_EXCEEDED)
 
 
 class KafkaReader:
-    """librdkafka would go on at its old offset in a topic that was deleted and made again, and skip the start of the
-    new one. So the reader watches each topic's id, and commits the id with every offset.
+    """Reads each partition that the group assigns to it from the position in the subscription's `OffsetStore`.
+
+    The group only shares the partitions out. The reader follows the stored positions wherever a replay, a skip or a
+    restore moves them, and commits them to the group for Kafka's own tools to show.
     """
 
     def __init__(self, config: Config, subscription: Subscription) -> None:
-        self._config = config
-        self._topics = [config.prefix + topic for topic in subscription.topics]
-        self._assigned: set[Place] = set()
+        self._config, self._subscription = config, subscription
+        self._positions: dict[Partition, Position] = {}
+        """The assigned partitions, each with the position that was last known to be stored."""
+        self._progress: dict[Partition, Progress] = {}
+        """What has been returned since then."""
         self._waiting: list[Any] = []
-        self._returned: dict[Place, int] = {}
-        self._stored: dict[Place, int] = {}
-        self._failed_commits: set[Place] = set()
-        self._first_offsets: dict[Place, int] = {}
+        self._ends: dict[Partition, int] = {}
+        """Where the client has met the end of a partition. It counts once the records before it are returned."""
+        self._failed_commits: set[Partition] = set()
         self._held = self._closed = False
-        self._failure: str | None = None
+        self._failure: Exception | None = None
         self._trouble = Trouble(config)
         self._cluster: Cluster | None = Cluster(config)
-        self._ids = self._cluster.topic_ids(self._topics)
-        self._checked_at = time.monotonic()
+        self._checked_at = 0.0
         settings = config.for_consumer(subscription.group)
-        settings |= {"error_cb": self._trouble, "on_commit": self._committed}
+        settings |= {"error_cb": self._trouble, "on_commit": self._committed, "enable.partition.eof": True}
+        if subscription.reader_id and settings.get("group.protocol") != "consumer" and not self._cluster.built_in:
+            # A reader that is closed in an outage cannot leave its group, and a new member would have to wait until
+            # that one's session ran out. A static member takes its predecessor's partitions at once. The newer
+            # protocol refuses an id that is still in use, so nothing would be gained there.
+            settings.setdefault("group.instance.id", f"ferryman-{subscription.reader_id}")
         self._cooperative = "cooperative" in settings.get("partition.assignment.strategy", "cooperative")
         self._consumer: Any = create(Consumer, config, settings)
         try:
             with self._trouble.as_outage(self._consumer.poll):
-                if subscription.start == "latest":
-                    self._begin_at_end()
-                self._consumer.subscribe(self._topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
+                self._locate()
+                topics = [config.prefix + topic for topic in subscription.topics]
+                self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
         except BaseException:
             self.close()
             raise
@@ -77,23 +74,28 @@ class KafkaReader:
                 self._keep_up(_TRUST_IDLE)
                 self._take(rows, min(left, 1))
             self._keep_up(_TRUST_BUSY if self._waiting else _TRUST_IDLE)
-        count = 0
-        for message in self._waiting[:rows]:
-            size -= len(message)
-            if size < 0 and count:
-                break
-            count += 1
-        records = records_of(self._waiting[:count], self._config.prefix)
-        del self._waiting[:count]
-        for (topic, partition), offset in {(r.topic, r.partition): r.offset for r in records}.items():
-            assert partition is not None and offset is not None
-            self._returned[self._config.prefix + topic, partition] = offset + 1
+            count = 0
+            for message in self._waiting[:rows]:
+                size -= len(message)
+                if size < 0 and count:
+                    break
+                count += 1
+            records = records_of(self._waiting[:count], self._config.prefix)
+            del self._waiting[:count]
+            self._note_progress(records)
         return records
 
+    def progress(self) -> list[Progress]:
+        return list(self._progress.values())
+
     def acknowledge(self) -> None:
-        returned, self._returned = self._returned, {}
+        progress, self._progress = self._progress, {}
+        stored = self._subscription.offsets.acknowledge(list(progress.values()))
+        for partition, it in progress.items():
+            self._positions[partition] = it.position
         with self._guard():
-            self._commit(returned)
+            self._follow(stored)
+            self._commit(progress)
 
     def hold(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -108,17 +110,6 @@ class KafkaReader:
                 if left <= 1:
                     return
 
-    def rewind(self, topic: str, partition: int, offset: int) -> bool:
-        place = (self._config.prefix + topic, partition)
-        if place not in self._assigned:
-            return False
-        with self._guard():
-            self._forget({place})
-            self._consumer.seek(TopicPartition(*place, offset))
-            self._stored[place] = offset
-            answered(self._consumer.commit(offsets=[self._offset(place)], asynchronous=False))
-        return True
-
     def close(self) -> None:
         if not self._closed:
             self._closed, self._cluster, self._waiting = True, None, []
@@ -129,9 +120,10 @@ class KafkaReader:
         try:
             yield
         except KafkaException as error:
-            self._failure = self._config.scrub(f"Kafka at {self._config.servers} cannot be read: {reason(error)}")
+            cause = f"Kafka at {self._config.servers} cannot be read: {reason(error)}"
+            self._failure = Outage(self._config.scrub(cause))
         if self._failure is not None:
-            raise Outage(self._failure)
+            raise self._failure
 
     def _take(self, rows: int, timeout: float) -> None:
         """Top up to `rows`. `consume` waits until it has all that it was asked for, so only the first is awaited."""
@@ -142,96 +134,141 @@ class KafkaReader:
 
     def _keep(self, messages: Any) -> None:
         if self._failure is not None:
-            raise Outage(self._failure)
+            raise self._failure
         sound = [message for message in messages if message.error() is None]
         if len(sound) < len(messages):
             for message in messages:
-                error = message.error()
-                if error is not None and error.code() not in _MENDS_ITSELF:
+                if (error := message.error()) is None or error.code() in _MENDS_ITSELF:
+                    continue
+                if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
+                self._ends[self._partition(message.topic(), message.partition())] = message.offset()
         self._waiting += sound
 
+    def _note_progress(self, records: list[Record]) -> None:
+        """Extend each partition's progress over the records, and over what lies between the last one and the end.
+
+        Transaction markers and aborted records are never delivered. If the position stayed before them they would
+        count as lag for good, and as lost once retention had removed them.
+        """
+        offsets: dict[tuple[str, Any], list[Any]] = {}
+        for record in records:
+            offsets.setdefault((record.topic, record.partition), []).append(record.offset)
+        for key, its in offsets.items():
+            if (partition := Partition(*key)) not in self._positions:
+                # The partition was revoked while these were being taken from the client. Its new reader has them.
+                records[:] = [record for record in records if (record.topic, record.partition) != key]
+                continue
+            progress = self._progress_of(partition)
+            for offset in its:
+                if offset > progress.end:
+                    self._note_jump(progress, offset)
+                progress.end = offset + 1
+            if self._ends.get(partition, 0) <= progress.end:
+                self._ends.pop(partition, None)
+        if not self._waiting:
+            ends, self._ends = self._ends, {}
+            for partition, end in ends.items():
+                if partition in self._positions and end != self._next_offset(partition):
+                    progress = self._progress_of(partition)
+                    self._note_jump(progress, end)
+                    progress.end = end
+
+    def _note_jump(self, progress: Progress, offset: int) -> None:
+        """Record a gap if the offsets that were passed over, up to `offset`, lie before the start of the log.
+
+        Compaction and transactions also leave offsets with no record, but those lie inside the log.
+        """
+        assert self._cluster is not None
+        place = self._on_cluster(progress.partition)
+        # Every fetch tells the client where the log starts.
+        first, _ = self._consumer.get_watermark_offsets(place, cached=True)
+        if first < 0:
+            first = offsets_at(self._consumer, place.topic, [place.partition], OFFSET_BEGINNING)[place.partition]
+        removed = range(progress.end, min(first, offset))
+        if removed and self._cluster.topic_settings(place.topic).get("cleanup.policy") != "compact":
+            progress.removed.append(removed)
+
+    def _progress_of(self, partition: Partition) -> Progress:
+        start = self._positions[partition]
+        return self._progress.setdefault(partition, Progress(partition, start, start.offset))
+
+    def _next_offset(self, partition: Partition) -> int:
+        return self._progress[partition].end if partition in self._progress else self._positions[partition].offset
+
     def _keep_up(self, trust: float) -> None:
-        """Notice a broker that has gone and a topic that is new, and repeat the commits that failed."""
+        """Notice a broker that has gone, a recreated topic and a moved position, and repeat the commits that failed."""
         if time.monotonic() - self._checked_at < trust:
             return
-        self._check_topics()
+        self._follow(self._locate(reading=True))
         failed, self._failed_commits = self._failed_commits, set()
-        self._commit({place: self._stored[place] for place in failed if place in self._stored})
+        self._commit(failed)
 
-    def _check_topics(self) -> None:
+    def _locate(self, *, reading: bool = False) -> Positions:
         assert self._cluster is not None
-        ids = self._cluster.topic_ids(self._topics)
+        positions = locate(self._consumer, self._cluster, self._config.prefix, self._subscription, reading=reading)
         self._checked_at = time.monotonic()
-        recreated = {topic for topic, now in ids.items() if self._ids.get(topic, now) != now}
-        self._ids |= ids
-        for topic in recreated:
-            log.warning('topic "%s" was deleted and made again, so it is read from its start', topic)
-            self._first_offsets = {place: at for place, at in self._first_offsets.items() if place[0] != topic}
-            places = {place for place in self._assigned if place[0] == topic}
-            self._forget(places)
-            self._commit(dict.fromkeys(places, 0))
-            for place in places:
-                self._consumer.seek(TopicPartition(*place, OFFSET_BEGINNING))
+        return positions
 
-    def _begin_at_end(self) -> None:
-        """Note the end of each topic that the group has never read. What appears later is read from its start."""
-        for topic in self._topics:
-            if partitions := partitions_of(self._consumer, topic):
-                places = [TopicPartition(topic, partition) for partition in partitions]
-                if all(place.offset < 0 for place in answered(self._consumer.committed(places, timeout=PATIENCE))):
-                    ends = offsets_at(self._consumer, topic, partitions, OFFSET_END)
-                    self._first_offsets |= {(topic, partition): end for partition, end in ends.items()}
+    def _follow(self, stored: Positions) -> None:
+        """Go to the stored position in each assigned partition where that is not what this reader left there."""
+        if missing := self._positions.keys() - stored.keys():
+            raise Outage(f'the position in topic "{min(missing).topic}" is no longer stored, so reading starts over')
+        moved = {partition for partition, position in self._positions.items() if stored[partition] != position}
+        if moved:
+            self._forget(moved)
+            for partition in moved:
+                self._positions[partition] = stored[partition]
+                self._consumer.seek(self._on_cluster(partition, stored[partition].offset))
+            self._commit(moved)
 
-    def _on_assign(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+    def _on_assign(self, consumer: Any, assigned: list[TopicPartition]) -> None:
         if self._closed:
             return
-        starts: dict[Place, int] = {}
+        partitions = [self._partition(it.topic, it.partition) for it in assigned]
         try:
-            self._check_topics()
-            for committed in answered(consumer.committed(partitions, timeout=PATIENCE)) if partitions else ():
-                place = (committed.topic, committed.partition)
-                first = self._first_offsets.pop(place, None)
-                mark = self._mark(committed.topic)
-                if committed.offset < 0 and first is not None:
-                    starts[place] = first
-                elif mark and (committed.metadata or "").startswith("topic-id:") and committed.metadata != mark:
-                    starts[place] = 0
-        except (KafkaException, Outage) as error:
+            with self._trouble.as_outage(lambda _: None):
+                stored = self._locate()
+            if unknown := set(partitions) - stored.keys():
+                raise Outage(f'the brokers do not agree yet on the partitions of topic "{min(unknown).topic}"')
+        except Exception as error:
             # An exception must not leave a callback, or the rebalance stays unanswered. The call in progress raises.
-            self._failure = str(error) if isinstance(error, Outage) else self._trouble.explain(reason(error))
+            self._failure = error
             return
+        self._positions |= {partition: stored[partition] for partition in partitions}
+        starts = [self._on_cluster(partition, stored[partition].offset) for partition in partitions]
+        (consumer.incremental_assign if self._cooperative else consumer.assign)(starts)
+        (consumer.pause if self._held else consumer.resume)(starts)
+        self._commit(partitions)
+
+    def _on_revoke(self, _: Any, revoked: list[TopicPartition]) -> None:
+        partitions = {self._partition(it.topic, it.partition) for it in revoked}
+        self._forget(partitions)
         for partition in partitions:
-            self._assigned.add((partition.topic, partition.partition))
-            partition.offset = starts.get((partition.topic, partition.partition), partition.offset)
-        (consumer.incremental_assign if self._cooperative else consumer.assign)(partitions)
-        (consumer.pause if self._held else consumer.resume)(partitions)
-        self._commit(starts)
+            self._positions.pop(partition, None)
 
-    def _on_revoke(self, _: Any, partitions: list[TopicPartition]) -> None:
-        places = {(partition.topic, partition.partition) for partition in partitions}
-        self._assigned -= places
-        self._forget(places)
+    def _forget(self, partitions: set[Partition]) -> None:
+        self._waiting[:] = [it for it in self._waiting if self._partition(it.topic(), it.partition()) not in partitions]
+        for partition in partitions:
+            self._progress.pop(partition, None)
+            self._ends.pop(partition, None)
 
-    def _forget(self, places: set[Place]) -> None:
-        self._waiting[:] = [
-            message for message in self._waiting if (message.topic(), message.partition()) not in places
+    def _commit(self, partitions: Iterable[Partition]) -> None:
+        """Copy the positions to the group without waiting. Reading does not depend on the copy."""
+        owner = self._subscription.offsets.owner
+        offsets = [
+            self._on_cluster(partition, position.offset, commit_metadata(position, owner))
+            for partition in partitions
+            if (position := self._positions.get(partition))
         ]
-        for place in places:
-            self._returned.pop(place, None)
-            self._stored.pop(place, None)
+        if offsets:
+            self._consumer.commit(offsets=offsets, asynchronous=True)
 
-    def _commit(self, offsets: dict[Place, int]) -> None:
-        """Without waiting: a commit that fails only means that stored records may be delivered again."""
-        if owned := {place: offset for place, offset in offsets.items() if place in self._assigned}:
-            self._stored |= owned
-            self._consumer.commit(offsets=[self._offset(place) for place in owned], asynchronous=True)
+    def _committed(self, error: KafkaError | None, offsets: list[TopicPartition]) -> None:
+        self._failed_commits.update(self._partition(it.topic, it.partition) for it in offsets if error or it.error)
 
-    def _committed(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
-        self._failed_commits.update((p.topic, p.partition) for p in partitions if error or p.error)
+    def _partition(self, topic: str, number: int) -> Partition:
+        return Partition(topic.removeprefix(self._config.prefix), number)
 
-    def _offset(self, place: Place) -> TopicPartition:
-        return TopicPartition(*place, self._stored[place], self._mark(place[0]))
-
-    def _mark(self, topic: str) -> str:
-        return f"topic-id:{self._ids[topic]}" if topic in self._ids else ""
+    def _on_cluster(self, partition: Partition, *offset_and_metadata: Any) -> TopicPartition:
+        return TopicPartition(self._config.prefix + partition.topic, partition.number, *offset_and_metadata)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ferryman.errors import Outage
+from ferryman.transports.offsets import Progress
 from ferryman.transports.protocol import Record, Subscription
 
 from .backlog import Backlog
@@ -64,8 +65,8 @@ class RabbitReader:
         with self._guard():
             self._connection.wait(lambda: False, timeout)
 
-    def rewind(self, topic: str, partition: int, offset: int) -> bool:
-        return False
+    def progress(self) -> list[Progress]:
+        return []
 
     def close(self) -> None:
         self._connection.close()
