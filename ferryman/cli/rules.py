@@ -12,7 +12,7 @@ import msgspec
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, Reject, Wait
 from ferryman.formats import Rules, exact_json
-from ferryman.formats.converter import Converter
+from ferryman.formats.converter import Converter, Message
 from ferryman.formats.draft import draft
 from ferryman.formats.export import export
 from ferryman.formats.outgoing import undone
@@ -98,7 +98,7 @@ def try_(
             return
         effects: list[Effect] = []
         with undone(own):
-            Converter(tried).apply([(key, given)], own, effects)
+            Converter(tried).apply([Message(key, given)], own, effects)
             own.run("set constraints all immediate")
         for effect in effects:
             click.echo(exact_json.encode(effect) if as_json else _described(effect))

@@ -1,13 +1,15 @@
 """The way in, at the database. A batch is written table by table, so queries grow with the rules alone."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ferryman.errors import Reject, Wait
-from ferryman.formats.incoming import Row, key_columns
+from ferryman.formats.incoming import Row
+from ferryman.formats.keys import key_columns, key_values
 from ferryman.formats.plan import Entity, Field, Plan
-from ferryman.formats.scalars import shown
+from ferryman.formats.scalars import shown, text_of
+from ferryman.formats.spellings import Spelling, Writers
 from ferryman.formats.statements import Effect, Found, Statements, Values, ranks
 from ferryman.store.link import Link
 
@@ -20,6 +22,8 @@ class State(NamedTuple):
     key: Row
     rows: list[Row] | None
     """The object, or the rows of the set. None is a tombstone."""
+    spelling: Spelling | None = None
+    """Given if the table holds different keys equal."""
 
 
 class _Stored(NamedTuple):
@@ -38,24 +42,58 @@ class _Owner(NamedTuple):
 class Applier:
     def __init__(self, plan: Plan, link: Link, effects: list[Effect] | None = None) -> None:
         self._plan, self._link, self._effects = plan, link, effects
+        self._writers = Writers(plan.root, link)
+        self._exact: list[str] = []
+        self.superseded: list[State] = []
+        """The messages that changed nothing, because their row now belongs to another spelling of the key."""
 
     def apply(self, states: Sequence[State]) -> None:
         root = self._plan.root
+        if root.many and any(state.spelling and state.spelling.number is not None for state in states):
+            # A Ferryman sends each spelling of a record set's value as a set of its own.
+            self._exact = [name for name in root.by if not root.types[name].column.has_one_spelling]
         for wave in self._waves(states):
-            if gone := [state.key for state in wave if state.rows is None]:
+            if gone := [state for state in wave if state.rows is None]:
                 self._bury(gone)
             if root.many:
                 self._replace_sets([state for state in wave if state.rows is not None])
-            elif rows := [state.key for state in wave if state.rows is not None]:
-                self._resolve(root, rows)
-                self._write_parts(root, self._upsert(root, rows))
+            elif objects := [state for state in wave if state.rows is not None]:
+                self._write_objects(objects)
+
+    def holds(self, key: Row) -> bool:
+        """Return whether a stored row has this key."""
+        root = self._plan.root
+        return bool(self._sql(root).find(self._identify(root, [key]), root.by, (), lock=False))
+
+    def _write_objects(self, states: list[State]) -> None:
+        root, rows = self._plan.root, [state.key for state in states]
+        self._resolve(root, rows)
+        spelt = {id(state.key): state for state in states if state.spelling}
+
+        def current(found: list[Row]) -> list[Row]:
+            return [state.key for state in self._current([spelt[id(row)] for row in found])]
+
+        stored = self._upsert(root, rows, current if spelt else None)
+        if spelt and stored:
+            written = [spelt[id(each.row)] for each in stored]
+            self._writers.record([it.key.values for it in written], [it.spelling for it in written if it.spelling])
+        self._write_parts(root, stored)
+
+    def _current(self, states: list[State]) -> list[State]:
+        """Leave out the messages whose row another spelling of the key has taken over. All are of one kind."""
+        spellings = [state.spelling for state in states if state.spelling]
+        if not spellings or self._plan.root.many:
+            return states
+        late = self._writers.superseded([state.key.values for state in states], spellings, states[0].rows is None)
+        self.superseded += [states[index] for index in late]
+        return [state for index, state in enumerate(states) if index not in late]
 
     def _waves(self, states: Sequence[State]) -> list[list[State]]:
         """A key comes once in a wave, so its messages are applied in order."""
         leaves = list(key_columns(self._plan.root))
         if len(states) == 1 or not leaves:
             return [[state] for state in states]
-        keys = [[_at(state.key, path).values[leaf.columns[0]] for path, _, leaf in leaves] for state in states]
+        keys = [key_values(self._plan.root, state.key) for state in states]
         types = [owner.types[leaf.columns[0]] for _, owner, leaf in leaves]
         seen: Counter[int] = Counter()
         waves: dict[int, list[State]] = {}
@@ -65,11 +103,15 @@ class Applier:
         return list(waves.values())
 
     def _sql(self, entity: Entity) -> Statements:
-        return Statements(entity, self._link, self._effects)
+        return Statements(entity, self._link, self._effects, self._exact if entity is self._plan.root else ())
 
-    def _bury(self, keys: list[Row]) -> None:
+    def _bury(self, states: list[State]) -> None:
         plan, root = self._plan, self._plan.root
-        if plan.tombstone == "ignore" or not (owners := self._identify(root, keys)):
+        if plan.tombstone == "ignore" or not self._identify(root, [state.key for state in states]):
+            return
+        identified = [state for state in states if state.key.values.keys() >= set(root.by)]
+        owners = [{name: state.key.values[name] for name in root.by} for state in self._current(identified)]
+        if not owners:
             return
         if root.many:
             self._sql(root).lock_sets(owners)
@@ -97,7 +139,7 @@ class Applier:
         emptied = self._identify(root, [state.key for state in states if not state.rows]) if states else []
         owners = [_Owner(by, [], False) for by in emptied]
         self._resolve(root, [row for state in states for row in state.rows or ()])
-        for key, rows in states:
+        for key, rows, _ in states:
             if rows:
                 by = {name: key.values[name] for name in root.by}
                 for name, value in by.items():
@@ -155,15 +197,22 @@ class Applier:
                 return [found[key] for key in keys]
         raise _elusive(entity)
 
-    def _upsert(self, entity: Entity, rows: list[Row]) -> list[_Stored]:
-        """No `on conflict do update`: it wants every required column, even for a row that exists."""
+    def _upsert(
+        self, entity: Entity, rows: list[Row], current: Callable[[list[Row]], list[Row]] | None = None
+    ) -> list[_Stored]:
+        """Update the rows that exist, or those of them that `current` keeps, and insert the others.
+
+        It does not use `on conflict do update`, which wants every required column even for a row that exists.
+        """
         sql, wanted = self._sql(entity), _pointed_to(entity)
         key = (*entity.by, *entity.match) if entity.many else entity.match
         stored: list[_Stored] = []
         for _ in range(_TRIES):
             if found := sql.find([row.values for row in rows], key, wanted, lock=True):
-                sql.update([rows[index].values for index in found], key)
-                stored += (_stored(rows[index], wanted, texts, False) for index, texts in found.items())
+                columns, existing = {id(rows[i]): texts for i, texts in found.items()}, [rows[i] for i in found]
+                existing = current(existing) if current else existing
+                sql.update([row.values for row in existing], key)
+                stored += (_stored(row, wanted, columns[id(row)], False) for row in existing)
                 rows = [row for index, row in enumerate(rows) if index not in found]
             if rows and entity.many:
                 return stored + self._append(entity, rows)
@@ -219,12 +268,6 @@ class Applier:
             self._write_parts(entity, stored + [_stored(given[i], wanted, texts, False) for i, texts in same.items()])
 
 
-def _at(row: Row, path: tuple[Field, ...]) -> Row:
-    for step in path:
-        row = row.branches[step]
-    return row
-
-
 def _pointed_to(entity: Entity) -> list[str]:
     parts = (each.entity for each in entity.members() if each.entity and each.many and each.receives)
     return list(dict.fromkeys(name for part in parts for name in part.to))
@@ -244,7 +287,9 @@ def _with_defaults(entity: Entity, rows: Sequence[Row]) -> list[Values]:
 
 
 def _refuse_twins(entity: Entity, rows: list[Row]) -> None:
-    for key, count in Counter(tuple(row.values[name] for name in entity.match) for row in rows).items():
+    given = ([row.values[name] for name in entity.match] for row in rows)
+    hashable = (tuple(text_of(it) if isinstance(it, dict | list) else it for it in key) for key in given)
+    for key, count in Counter(hashable).items():
         if count > 1:
             values = ", ".join(f"{name} = {shown(value)}" for name, value in zip(entity.match, key, strict=True))
             raise Reject(f'{count} rows for "{entity.table.name}" have {values}')

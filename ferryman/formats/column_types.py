@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ferryman.store.catalog import Relation
+from ferryman.store.catalog import Column, Relation
+from ferryman.store.data_types import qualified_type
 from ferryman.store.link import Link
 
 Kind = Literal[
@@ -27,21 +28,23 @@ _KINDS: dict[str, Kind] = {
     "jsonb": "json",
     "hstore": "json",
     "bytea": "other",
+    "char": "text",
 }
 _CATEGORIES: dict[str, Kind] = {"S": "text", "A": "json", "C": "json"}
 
-_TYPES = """
-with recursive typed (name, type, modifier, fallback) as (
-    select attname::text, atttypid, atttypmod, case
+_TYPES = f"""
+with recursive typed (name, type, modifier, required, fallback) as (
+    select attname::text, atttypid, atttypmod, attnotnull, case
         when attidentity <> '' then format('nextval(%%L)', pg_get_serial_sequence(attrelid::regclass::text, attname))
         else pg_get_expr(adbin, adrelid) end
     from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
     where attrelid = %s and attnum > 0 and not attisdropped
     union all
-    select name, typbasetype, greatest(modifier, typtypmod), coalesce(fallback, pg_get_expr(typdefaultbin, 0))
+    select name, typbasetype, greatest(modifier, typtypmod), required or typnotnull,
+        coalesce(fallback, pg_get_expr(typdefaultbin, 0))
     from typed join pg_type t on t.oid = type where typtype = 'd'
 )
-select name, format_type(type, modifier), typname::text, typcategory::text, fallback,
+select name, {qualified_type("typed.type", "modifier")}, typname::text, typcategory::text, required, fallback,
     array(select enumlabel::text from pg_enum where enumtypid = type order by enumsortorder)
 from typed join pg_type t on t.oid = type where typtype <> 'd'
 """
@@ -52,6 +55,9 @@ class ColumnType:
     sql: str
     """With its length or precision. A domain is given as the type beneath it."""
     kind: Kind
+    column: Column
+    required: bool
+    """Whether the column, or its domain, is `not null`."""
     default: str | None = None
     """The SQL expression."""
     labels: tuple[str, ...] = ()
@@ -68,7 +74,10 @@ class ColumnType:
 
 
 def column_types(table: Relation, link: Link) -> dict[str, ColumnType]:
-    return {
-        name: ColumnType(sql, _KINDS.get(base) or _CATEGORIES.get(category, "other"), default, tuple(labels))
-        for name, sql, base, category, default, labels in link.rows(_TYPES, [table.oid])
-    }
+    columns = {column.name: column for column in table.columns}
+    found = {}
+    for name, sql, base, category, required, default, labels in link.rows(_TYPES, [table.oid]):
+        kind = _KINDS.get(base) or _CATEGORIES.get(category, "other")
+        if name in columns:  # unless it was added a moment ago
+            found[name] = ColumnType(sql, kind, columns[name], required, default, tuple(labels))
+    return found

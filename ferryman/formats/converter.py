@@ -1,40 +1,59 @@
 """Rules at work: the file read, its plan kept fresh, and messages converted in each direction."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
-from ferryman.errors import FerrymanError, Reject
-from ferryman.formats import incoming, outgoing
+from ferryman.errors import FerrymanError, Outage, Reject
+from ferryman.formats import incoming, keys, outgoing
 from ferryman.formats.applying import Applier, State
 from ferryman.formats.binding import bind
 from ferryman.formats.envelope import Envelope
-from ferryman.formats.plan import Plan
+from ferryman.formats.incoming import Row
+from ferryman.formats.plan import Entity, Plan, descendants
 from ferryman.formats.rule_file import Spec, read_rules
 from ferryman.formats.rules import Rules
+from ferryman.formats.scalars import text_of
+from ferryman.formats.spellings import Spelling, registration_number
 from ferryman.formats.statements import Effect
 from ferryman.formats.syntax import Format, format_named
 from ferryman.formats.yaml_file import Mistakes
-from ferryman.messages import Change, Outgoing
+from ferryman.messages import Change, Incoming, Outgoing
+from ferryman.store import catalog, receipts
 from ferryman.store.catalog import relation
 from ferryman.store.database import sqlstate
 from ferryman.store.documents import Shape
 from ferryman.store.link import Link, own
 
-CATALOGUE_SECONDS = 10
-"""How long a plan is trusted, so that a changed column type or index is noticed without a restart."""
 
-Message = tuple[str | bytes | None, str | bytes | None]
-"""A key and a body."""
+class Message(NamedTuple):
+    """What rules need to know of an incoming message. One that is only being tried out has no topic."""
+
+    key: str | bytes | None
+    body: str | bytes | None
+    topic: str | None = None
+    message_id: str | None = None
+    log: Callable[[str], None] | None = None
+
+    @classmethod
+    def of(cls, message: Incoming) -> Self:
+        return cls(message.key, message.body, message.topic, message.message_id, message.log)
 
 
 class Compiled:
-    def __init__(self, plan: Plan, syntax: Format) -> None:
+    def __init__(self, plan: Plan, syntax: Format, version: str) -> None:
         self.plan, self._syntax = plan, syntax
-        self.expires = time.monotonic() + CATALOGUE_SECONDS
+        self.version = version
+        """The `definition_version` of the tables that the plan was made for."""
+
+    @cached_property
+    def lock(self) -> str:
+        """A query that keeps `alter table` off the tables that are written, until the transaction ends."""
+        fields = descendants(self.plan.root.fields)
+        entities = [self.plan.root, *(each.entity for each in fields if each.entity and each.receives)]
+        return "".join(f"select from {table} limit 0;" for table in dict.fromkeys(it.table.sql for it in entities))
 
     @cached_property
     def body_of(self) -> Callable[[Any], bytes]:
@@ -62,14 +81,41 @@ class Converter:
             raise FerrymanError(f'{rules} has a stylesheet, which needs format="xml"')
 
     def compiled(self, link: Link = own) -> Compiled:
+        """Return the plan for the tables as they are now. It is made again whenever one of them has changed."""
         info = link.driver().info
         address = (info.host, info.port, info.dbname)
-        found = self._compiled.get(address)
-        if found is None or found.expires < time.monotonic():
+        found, version = self._compiled.get(address), catalog.definition_version(self._tables, link)
+        if found is None or found.version != version:
             single = self._source is not None and not self._source.many
             plan = bind(self._spec_over_source(link), link, single)
-            found = self._compiled[address] = Compiled(plan, self.syntax)
+            found = self._compiled[address] = Compiled(plan, self.syntax, version)
         return found
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        named = [each.rule.table or each.rule.rows for each in self.spec.walk()]
+        return [name for name in dict.fromkeys([*named, self._source.table if self._source else None]) if name]
+
+    def _locked(self, link: Link) -> Compiled:
+        """Return the plan, with its tables locked so that it stays true for the rest of the transaction."""
+        compiled = self.compiled(link)
+        while True:
+            try:
+                link.run(compiled.lock)
+            except Exception as error:  # whichever driver's the link is
+                if sqlstate(error) in ("42P01", "3F000"):
+                    raise Outage(f"a table of the rules is gone: {str(error).splitlines()[0]}") from error
+                raise
+            # The lock may have waited for an `alter table`.
+            locked, compiled = compiled, self.compiled(link)
+            if compiled is locked:
+                return compiled
+
+    def require_tables(self, link: Link = own) -> None:
+        """Raise `Outage` if a table of the rules does not exist. No message is to blame, so they all wait for it."""
+        for name in self._tables:
+            if not catalog.exists(name, link):
+                raise Outage(f'table "{name}" does not exist, and the rules at {self.spec.location} need it')
 
     def require_incoming(self, link: Link = own) -> None:
         """Raises `Mistakes` unless these rules can serve a consumer."""
@@ -128,22 +174,35 @@ class Converter:
     def apply(self, messages: Sequence[Message], link: Link = own, effects: list[Effect] | None = None) -> None:
         """Raises `Reject` or `Wait`, and leaves the undoing to the caller's transaction."""
         with self._explaining():
-            compiled = self.compiled(link)
-            ignored = compiled.plan.tombstone == "ignore"
-            states = [self._state(compiled, key, body) for key, body in messages if body is not None or not ignored]
-            Applier(compiled.plan, link, effects).apply(states)
+            compiled = self._locked(link)
+            root, applier = compiled.plan.root, Applier(compiled.plan, link, effects)
+            if compiled.plan.tombstone == "ignore":
+                messages = [message for message in messages if message.body is not None]
+            several_spellings = not all(root.types[name].column.has_one_spelling for name in root.by)
+            remembers = several_spellings and (root.many or receipts.available(link))
+            states: list[State] = []
+            for message in messages:
+                state = self._state(compiled, message, partial(_read_key, root, message, applier, states))
+                if remembers and message.topic is not None:
+                    state = state._replace(spelling=_spelling(root, message, state))
+                states.append(state)
+            applier.apply(states)
+            late = set(map(id, applier.superseded))
+            for message, state in zip(messages, states, strict=True) if late else ():
+                if message.log and id(state) in late:
+                    message.log("It changed nothing, because another spelling of its key has written the row.")
 
-    def _state(self, compiled: Compiled, key: str | bytes | None, body: str | bytes | None) -> State:
+    def _state(self, compiled: Compiled, message: Message, read_key: Callable[[], Row]) -> State:
         root, rows_of = compiled.plan.root, compiled.rows_of
-        if body is None:
-            return State(incoming.row_of_key(root, key), None)
-        rows = rows_of(self.envelope.open(body))
+        if message.body is None:
+            return State(read_key(), None)
+        rows = rows_of(self.envelope.open(message.body))
         if not root.many:
             return State(rows, [rows])
         if not rows:
-            return State(incoming.row_of_key(root, key), [])
+            return State(read_key(), [])
         if unsent := set(root.key) - set(root.members()):
-            values = incoming.row_of_key(root, key).values
+            values = read_key().values
             rows[0].values.update({field.columns[0]: values[field.columns[0]] for field in unsent})
         return State(rows[0], rows)
 
@@ -158,6 +217,33 @@ class Converter:
             if said and state.startswith(("22", "23")):
                 raise Reject(": ".join(filter(None, [said.message_primary, said.message_detail]))) from None
             raise
+
+
+def _read_key(root: Entity, message: Message, applier: Applier, earlier: Sequence[State]) -> Row:
+    """Read a message's key. JSON around the values is taken off, unless that very text is the key of a row."""
+    key = message.key
+    if not keys.is_wrapped(root, key) or registration_number(message.message_id) is not None:
+        return keys.row_of_key(root, key)
+    assert isinstance(key, str)
+    if [owner.types[leaf.columns[0]].kind for _, owner, leaf in keys.key_columns(root)] == ["text"]:
+        with suppress(Reject):  # the field's own conversion may refuse the text
+            literal = keys.row_of_key(root, key)
+            values = keys.key_values(root, literal)
+            if any(keys.key_values(root, state.key) == values for state in earlier) or applier.holds(literal):
+                return literal
+    return keys.row_of_wrapped_key(root, key)
+
+
+def _spelling(root: Entity, message: Message, state: State) -> Spelling:
+    number, in_body = registration_number(message.message_id), text_of(keys.key_values(root, state.key))
+    in_key = in_body if state.rows is None else None
+    with suppress(Reject):
+        wrapped = number is None and isinstance(message.key, str) and keys.is_wrapped(root, message.key)
+        named = keys.row_of_wrapped_key(root, str(message.key)) if wrapped else keys.row_of_key(root, message.key)
+        in_key = text_of(keys.key_values(root, named))
+    # Another sender's key may have nothing to do with the row.
+    trusted = in_key is not None and (number is not None or in_key == in_body)
+    return Spelling(message.topic or "", receipts.digest(in_key) if trusted else None, number)
 
 
 def _narrowed(shape: Shape, source: Shape, link: Link) -> Shape:

@@ -1,12 +1,12 @@
-"""The way in, before the database: a document or a key becomes the rows that it describes."""
+"""The way in, before the database: a document becomes the rows that it describes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from ferryman.errors import Reject, suggestion
-from ferryman.formats import exact_json, scalars
+from ferryman.formats import scalars
 from ferryman.formats.plan import Entity, Field, Misfit, Plan
 from ferryman.formats.scalars import shown
 
@@ -46,17 +46,18 @@ def not_unique(plan: Plan) -> str:
 
 def _row(entity: Entity, strict: bool) -> Callable[[Any], Row]:
     fill = _filler(entity, entity.fields, strict)
-    constants = _constants(entity)
+    fixed = constants(entity)
 
     def read(document: Any) -> Row:
-        row = Row(constants.copy(), {})
+        row = Row(fixed.copy(), {})
         fill(document, row)
         return row
 
     return read
 
 
-def _constants(entity: Entity) -> dict[str, Any]:
+def constants(entity: Entity) -> dict[str, Any]:
+    """Return the columns that the rules always set, with their values."""
     return {
         each.columns[0]: each.value.constant
         for each in entity.members()
@@ -161,37 +162,3 @@ def _computed(entity: Entity, field: Field) -> Fill:
             row.values[column] = None if value is None else readers[column](value)
 
     return store
-
-
-def key_columns(entity: Entity) -> Iterator[tuple[tuple[Field, ...], Entity, Field]]:
-    """Each value of the key: the references that lead to it, its table and its field."""
-    for each in entity.key:
-        if each.entity:
-            yield from (((each, *path), owner, leaf) for path, owner, leaf in key_columns(each.entity))
-        elif each.value and each.value.constant is None:
-            yield (), entity, each
-
-
-def row_of_key(root: Entity, key: str | bytes | None) -> Row:
-    leaves = list(key_columns(root))
-    names = ", ".join(leaf.name for _, _, leaf in leaves)
-    if not isinstance(key, str):
-        raise Reject(f"the message's key must give ({names}), but it {'is not UTF-8' if key else 'has none'}")
-    try:
-        given = [key] if len(leaves) == 1 else exact_json.parse(key)
-    except Reject:
-        given = None
-    if not isinstance(given, list) or len(given) != len(leaves) or None in given:
-        raise Reject(f"the key {shown(key)} is not a JSON array of ({names})")
-    top = Row(_constants(root), {})
-    for (path, _, leaf), value in zip(leaves, given, strict=True):
-        row = top
-        for step in path:
-            assert step.entity
-            row = row.branches.setdefault(step, Row(_constants(step.entity), {}))
-        try:
-            assert leaf.value and leaf.value.read
-            row.values[leaf.columns[0]] = leaf.value.read(value)
-        except Misfit as error:
-            raise Reject(f"the key{str(error).removeprefix('$')}") from None
-    return top

@@ -163,8 +163,8 @@ def key_rows(root: Entity, keys: Sequence[str], link: Link) -> list[Any]:
     """What is still known of deleted rows: the columns of each key, and the rows that those refer to."""
     shape = shape_of(root, key_only=True)
     tree = documents.resolve(Shape(shape.table, root.by, many=True, columns=root.by, branches=shape.branches), link)
-    texts = ["_key"] if len(tree.by) == 1 else [f"(_key::json ->> {index})" for index in range(len(tree.by))]
-    columns = ", ".join(f"{text}::{c.type} as {quoted(c.name)}" for text, c in zip(texts, tree.by, strict=True))
+    values = zip(documents.values_of(tree.by, "_key"), tree.by, strict=True)
+    columns = ", ".join(f"{value} as {quoted(column.name)}" for value, column in values)
     row = documents.verbatim(f"(select {tree.row_json} from (select {columns}) as {tree.alias})")
     with undone(link):
         rows = link.rows(

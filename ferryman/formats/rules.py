@@ -39,8 +39,10 @@ class Rules:
         link = current_link()
         if len(changes) == len(items):
             return self._converter.serialize(changes, link)
+        from ferryman.formats.converter import Message
+
         with link.atomic():
-            return self._converter.apply([(item.key, item.body) for item in items if isinstance(item, Incoming)], link)
+            return self._converter.apply([Message.of(item) for item in items if isinstance(item, Incoming)], link)
 
     @cached_property
     def _converter(self) -> "Converter":

@@ -6,7 +6,7 @@ from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from ferryman.errors import suggestion
-from ferryman.formats import exact_json
+from ferryman.formats import exact_json, structures
 from ferryman.formats.column_types import ColumnType
 from ferryman.formats.plan import Convert, Misfit
 
@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d.*|(Z|[-+]\d\d:\d\d))?")
+_MAY_BE_EMPTY = {"xml", "varbit", "tsvector", "tsquery", "ltree"}
 _BEYOND_PYTHON = re.compile(r"-?infinity|\d{5,}-\d\d-\d\d.*|\d{4}-\d\d-\d\d.* BC")
 
 
@@ -37,7 +38,7 @@ def shown(value: Any) -> str:
 
 
 def reader(column: ColumnType, zone: tzinfo = UTC, rounds: bool = False) -> Convert:
-    """In a column that is not text, an empty value is a null."""
+    """Return the function that reads a value for a column. An empty value is a null, unless the type has one."""
     match column.kind:
         case "text":
             return _text
@@ -54,7 +55,9 @@ def reader(column: ColumnType, zone: tzinfo = UTC, rounds: bool = False) -> Conv
         case "time":
             return _time
         case "json":
-            return lambda value: value
+            return structures.reader(column.column.base)
+    if column.column.base.name in _MAY_BE_EMPTY:
+        return _text
     return _labelled(column.labels) if column.labels else lambda value: _text(value).strip() or None
 
 

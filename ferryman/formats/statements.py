@@ -12,8 +12,8 @@ from ferryman.store.catalog import quoted
 from ferryman.store.link import Link
 
 Values = dict[str, Any]
-Found = list[str | None]
-"""Columns of a row as text, which is fit to be given back."""
+Found = list[Any]
+"""Columns of a row in a form that can be given back: as text, or parsed if they hold JSON."""
 
 _LOCKS = 1024
 
@@ -50,7 +50,11 @@ class Given:
 
     def value(self, name: str, otherwise: str | None = None) -> str:
         """`otherwise` stands in for the rows that leave the column out."""
-        given = f"{self.alias}._{self._names.index(name)}"
+        given, of = f"{self.alias}._{self._names.index(name)}", self._types[name]
+        if of.required and of.column.base.is_json:
+            given = f"coalesce({given}, 'null')"  # the column has no SQL null, so the message means JSON's
+        if of.column.loose_collation:
+            given = f"({given} collate {of.column.loose_collation})"
         if otherwise is None or name not in self._absent:
             return given
         flag = f"{self.alias}._{len(self._names) + self._absent.index(name)}"
@@ -80,10 +84,17 @@ def ranks(link: Link, types: Sequence[ColumnType], keys: Sequence[Sequence[Any]]
 
 
 class Statements:
-    """Those of one table. With `effects`, each row that is written is noted there."""
+    """The statements on one table.
 
-    def __init__(self, entity: Entity, link: Link, effects: list[Effect] | None) -> None:
-        self._entity, self._link, self._effects = entity, link, effects
+    Args:
+        entity: The table, as the rules describe it.
+        link: The connection to run them on.
+        effects: A list in which each row that is written is noted.
+        exact: Columns that match a given value only if they spell it the same, as 1.0 and 1.00 do not.
+    """
+
+    def __init__(self, entity: Entity, link: Link, effects: list[Effect] | None, exact: Sequence[str] = ()) -> None:
+        self._entity, self._link, self._effects, self._exact = entity, link, effects, exact
         self._alias = quoted(entity.table.name)
         self._table = f"{entity.table.sql} as {self._alias}"
         self._whole = f"to_json({self._alias}.*)::text"
@@ -96,7 +107,7 @@ class Statements:
         locking = f"order by {self._listed(key)} for no key update of {self._alias}" if lock else ""
         source = f"{given.sql} join {self._table} on {self._same(given, key)} and {self._own}"
         found = self._run(f"select _i - 1{self._texts(wanted)} from {source} {locking}", given)
-        return {index: texts for index, *texts in found}
+        return {index: self._found(wanted, texts) for index, *texts in found}
 
     def create(self, rows: Sequence[Values], key: Sequence[str], wanted: Sequence[str]) -> dict[int, Found]:
         """Insert the rows that nobody else has. Writers take keys in one order, so they do not deadlock."""
@@ -112,7 +123,7 @@ class Statements:
             given,
         )
         self._note("insert", [row[1] for row in made])
-        return {index: texts for index, _, *texts in made}
+        return {index: self._found(wanted, texts) for index, _, *texts in made}
 
     def append(self, rows: Sequence[Values], wanted: Sequence[str]) -> list[Found]:
         """Insert every row, in order."""
@@ -123,14 +134,15 @@ class Statements:
         if wanted and len(made) != len(rows):
             raise Reject(f'a trigger on "{self._entity.table.name}" dropped rows that have parts of their own')
         self._note("insert", [row[0] for row in made])
-        return [texts for _, *texts in made]
+        return [self._found(wanted, texts) for _, *texts in made]
 
     def update(self, rows: Sequence[Values], key: Sequence[str]) -> None:
-        """A row that would not change is not touched."""
-        names = [name for name in self._present(rows) if name not in key]
+        """Update the rows that would change. A key that is equal but spelt otherwise takes the new spelling."""
+        types = self._entity.types
+        names = [name for name in self._present(rows) if name not in key or not types[name].column.has_one_spelling]
         if not names:
             return
-        given = Given(self._entity.types, rows, [*key, *names])
+        given = Given(self._entity.types, rows, list(dict.fromkeys([*key, *names])))
         values = ", ".join(given.value(name, self._listed([name])) for name in names)
         same = f"{self._same(given, key)} and {self._own}"
         watch = f"select {self._whole} from {given.sql}, {self._table} where {same} order by _i, {self._order()}"
@@ -149,7 +161,7 @@ class Statements:
     def delete(self, owners: Sequence[Values], by: Sequence[str], keep: Sequence[Values] = ()) -> None:
         """The rows that share `by` with an owner, with their parts, except those that match a row of `keep`."""
         given = [self._keys(owners, by)]
-        condition = f"({self._listed(by)}) in (select {given[0].listed(by)} from {given[0].sql}) and {self._own}"
+        condition = f"exists (select from {given[0].sql} where {self._same(given[0], by)}) and {self._own}"
         if keep:
             key = (*by, *self._entity.match)
             given.append(kept := self._keys(keep, key, "_k"))
@@ -160,8 +172,13 @@ class Statements:
         for field in self._entity.members():
             if field.entity and field.many and field.receives:
                 part = Statements(field.entity, self._link, self._effects)
+                columns = ", ".join(f"_{index}" for index in range(len(field.entity.to)))
                 parents = f"select {self._listed(field.entity.to)} from {self._table} where {condition}"
-                part._delete(f"({part._listed(field.entity.by)}) in ({parents})", given)
+                same = " and ".join(
+                    part._equals(name, f"_parents._{index}", self._entity.types[to])
+                    for index, (name, to) in enumerate(zip(field.entity.by, field.entity.to, strict=True))
+                )
+                part._delete(f"exists (select from ({parents}) _parents ({columns}) where {same})", given)
         returning = f"returning {self._whole}" if self._effects is not None else ""
         gone = self._run(f"delete from {self._table} where {condition} {returning}", *given)
         self._note("delete", [text for (text,) in gone])
@@ -185,12 +202,13 @@ class Statements:
             ) _new join (
                 select row({self._listed(by)})::text as owner, array_agg({old} order by {old_order}) as content,
                     json_agg({texts} order by {old_order}) as texts
-                from {self._table} where ({self._listed(by)}) in (select {given.listed(by)} from _v) and {self._own}
+                from {self._table} where exists (select from _v where {self._same(given, by)}) and {self._own}
                 group by {self._listed(by)}
             ) _old using (owner, content)""",
             given,
         )
-        return {index: row for indexes, texts in found for index, row in zip(indexes, texts, strict=True)}
+        pairs = (pair for indexes, texts in found for pair in zip(indexes, texts, strict=True))
+        return {index: self._found(wanted, row) for index, row in pairs}
 
     def lock_sets(self, owners: Sequence[Values]) -> None:
         """A record set has no row to lock, and two writers at once would leave the rows of both."""
@@ -222,7 +240,19 @@ class Statements:
         return "".join(f", {self._alias}.{quoted(name)}::text" for name in names)
 
     def _same(self, given: Given, key: Sequence[str]) -> str:
-        return " and ".join(f"{self._alias}.{quoted(name)} = {given.value(name)}" for name in key)
+        tests = [self._equals(name, given.value(name), self._entity.types[name]) for name in key]
+        tests += [f'{self._listed([n])}::text collate "C" = ({given.value(n)})::text' for n in key if n in self._exact]
+        return " and ".join(tests)
+
+    def _equals(self, name: str, value: str, of: ColumnType) -> str:
+        column, stored = self._entity.types[name].column, self._listed([name])
+        return column.compare(stored, "=", value) if column.base == of.column.base else f"{stored} = {value}"
+
+    def _found(self, wanted: Sequence[str], texts: Found) -> Found:
+        return [
+            exact_json.parse(text) if text is not None and self._entity.types[name].column.base.is_json else text
+            for name, text in zip(wanted, texts, strict=True)
+        ]
 
     def _run(self, sql: str, *given: Given) -> list[Any]:
         return _execute(self._link, sql, *given)

@@ -13,8 +13,10 @@ from ferryman.config.settings import Settings
 from ferryman.echo import suppress
 from ferryman.errors import FerrymanError, Reject
 from ferryman.formats import Rules
+from ferryman.formats.converter import Message
 from ferryman.formats.endpoints import converter_of, envelope_of, format_of
 from ferryman.formats.syntax import format_named
+from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Incoming, Outgoing, batch, takes_batch
 from ferryman.store.documents import Shape
 from ferryman.store.link import current_link
@@ -124,8 +126,12 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
     @batch
     def apply(messages: Sequence[Incoming]) -> None:
         converter = converter_of(consumer, rules)
-        with suppress(*echoes) if echoes and converter.spec.rule.suppress else nullcontext():
-            converter.apply([(message.key, message.body) for message in messages], current_link())
+        try:
+            with suppress(*echoes) if echoes and converter.spec.rule.suppress else nullcontext():
+                converter.apply(list(map(Message.of, messages)), current_link())
+        except Mistakes:
+            converter.require_tables(current_link())
+            raise
 
     return apply
 

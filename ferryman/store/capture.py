@@ -78,5 +78,5 @@ def _define(routine: Routine) -> str:
     pinned = " ".join(f"set {name} = {value}" for name, value in OUTPUT_SETTINGS.items())
     signature = f"ferryman.{routine.name}({routine.arguments})"
     return f"""create or replace function {signature} returns {routine.returns} language plpgsql security definer
-        set search_path = {path} set jit = off {pinned} as {literal(routine.body)};
+        set search_path = {path} set jit = off {pinned} {routine.settings} as {literal(routine.body)};
         revoke all on function {signature} from public"""

@@ -63,7 +63,11 @@ class Tree:
     @property
     def condition(self) -> str:
         """Whether a row is published. One with a null in its key is not."""
-        tests = [f"{name} is not null" for name in self.named(self.by)]
+        # A composite value "is not null" only if all its fields are not.
+        tests = [
+            f"{name} is distinct from null" if column.base.fields else f"{name} is not null"
+            for name, column in zip(self.named(self.by), self.by, strict=True)
+        ]
         return " and ".join([*tests, f"({self.shape.where}\n)"] if self.shape.where else tests)
 
     @property
@@ -71,18 +75,29 @@ class Tree:
         """The text of `by`: the value itself, or a JSON array of several."""
         names = self.named(self.by)
         if len(names) == 1:
-            return f"{names[0]}::text"
-        return "('[' || " + " || ',' || ".join(f"to_json({name})::text" for name in names) + " || ']')"
+            # Keys are hashed and compared byte by byte, even if their column ignores letter case.
+            return f'({names[0]}::text collate "C")' if self.by[0].loose_collation else f"{names[0]}::text"
+        elements = (
+            f"to_json({name}{'' if column.base.reads_own_json else '::text'})::text"
+            for name, column in zip(names, self.by, strict=True)
+        )
+        text = "('[' || " + " || ',' || ".join(elements) + " || ']')"
+        return f'({text} collate "C")' if any(column.loose_collation for column in self.by) else text
 
     def named(self, columns: Sequence[Column]) -> list[str]:
         return [f"{self.alias}.{quoted(column.name)}" for column in columns]
 
     def equals(self, columns: Sequence[Column], key: str) -> str:
         """Whether `columns` hold the key whose text is the SQL expression `key`, in a form that can use an index."""
-        return " and ".join(f"{a} = {b}" for a, b in zip(self.named(columns), values_of(columns, key), strict=True))
+        sides = zip(columns, self.named(columns), values_of(columns, key), strict=True)
+        return " and ".join(column.compare(name, "=", value) for column, name, value in sides)
 
     def joins(self, branch: "Tree") -> str:
-        return " and ".join(f"{a} = {b}" for a, b in zip(branch.named(branch.by), self.named(branch.to), strict=True))
+        sides = zip(branch.by, branch.named(branch.by), branch.to, self.named(branch.to), strict=True)
+        return " and ".join(
+            column.compare(name, "=", other) if column.base == target.base else f"{name} = {other}"
+            for column, name, target, other in sides
+        )
 
     def document(self, key: str) -> str:
         """SQL for the JSON text of the document whose key is the SQL expression `key`, or null if there is none."""
@@ -118,9 +133,10 @@ def values_of(columns: Sequence[Column], key: str) -> list[str]:
 
 
 def _element(key: str, index: int, column: Column) -> str:
-    if column.type.endswith("[]"):
-        return f"array(select json_array_elements_text({key}::json -> {index}))"
-    return f"({key}::json {'->' if column.type == 'jsonb' else '->>'} {index})"
+    if column.base.element or column.base.fields:
+        record = f"json_to_record(json_build_object('_value', {key}::json -> {index}))"
+        return f"(select _value from {record} as _element (_value {column.base.sql}))"
+    return f"({key}::json {'->' if column.base.is_json else '->>'} {index})"
 
 
 def resolve(shape: Shape, link: Link = own, above: tuple[tuple[Relation, str], ...] = ()) -> Tree:
@@ -179,10 +195,11 @@ def verbatim(sql: str) -> str:
 
 
 def require_readable(tree: Tree) -> None:
-    """Run its query for no keys, which finds a wrong filter or a missing grant."""
+    """Run its queries for no keys, which finds a wrong filter, a missing grant or a key that cannot be ordered."""
     try:
         with own.atomic():
             read(tree, [])
+            keys_after(tree, None, 0)
     except DATABASE_ERRORS as error:
         if is_outage(error):
             raise
@@ -211,6 +228,8 @@ def read(tree: Tree, keys: Sequence[str], link: Link = own, size: int | None = N
 
 def count(tree: Tree) -> int:
     by = ", ".join(tree.named(tree.by))
+    if not all(column.has_one_spelling for column in tree.by):
+        by = tree.key
     rows = f"select {'distinct ' * tree.shape.many}{by} from {tree.source} where {tree.condition}"
     keys: int = own.value(f"{PIN_OUTPUT} select count(*) from ({rows}) _keys")
     return keys
@@ -219,6 +238,23 @@ def count(tree: Tree) -> int:
 def keys_after(tree: Tree, last: str | None, limit: int) -> list[str]:
     """The next published keys, in the order of their columns."""
     by = ", ".join(tree.named(tree.by))
-    after = "true" if last is None else f"({by}) > ({', '.join(values_of(tree.by, literal(last)))})"
+    after = "true" if last is None else _follows(tree, literal(last))
+    if tree.shape.many and not all(column.has_one_spelling for column in tree.by):
+        # Each spelling of a record set's value is a key of its own.
+        by += f', {tree.key} collate "C"'
+        if last is not None:
+            after = f'({after} or {tree.equals(tree.by, literal(last))} and {tree.key} collate "C" > {literal(last)})'
     rows = f"select distinct on ({by}) {tree.key} from {tree.source} where {after} and {tree.condition}"
     return [key for (key,) in own.rows(f"{PIN_OUTPUT} {rows} order by {by} limit {limit}")]
+
+
+def _follows(tree: Tree, key: str) -> str:
+    """Return SQL for whether a row comes after the key whose text is the SQL expression `key`."""
+    names, values = tree.named(tree.by), values_of(tree.by, key)
+    if not any(column.base.operators or column.base.is_enum or column.base.fields for column in tree.by):
+        return f"({', '.join(names)}) > ({', '.join(values)})"
+    # A row comparison looks for all its operators in one schema, so it is written out column by column.
+    test = "false"
+    for column, name, value in reversed(list(zip(tree.by, names, values, strict=True))):
+        test = f"({column.compare(name, '>=', value)} and ({column.compare(name, '>', value)} or {test}))"
+    return test

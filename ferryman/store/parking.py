@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ferryman.errors import FerrymanError
 from ferryman.narrowing import Narrowing
 from ferryman.store.bulk import array
-from ferryman.store.catalog import quoted, relation
+from ferryman.store.catalog import literal, quoted, relation
 from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import verbatim
 from ferryman.store.encoding import for_database
@@ -190,12 +190,14 @@ def _arrived(table: str, columns: Sequence[str], ids: Sequence[int]) -> list[int
 def _with_matching_row(table: str, columns: Sequence[str], ids: list[int]) -> list[int]:
     target = relation(table)
     match = " and ".join(
-        verbatim(f"t.{quoted(column.name)} = (p.awaits -> 'match' ->> ") + f"%s)::{verbatim(column.type)}"
-        for column in map(target.column, columns)
+        verbatim(
+            column.compare(f"t.{quoted(column.name)}", "=", f"(p.awaits -> 'match' ->> {literal(name)})::{column.type}")
+        )
+        for name, column in zip(columns, map(target.column, columns), strict=True)
     )
     found = own.rows(
         f"""select id from (select id, awaits from ferryman.parked where id = any (%s) offset 0) p
         where exists (select from {verbatim(target.sql)} t where {match or "true"})""",
-        [ids, *columns],
+        [ids],
     )
     return [number for (number,) in found]

@@ -25,15 +25,31 @@ def body_digest(body: bytes | memoryview | None) -> str:
 
 
 def read(subjects: Iterable[str]) -> dict[str, Receipt]:
+    return read_on(own, subjects, BY_INDEX)
+
+
+def read_on(link: Link, subjects: Iterable[str], prelude: str = "") -> dict[str, Receipt]:
+    """Return the receipts that exist, by subject.
+
+    Args:
+        link: The connection to read on.
+        subjects: The digests to look up.
+        prelude: Planner settings, which last until the end of the transaction.
+    """
     wanted = array(subjects)
     if wanted == "{}":
         return {}
-    rows = own.rows(
-        f"""{BY_INDEX} select encode(uuid_send(subject), 'hex'), encode(uuid_send(mark), 'hex'), sequence, message
+    rows = link.rows(
+        f"""{prelude} select encode(uuid_send(subject), 'hex'), encode(uuid_send(mark), 'hex'), sequence, message
         from ferryman.receipt where subject = any (%s::uuid[])""",
         [wanted],
     )
     return {subject: Receipt(*rest) for subject, *rest in rows}
+
+
+def available(link: Link) -> bool:
+    """Return whether this connection's database keeps receipts. Rules can also be called where nothing is migrated."""
+    return link.value("select to_regclass('ferryman.receipt')") is not None
 
 
 def write(receipts: Mapping[str, Receipt], link: Link = own) -> None:

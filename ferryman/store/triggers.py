@@ -5,16 +5,12 @@ from dataclasses import dataclass, replace
 
 from ferryman.store.catalog import Relation, literal, quoted
 from ferryman.store.documents import Tree, values_of
+from ferryman.store.written_rows import refresh_rows, with_virtual_columns
 
 _EVENTS = {
     "insert": "new table as _new",
     "update": "old table as _old new table as _new",
     "delete": "old table as _old",
-}
-# Equal values of other types may differ in their text, as 1.5 and 1.50 do. Then only its row can spell a key.
-_ONE_SPELLING = {
-    *("smallint", "integer", "bigint", "uuid", "text", "character varying", "bytea", "boolean"),
-    *("date", "timestamp with time zone", "timestamp without time zone"),
 }
 
 
@@ -48,6 +44,8 @@ class Routine:
     arguments: str
     returns: str
     body: str
+    settings: str = ""
+    """Further `set` clauses of its definition."""
 
 
 @dataclass(frozen=True)
@@ -77,17 +75,23 @@ def part_path(path: tuple[Tree, ...]) -> str:
     """What a part's changes are registered `via`: nothing more if its own columns give the document's key."""
     root, *parts = path
     direct = len(parts) == 1 and parts[0].to == root.by and _has_one_spelling(root)
+    direct = direct and not any(column.loose_collation for column in parts[0].by)
     return "" if direct else ".".join(part.shape.name for part in parts)
 
 
 def _has_one_spelling(tree: Tree) -> bool:
-    return all(column.type in _ONE_SPELLING for column in tree.by)
+    """Whether a part's columns can spell the key. Otherwise only its row can, as with 1.5 and 1.50."""
+    # A cast to a domain or an enum can fail for a part's value, so those keys are left to the row as well.
+    return all(it.has_one_spelling and it.type == it.base.sql and not it.base.is_enum for it in tree.by)
 
 
 def watches(capture: Capture) -> Iterator[Watch]:
     for number, path in enumerate([(capture.tree,), *capture.tree.parts()]):
         body = _trigger_body(capture, path)
-        yield Watch(Routine(f"{capture.family}_{capture.endpoint}_{number}", "", "trigger", body), path[-1].table)
+        # It looks rows up by key, and a plan that was cached while the table was small must not scan it for each.
+        settings = "set enable_seqscan = off" if capture.keeps_rows and not capture.sink else ""
+        routine = Routine(f"{capture.family}_{capture.endpoint}_{number}", "", "trigger", body, settings)
+        yield Watch(routine, path[-1].table)
 
 
 def key_routine(capture: Capture) -> Routine:
@@ -125,7 +129,7 @@ def _key(path: tuple[Tree, ...]) -> str:
 def _published(tree: Tree) -> str:
     """The text of all that a row contributes to its message."""
     if tree.columns is None:
-        return f"row({tree.alias}.*)::text"
+        return f"{tree.alias}.*::text"  # row(...) would name each column, and a trigger cannot name a virtual one
     ordering = [tree.table.column(name.removeprefix("-")) for name in tree.shape.order_by]
     links = [column for branch in tree.branches for column in branch.to]
     return f"row({', '.join(tree.named([*tree.columns, *ordering, *links]))})::text"
@@ -159,7 +163,8 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
             end if;"""
     return f"""select array_agg(_key), array_agg(_row) into _keys, _rows from (
             select _key, coalesce(max(_row) filter (where _sign > 0), 'null') as _row
-            from (select _key, _row, sum(_sign) as _sign {changed}) _changed group by _key) _last;"""
+            from (select _key, _row, sum(_sign) as _sign {changed}) _changed group by _key) _last;
+            {"" if capture.sink else refresh_rows(tree)}"""
 
 
 def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
@@ -188,6 +193,9 @@ def _on_each_operation(
     table = path[-1].table
     mention = f" where {literal(table.sql)}::regclass is not null" if tracks_table else ""
     old, new = (f"(select old.*{mention})", f"(select new.*{mention})") if table.inherits else ("_old", "_new")
+    if collect is _collect or path[-1].shape.where or any(column.virtual for column in path[-1].by):
+        old = with_virtual_columns(table, old, "old" if table.inherits else None)
+        new = with_virtual_columns(table, new, "new" if table.inherits else None)
     return f"""if tg_op = 'UPDATE' then
             {collect(capture, path, old, new)}
         elsif tg_op = 'INSERT' then

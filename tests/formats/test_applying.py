@@ -243,7 +243,6 @@ def test_queries_do_not_grow_with_the_batch(db, rules_of, monkeypatch):
     rules, sent, rows = rules_of(TAXED), [], Link.rows
     take(rules, BODY)
     monkeypatch.setattr(Link, "rows", lambda *arguments: sent.append(1) or rows(*arguments))
-    monkeypatch.setattr("ferryman.formats.converter.time.monotonic", lambda: 0)
 
     def queries(count):
         sent.clear()

@@ -1,0 +1,137 @@
+"""Awkward values of every type, as text. No two of one type are equal, so each can be a key."""
+
+EXTENSIONS = ["citext", "hstore", "ltree", "cube", "earthdistance", "isn", "seg", "lo", "intarray"]
+OWN_TYPES = """
+create type "Mood" as enum ('sad', 'so so', ' x');
+create domain feeling as "Mood";
+create domain email as citext;
+create domain doc as jsonb;
+create domain numbers as int[];
+create type pair as (n numeric, t text);
+create type bundle as (tags hstore, docs jsonb[], inner_pair pair);
+create type textrange as range (subtype = text)
+"""
+_TEXTS = ["", " a ", "B", "q\"\\'%s", "Łódź 🚢", "null", '{"code":"A"}', "[1]", "a\nb\t"]
+_JSON = ['{"a": [1.10, null]}', '"text"', '"1"', "[1, 2]", "true", "12345678901234567890.123456789", "{}", '""']
+
+SAMPLES = {
+    "bool": ["t", "f"],
+    "int2": ["-32768", "0"],
+    "int4": ["2147483647", "-1"],
+    "int8": ["9007199254740993", "-9223372036854775808"],
+    "numeric": ["1.10", "NaN", "12345678901234567890.123456789", "0.0000000001", "-5"],
+    "numeric(8,2)": ["1.1", "0"],
+    "float4": ["0.1", "NaN", "-Infinity", "1e-30"],
+    "float8": ["0.30000000000000004", "Infinity", "1.7976931348623157e308", "5e-324", "1"],
+    "money": ["1234567.89", "-0.01"],
+    "text": _TEXTS,
+    "varchar(20)": _TEXTS,
+    "char(4)": ["a", "", " b"],
+    '"char"': ["a", " ", ""],
+    "name": ["a b", ""],
+    "bytea": ["\\x00ff", "\\x"],
+    "date": ["2024-02-29", "infinity", "0044-03-15 BC", "12345-01-01", "0001-01-01"],
+    "time": ["24:00", "01:02:03.654321"],
+    "timetz": ["01:02:03.5+05:45", "23:00-08"],
+    "timestamp": ["2024-01-01 10:00:00.654321", "-infinity", "0044-03-15 12:00 BC", "9999-12-31 23:59:59"],
+    "timestamptz": ["2024-01-01 10:00:00.654321+05:30", "infinity", "0044-03-15 12:00+00 BC", "0001-01-01 00:00+00"],
+    "interval": ["1 year -2 mons 3 days -04:05:06.7", "0", "-1 day"],
+    "uuid": ["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"],
+    "bit(3)": ["010", "111"],
+    "varbit": ["", "0", "0010"],
+    "inet": ["10.0.0.1", "10.0.0.1/8", "::1"],
+    "cidr": ["10.0.0.0/8", "1.2.3.4/32"],
+    "macaddr": ["08:00:2b:01:02:03"],
+    "macaddr8": ["08:00:2b:01:02:03:04:05"],
+    "json": ['{"a":[1.10,null]}', '"text"', "[1,2]", "false"],
+    "jsonb": _JSON,
+    "jsonpath": ["$.a[*] ? (@ > 1)"],
+    "xml": ["<a b='1'>&amp;</a>", " text ", ""],
+    "tsvector": ["'a b':1A c", ""],
+    "tsquery": ["a & !b:*", ""],
+    "point": ["(0.1,-2)"],
+    "line": ["{1,-1,0}"],
+    "lseg": ["[(0,0),(1,1)]"],
+    "box": ["(1,1),(0,0)"],
+    "path": ["[(0,0),(1,1)]", "((0,0),(1,1))"],
+    "polygon": ["((0,0),(1,1),(1,0))"],
+    "circle": ["<(0,0),1.5>"],
+    "int4range": ["[1,5)", "empty", "(,)"],
+    "int8range": ["[1,)"],
+    "numrange": ["(1.10,2]"],
+    "daterange": ["[2024-01-01,infinity)"],
+    "tsrange": ["[2024-01-01 10:00,2024-01-02)"],
+    "tstzrange": ["[2024-01-01 10:00+03,)"],
+    "int4multirange": ["{}", "{[1,2),[5,7)}"],
+    "int8multirange": ["{[1,2)}"],
+    "nummultirange": ["{[1.0,2)}"],
+    "datemultirange": ["{[2024-01-01,)}"],
+    "tsmultirange": ["{[2024-01-01,)}"],
+    "tstzmultirange": ["{[2024-01-01,)}"],
+    "oid": ["4294967295", "0"],
+    "tid": ["(1,2)"],
+    "xid": ["7"],
+    "xid8": ["7"],
+    "cid": ["7"],
+    "pg_lsn": ["16/B374D848"],
+    "pg_snapshot": ["10:20:10,14"],
+    "txid_snapshot": ["10:20:"],
+    "int2vector": ["1 2", ""],
+    "oidvector": ["1 2"],
+    "refcursor": ["a cursor"],
+    "aclitem": ["pg_monitor=r/pg_monitor"],
+    "regclass": ["pg_class"],
+    "regcollation": ['"C"'],
+    "regconfig": ["english"],
+    "regdictionary": ["simple"],
+    "regnamespace": ["public"],
+    "regoper": ["||/"],
+    "regoperator": ["+(integer,integer)"],
+    "regproc": ["now"],
+    "regprocedure": ["abs(integer)"],
+    "regrole": ["pg_monitor"],
+    "regtype": ["integer"],
+    "citext": ["a", "B", "c", "D", ""],
+    "hstore": ['a=>1, "b \\"c\\\\"=>NULL, d=>"NULL"', ""],
+    "ltree": ["a.b", ""],
+    "lquery": ["a.*{1,2}"],
+    "ltxtquery": ["a & b*"],
+    "cube": ["(1, 2),(3, 4)", "(0.1)"],
+    "earth": ["(6378168, 0, 0)"],
+    "seg": ["1.5 .. 2.50", "~3"],
+    "lo": ["7"],
+    "query_int": ["1 & (2 | 3)"],
+    "ean13": ["4006381333931"],
+    "isbn": ["0-306-40615-2"],
+    "isbn13": ["978-0-306-40615-7"],
+    "ismn": ["M-2306-7118-7"],
+    "ismn13": ["979-0-2306-7118-7"],
+    "issn": ["0317-8471"],
+    "issn13": ["977-0317-847-00-1"],
+    "upc": ["036000291452"],
+    '"Mood"': ["sad", "so so", " x"],
+    "feeling": ["sad", "so so"],
+    "email": ["a@x", "B@x", "c@x"],
+    "doc": _JSON,
+    "numbers": ["{1,2}", "{}", "{3}"],
+    "pair": ['(1.10,"a,""b")', "(2,)", "(,)"],
+    "bundle": ['("a=>1","{""[1, 2]""}","(1,x)")'],
+    "textrange": ['["a b",c)'],
+    "textmultirange": ["{[a,c)}"],
+    "int[]": ["{{1,2},{3,NULL}}", "{}", "{1}"],
+    "text[]": ['{"a,b",NULL,"NULL",""}', "{}"],
+    "citext[]": ["{a,B}"],
+    "hstore[]": ['{{"a=>1"},{NULL}}'],
+}
+
+UNORDERED = {
+    *("json", "jsonpath", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle", "xid", "cid"),
+    *("pg_snapshot", "txid_snapshot", "refcursor", "aclitem", "lquery", "ltxtquery", "query_int"),
+}
+"""The types that no unique index can hold."""
+
+INTERNAL = {
+    *("pg_node_tree", "pg_ndistinct", "pg_dependencies", "pg_mcv_list", "gtsvector", "ghstore", "ltree_gist"),
+    *("pg_brin_bloom_summary", "pg_brin_minmax_multi_summary", "intbig_gkey"),
+}
+"""The types of indexes and statistics, which accept no input."""
