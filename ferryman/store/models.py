@@ -22,7 +22,7 @@ class _WithSettings(DatabaseProxy):
     """`ferryman.database`, but a query outside any transaction runs under Ferryman's settings."""
 
     def execute(self, query: Any, **options: Any) -> Any:
-        sql, parameters = database.get_sql_context(**options).sql(query).query()  # type: ignore[no-untyped-call]
+        sql, parameters = database.get_sql_context(**options).sql(query).query()
         return database.execute_sql(with_settings(database.connection(), sql), parameters)  # type: ignore[no-untyped-call]
 
 

@@ -73,7 +73,8 @@ begin
                 m.state := e.latest and m.key is not null;
             end if;
             -- A ready body must not pass what is still to be serialized for its key. An old snapshot cannot tell.
-            if m.body is null or e.screened or m.key is not null and (
+            -- Nor may it be sent while a crash could still undo its commit. The serializer's commit makes it durable.
+            if m.body is null or e.screened or current_setting('synchronous_commit') in ('off', 'local') or m.key is not null and (
                 current_setting('transaction_isolation') <> 'read committed'
                 or ferryman.awaits_serializer(m.lane, m.key_hash, e.captures and not e.latest)
             ) then
@@ -121,9 +122,9 @@ begin
         'content_type', content_type, 'deleted', deleted,
         -- Headers are stored as a MessagePack list of pairs.
         'headers', (
-            select encode('\xdd'::bytea || int4send(count(*)::integer) || string_agg(
-                '\x92db'::bytea || int4send(octet_length(n)) || n
-                || coalesce('\xc6'::bytea || int4send(octet_length(v)) || v, '\xc0'::bytea), ''), 'base64')
+            select encode(decode('dd', 'hex') || int4send(count(*)::integer) || string_agg(
+                decode('92db', 'hex') || int4send(octet_length(n)) || n
+                || coalesce(decode('c6', 'hex') || int4send(octet_length(v)) || v, decode('c0', 'hex')), ''), 'base64')
             from json_each_text(headers) h, convert_to(h.key, 'UTF8') n, convert_to(h.value, 'UTF8') v
         ))));
     if result.refusal is not null then
