@@ -8,7 +8,7 @@ import redis
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
-from ferryman.operations import deploy_faults, migrate, redis_tls
+from ferryman.operations import deploy_faults, migrate, redis_tls, server_checks
 from ferryman.operations.gaps import gap_findings
 from ferryman.operations.jobs import job_findings
 from ferryman.operations.standing import Status, span
@@ -26,6 +26,8 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from deploy_faults.workers_with_other_settings(status)
     yield from _endpoints(settings, status)
     yield from _pauses(status)
+    yield from server_checks.postgres_faults()
+    yield from server_checks.dead_workers()
     yield from job_findings()
     yield from capture_errors()
     yield from gap_findings()
@@ -65,6 +67,9 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
 
     undispatched = silence(max((it.dispatched_at for it in status.stages if it.dispatched_at), default=None))
     if not undispatched:
+        return
+    if unfit := list(server_checks.redis_faults(settings)):
+        yield from unfit
         return
     no_worker = Finding("workers", f"no worker has taken a tick {undispatched}", "start `dramatiq actors`")
     try:
