@@ -18,7 +18,7 @@ from ferryman.flows import findings as flows
 from ferryman.formats import Rules
 from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
-from ferryman.operations import alerts, health, redis_tls, source_faults, unused_options
+from ferryman.operations import alerts, deploy_faults, health, migrate, redis_tls, source_faults, unused_options
 from ferryman.operations.gaps import gap_findings
 from ferryman.store import overview, schema
 from ferryman.store.database import DATABASE_ERRORS
@@ -135,6 +135,8 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
         drift = _guarded("registers", partial(health.drift, settings, sources=False))
         yield from (it for it in drift if whole or "left over" not in it.cause)
         yield from health.capture_errors()
+        if whole:
+            yield from deploy_faults.stranded(migrate.declared(settings))
         yield from gap_findings(settings)
 
 

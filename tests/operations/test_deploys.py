@@ -168,3 +168,16 @@ def test_formerly_may_be_dropped_only_once_the_group_is_named(shop):
 def test_former_name_belongs_to_one_endpoint(shop):
     (fault,) = faults(replace(shop.settings, producers=[ITEMS, Producer("articles", formerly="items")]))
     assert "also used by" in fault.cause
+
+
+def test_check_says_beforehand_what_a_rename_would_strand(shop):
+    shop.configure(ITEMS)
+    shop.sql("insert into item values (1, 'a'), (2, 'b')")
+    renamed = replace(ITEMS, name="articles")
+    (finding,) = (it for it in errors(replace(shop.settings, producers=[renamed])) if "strand" in it)
+    assert "2 unfinished" in finding
+    assert 'give producer "articles" formerly="items"' in finding
+    assert "strand" not in str(errors(replace(shop.settings, producers=[replace(renamed, formerly="items")])))
+    shop.configure(renamed)
+    with pytest.raises(FerrymanError, match="exists beside its former name"):
+        shop.configure(replace(renamed, formerly="items", topic="t", type="t"))
