@@ -43,9 +43,10 @@ def status(settings: Settings, *, lag: bool = False, answers: Answers | None = N
     with listing.snapshot():
         now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
         backlogs, finished = overview.backlogs(), overview.finished()
-        workers = overview.workers()
+        workers, prefetched = overview.workers(), overview.prefetched()
     answers = answers or (ask_brokers(settings) if lag else Answers())
-    endpoints = [_endpoint(it, now, backlogs, finished, pauses, answers.lags) for it in stored]
+    behind = {name: ready + prefetched.get(name, 0) for name, ready in answers.lags.items()}
+    endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
     idle = {replies_name(broker) for broker in settings.brokers}
     found = Status(
         now,

@@ -14,7 +14,7 @@ from ferryman.store.database import DATABASE_ERRORS, database, is_outage
 from ferryman.store.offsets import StoredOffsets
 from ferryman.store.queues import BATCH_BYTES
 from ferryman.transports.offsets import Progress
-from ferryman.transports.protocol import Reader, Record
+from ferryman.transports.protocol import Prefetching, Reader, Record
 
 log = logging.getLogger("ferryman")
 
@@ -33,6 +33,8 @@ def read(worker: Worker) -> None:
             broker, subscription = worker.settings.broker_of(consumer), worker.settings.subscription(consumer)
             offsets = StoredOffsets(consumer.name)
             with closing(broker.reader(replace(subscription, offsets=offsets, reader_id=worker.token))) as reader:
+                if isinstance(reader, Prefetching):
+                    worker.prefetched = reader.prefetched
                 _read(worker, consumer, offsets.endpoint, reader)
             return
         except Exception as error:  # whatever it is, the reader keeps its slot, where `status` finds the error
