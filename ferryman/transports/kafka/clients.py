@@ -8,13 +8,11 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from ferryman.errors import FerrymanError, Outage
+from ferryman.transports.progress import SILENCE_SECONDS
 
 from .config import Config
 
 Client = TypeVar("Client")
-
-PATIENCE = 4.5
-"""Seconds of silence that make an outage."""
 
 MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 
@@ -93,7 +91,7 @@ def close_consumer(consumer: Consumer, *, member: bool = False) -> None:
 
 def partitions_of(consumer: Consumer, topic: str) -> list[int] | None:
     """None if the topic does not exist."""
-    found = consumer.list_topics(topic, timeout=PATIENCE).topics[topic]
+    found = consumer.list_topics(topic, timeout=SILENCE_SECONDS).topics[topic]
     if found.error is None:
         return sorted(found.partitions)
     if found.error.code() in MISSING:
@@ -104,7 +102,9 @@ def partitions_of(consumer: Consumer, topic: str) -> list[int] | None:
 def offsets_at(consumer: Consumer, topic: str, partitions: Iterable[int], when: int) -> dict[int, int]:
     """`when` is milliseconds since the epoch, `OFFSET_BEGINNING` or `OFFSET_END`. One request serves all partitions."""
     wanted = [TopicPartition(topic, partition, when) for partition in partitions]
-    return {place.partition: place.offset for place in answered(consumer.offsets_for_times(wanted, timeout=PATIENCE))}
+    return {
+        place.partition: place.offset for place in answered(consumer.offsets_for_times(wanted, timeout=SILENCE_SECONDS))
+    }
 
 
 def answered(places: list[TopicPartition]) -> list[TopicPartition]:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 
-from .clients import MISSING, PATIENCE, Trouble, create
+from ferryman.transports.progress import SILENCE_SECONDS
+
+from .clients import MISSING, Trouble, create
 from .config import Config
 
 NO_TOPIC_ID = "A" * 22
@@ -72,7 +74,7 @@ class Cluster:
             return {}
         with self._trouble.as_outage(self._admin.poll):
             try:
-                entries = self._admin.describe_configs([resource], request_timeout=PATIENCE)[resource].result()
+                entries = self._admin.describe_configs([resource], request_timeout=SILENCE_SECONDS)[resource].result()
             except KafkaException as error:
                 if error.args[0].code() < 0:  # the client's own errors; the broker's are positive
                     raise
@@ -87,7 +89,7 @@ class Cluster:
         with self._trouble.as_outage(self._admin.poll):
             self._admin.poll(0)
             self._trouble.clear()
-            asked = self._admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE, **options)
+            asked = self._admin.describe_topics(TopicCollection(names), request_timeout=SILENCE_SECONDS, **options)
             for topic in names:
                 try:
                     described[topic] = (asked[topic].result(), 0)
@@ -100,4 +102,4 @@ class Cluster:
 
     def _metadata(self) -> Any:
         with self._trouble.as_outage(self._admin.poll):
-            return self._admin.list_topics(timeout=PATIENCE)
+            return self._admin.list_topics(timeout=SILENCE_SECONDS)

@@ -8,9 +8,10 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from ferryman.errors import FerrymanError, Outage
+from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Record
 
-from .clients import PATIENCE, Trouble, close_consumer, create, offsets_at, partitions_of
+from .clients import Trouble, close_consumer, create, offsets_at, partitions_of
 from .cluster import Cluster
 from .config import Config
 from .records import records_of
@@ -44,7 +45,7 @@ class KafkaLog:
             heard_at = time.monotonic()
             while unfinished:
                 messages = self._consumer.consume(_BATCH_ROWS, 0) or self._consumer.consume(1, 0.5)
-                if not messages and time.monotonic() - heard_at > 2 * PATIENCE:
+                if not messages and time.monotonic() - heard_at > 2 * SILENCE_SECONDS:
                     raise Outage(self._trouble.explain(f'topic "{self._topic}" gave no more records'))
                 before = set(unfinished)
                 wanted = [message for message in messages if self._wanted(message, unfinished)]

@@ -7,9 +7,10 @@ from typing import Any, Self
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
 from ferryman.transports.offsets import Partition, Position, Positions
+from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Subscription
 
-from .clients import PATIENCE, answered, offsets_at
+from .clients import answered, offsets_at
 from .cluster import NO_TOPIC_ID, Cluster, Topic
 
 log = logging.getLogger("ferryman.kafka")
@@ -74,7 +75,7 @@ def _starts(
 ) -> dict[int, Position]:
     """Return a position for each of the partitions `numbers` of one topic. `known` holds its stored positions."""
     current = {number for number, it in known.items() if it.topic_id == topic.id}
-    answers = answered(client.committed([TopicPartition(name, number) for number in numbers], timeout=PATIENCE))
+    answers = answered(client.committed([TopicPartition(name, number) for number in numbers], timeout=SILENCE_SECONDS))
     commits = {it.partition: Commit.of(it) for it in answers if it.offset >= 0}
     firsts, ends = (offsets_at(client, name, numbers, when) for when in (OFFSET_BEGINNING, OFFSET_END))
     replaced = not current and any(it.topic_id for it in known.values())
