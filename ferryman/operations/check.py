@@ -18,7 +18,16 @@ from ferryman.flows import findings as flows
 from ferryman.formats import Rules
 from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
-from ferryman.operations import alerts, deploy_faults, health, migrate, redis_tls, source_faults, unused_options
+from ferryman.operations import (
+    alerts,
+    deploy_faults,
+    health,
+    migrate,
+    redis_tls,
+    server_checks,
+    source_faults,
+    unused_options,
+)
 from ferryman.operations.gaps import gap_findings
 from ferryman.store import overview, schema
 from ferryman.store.database import DATABASE_ERRORS
@@ -103,6 +112,8 @@ def _adopt(settings: Settings) -> list[Finding]:
 
 
 def _redis(settings: Settings) -> list[Finding]:
+    if unfit := list(server_checks.redis_faults(settings)):
+        return unfit
     health.last_tick(settings)
     return []
 
@@ -121,6 +132,8 @@ def _postgres() -> Iterator[Finding]:
 
 
 def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
+    yield from server_checks.postgres_faults()
+    yield from server_checks.postgres_defaults()
     by_rules = _guarded("rules", partial(formats.findings, settings))
     yield from by_rules
     for producer in settings.producers:
