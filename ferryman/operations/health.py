@@ -68,11 +68,11 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
     undispatched = silence(max((it.dispatched_at for it in status.stages if it.dispatched_at), default=None))
     if not undispatched:
         return
-    if unfit := list(server_checks.redis_faults(settings)):
-        yield from unfit
-        return
     no_worker = Finding("workers", f"no worker has taken a tick {undispatched}", "start `dramatiq actors`")
     try:
+        if unfit := list(server_checks.redis_faults(settings)):
+            yield from unfit
+            return
         unticked = silence(last_tick(settings))
     except FerrymanError as error:
         yield finding_of("Redis", error)

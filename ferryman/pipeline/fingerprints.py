@@ -23,6 +23,7 @@ from ferryman.formats import Rules
 from ferryman.formats.endpoints import converter_of, envelope_of, rules_of
 from ferryman.pipeline.worker import Worker
 from ferryman.store import deployment
+from ferryman.store.database import database
 from ferryman.store.endpoints import fingerprints_agree
 
 log = logging.getLogger("ferryman")
@@ -73,12 +74,10 @@ def of_worker(worker: Worker, kind: str) -> Mapping[str, str]:
 
 
 def may_load(worker: Worker, consumer: Consumer) -> bool:
-    """Return whether a reader may go on. If not, it is dismissed, so that a worker of the right release can read."""
-    ours = of_worker(worker, "consumer")[consumer.name]
-    if fingerprints_agree(deployment.fingerprints("consumer").get(consumer.name), ours):
-        return True
-    worker.dismiss()
-    return False
+    """Return whether a reader may go on. If not, it must free its slot, for a worker of the right release."""
+    with database.borrowed():
+        ours = of_worker(worker, "consumer")[consumer.name]
+        return fingerprints_agree(deployment.fingerprints("consumer").get(consumer.name), ours)
 
 
 def _report(kind: str, ours: Mapping[str, str]) -> None:

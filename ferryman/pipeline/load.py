@@ -8,6 +8,7 @@ from dataclasses import replace
 from ferryman.config.endpoints import Consumer
 from ferryman.errors import Outage, describe
 from ferryman.narrowing import Narrowing
+from ferryman.pipeline import fingerprints
 from ferryman.pipeline.worker import Worker
 from ferryman.store import inbox
 from ferryman.store.database import DATABASE_ERRORS, database, is_outage
@@ -30,6 +31,8 @@ def read(worker: Worker) -> None:
     consumer = worker.settings.consumer(worker.pool)
     while not worker.should_leave():
         try:
+            if not fingerprints.may_load(worker, consumer):
+                return
             broker, subscription = worker.settings.broker_of(consumer), worker.settings.subscription(consumer)
             offsets = StoredOffsets(consumer.name)
             with closing(broker.reader(replace(subscription, offsets=offsets, reader_id=worker.token))) as reader:
@@ -61,6 +64,8 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
             uncounted = 0
         rows = min(ROWS, consumer.max_backlog)
         records = reader.read(rows, BATCH_BYTES, POLL_SECONDS)
+        if not fingerprints.may_load(worker, consumer):
+            return  # what was read is not acknowledged, so the next reader gets it
         if len(records) < rows // 2:
             caught_up = now
         worker.behind = now - caught_up > BEHIND_SECONDS

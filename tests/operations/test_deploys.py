@@ -1,5 +1,6 @@
 """A deploy in the Procfile's order: the release migrates, and only then do the old workers stop."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,8 @@ from ferryman.formats import endpoints as formats
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.check import check
 from ferryman.operations.status import status
-from ferryman.pipeline import in_process
+from ferryman.pipeline import in_process, load
+from ferryman.pipeline.worker import Host, Worker
 
 ITEMS = Producer("items", source=Table("item"))
 OTHER_SETTINGS = "has settings other than those migrated"
@@ -181,3 +183,16 @@ def test_check_says_beforehand_what_a_rename_would_strand(shop):
     shop.configure(renamed)
     with pytest.raises(FerrymanError, match="exists beside its former name"):
         shop.configure(replace(renamed, formerly="items", topic="t", type="t"))
+
+
+def test_old_reader_gives_up_its_slot(shop):
+    shop.configure(inbox([]))
+    old = shop.settings
+    shop.configure(replace(inbox([]), topics=["other"]))
+    worker = Worker(old, Host(), "load", "inbox")
+    assert worker.enlist()
+    deadline = time.monotonic() + 20
+    worker.may_go_on = lambda: time.monotonic() < deadline
+    worker.run(lambda: load.read(worker))
+    assert worker.may_go_on()
+    assert OTHER_SETTINGS in findings(shop.settings)
