@@ -6,10 +6,9 @@ from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import conversion
-from ferryman.store import documents, source_changes, table_versions
+from ferryman.store import catalog, documents, source_changes
 from ferryman.store.documents import Shape, Tree
 from ferryman.store.leases import Overtaken
-from ferryman.store.link import own
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Source:
     version: str
 
     def is_current(self) -> bool:
-        return _version(self.tree) == self.version
+        return _version(self.tree.shape) == self.version
 
     def require_current(self) -> None:
         """Have the batch done afresh if a table was altered between looking it up and reading its rows."""
@@ -38,16 +37,20 @@ def source_of(settings: Settings, producer: Producer, endpoint: int) -> Source |
     place = (settings.database_url, endpoint, shape)
     source = _sources.get(place)
     if source is None or not source.is_current():
-        # The version is read before the lookup that is kept, so a change in between shows as a stale version.
-        version = _version(documents.resolve(shape))
+        # The version is read before the lookup, so a change in between shows as a stale version.
+        version = _version(shape)
         source = Source(documents.resolve(shape), version)
         _require_migrated_key(source.tree, endpoint)
         _sources[place] = source
     return source
 
 
-def _version(tree: Tree) -> str:
-    return table_versions.version(own, list(table_versions.tables_of(tree)))
+def _version(shape: Shape) -> str:
+    return catalog.definition_version(_table_names(shape))
+
+
+def _table_names(shape: Shape) -> list[str]:
+    return [shape.table, *(name for branch in shape.branches for name in _table_names(branch))]
 
 
 def _require_migrated_key(tree: Tree, endpoint: int) -> None:
