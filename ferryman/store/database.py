@@ -87,7 +87,13 @@ class Database(PooledPostgresqlDatabase):
         self.database = given.pop("dbname", None) or given.get("user", "postgres")
         self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8", "connection_factory": Connection}
         connection = super()._connect()
-        session_of(connection)
+        try:
+            session_of(connection)
+        except BaseException:
+            # The pool already counts it as in use, and no thread has it to give back.
+            self.write_off(connection)
+            connection.close()
+            raise
         return connection
 
     def begin(self, isolation_level: Any = None, settings: Callable[[Session], str] | None = None) -> None:

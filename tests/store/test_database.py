@@ -1,8 +1,12 @@
 import threading
+from contextlib import suppress
+
+import pytest
 
 from ferryman import Consumer, Settings
 from ferryman.config.connections import console_pool, worker_pool
-from ferryman.store.database import Database
+from ferryman.servers import PgBouncer, Proxy
+from ferryman.store.database import DATABASE_ERRORS, Database
 from tests.waiting import wait_until
 
 
@@ -25,6 +29,28 @@ def test_a_busy_thread_does_not_starve_one_that_waits_for_the_only_connection(da
     thread.join()
     pool.close_all()
     assert len(turns) - before < 10
+
+
+def test_a_connection_whose_first_query_fails_leaves_the_pool(postgres, database_url, monkeypatch):
+    """PgBouncer accepts a login while its server is away, so in an outage it is the first query that fails."""
+    monkeypatch.setattr("ferryman.store.database.POOL_WAIT_SECONDS", 0.1)
+    pool = Database()
+    with Proxy(postgres.port) as server, PgBouncer(server, {"query_wait_timeout": 1}) as pooler:
+        pool.point_at(pooler.reroute(database_url), 1)
+        with pool.borrowed():
+            pass
+        pool.close_all()
+        server.cut()
+        with pytest.raises(DATABASE_ERRORS):
+            pool.connect()
+        server.mend()
+
+        def connects():
+            with suppress(*DATABASE_ERRORS), pool.borrowed():
+                return True
+
+        wait_until(connects, timeout=10)
+        pool.close_all()
 
 
 def test_a_pool_that_shrinks_closes_connections_as_they_come_back(shop):
