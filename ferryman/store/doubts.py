@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
 from ferryman.store.outbox import NEWEST_SENT, REPEATED
-from ferryman.store.queues import CHOSEN, chosen
-from ferryman.store.tables import BY_INDEX, insert_from
+from ferryman.store.queues import CHOSEN, chosen, unpack_head
+from ferryman.store.tables import BATCH_ROWS, BY_INDEX, insert_from
 
 _FIRST, _FACTOR, _LAST = "interval '10 seconds'", 4, "interval '160 seconds'"
 _ROWS = 2000
@@ -32,6 +32,7 @@ def note(lease: Lease, positions: Sequence[int]) -> None:
 
 def note_inherited(lease: Lease) -> None:
     """The lane's last holder never said how it fared, so it may have sent whatever heads the queue."""
+    unpack_head(lease, 0, 2 * BATCH_ROWS)
     own.run(_NOTE.format(rows=_HEAD) + _SCHEDULE, lease.parameters)
 
 

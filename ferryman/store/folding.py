@@ -4,12 +4,33 @@ from collections.abc import Iterator
 
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
-from ferryman.store.queues import finish
+from ferryman.store.queues import finish, unpack
 from ferryman.store.stripping import finish_unwanted
-from ferryman.store.tables import BY_INDEX
+from ferryman.store.tables import BY_INDEX, DESERIALIZE, SERIALIZE, SMALLEST_QUEUED_BATCH
 
 WINDOW = 250_000
 _CHUNK = 5000
+_END = 2**63 - 1
+
+# The position of the last batch in the window, and those of the batches that hold a key which occurs more than once.
+_REPEATING = f"""{BY_INDEX} set local work_mem = '32MB'; set local enable_sort = off;
+with batches as materialized (
+    select first_position, key from (
+        select first_position, key, sum(messages) over (order by first_position) - messages as before
+        from ferryman.queued_batch
+        where lane = %(lane)s and stage = %(stage)s and first_position between %(first)s and %(last)s
+        order by first_position limit %(window)s / {SMALLEST_QUEUED_BATCH}
+    ) head where before < %(window)s
+),
+repeated as materialized (
+    select key from (
+        select unnest(key) from batches
+        union all (select key from {{queue}} where lane = %(lane)s and position >= %(first)s order by position limit %(window)s)
+    ) waiting (key) group by key having count(*) > 1
+)
+select max(first_position), array_agg(first_position) filter (
+    where exists (select from (select unnest(b.key)) member (key) where (member.key in (select key from repeated)) is true))
+from batches b"""
 
 # For each stage: which rows are states, what makes two of them states of one thing, and which of them is kept.
 _RULES = {
@@ -55,6 +76,7 @@ def known_by_id(lease: Lease, first: int, last: int) -> Iterator[list[tuple[int,
 
 def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
     """Keep one state of each key, from position `first` to `last` or for a window's length. Returns the others."""
+    batches_end = None if lease.stage is DESERIALIZE else _fold_batches(lease, first, last)
     states, sameness, preference = _RULES[lease.stage.name]
     waiting = f"from {lease.stage.queue} where lane = %(lane)s and position between %(first)s and"
     ((end, stale),) = own.rows(
@@ -70,11 +92,27 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
                 {waiting} (select max(position) from head) and {states}
             ) ranked where rank > 1
         ) end""",
-        {"lane": lease.lane, "first": first, "last": last or 2**63 - 1},
+        {"lane": lease.lane, "first": first, "last": last or _END},
     )
     positions = [int(position) for position in stale.split(",")] if stale else []
     finish_unwanted(
         lambda group: finish(lease, group, "duplicate"), lease.stage.queue, lease.lane, "position", positions
     )
-    lease.folded_to = max(lease.folded_to, end or 0)
+    lease.folded_to = max(lease.folded_to, end or 0, batches_end or 0)
     return set(positions)
+
+
+def _fold_batches(lease: Lease, first: int, last: int | None) -> int | None:
+    """Deal with the queued batches that hold a repeated key, and return the position of the last batch looked at.
+
+    Batches of changed keys are folded among themselves. A batch that still shares a key with another message is then
+    unpacked, and its messages are folded as rows.
+    """
+    window = lease.parameters | {"first": first, "last": last or _END, "window": WINDOW}
+    ((end, repeating),) = own.rows(_REPEATING.format(queue=lease.stage.queue), window)
+    if repeating and lease.stage is SERIALIZE:
+        own.run("select ferryman.fold_key_batches(%s, %s, %s)", [lease.lane, first, end])
+        ((_, repeating),) = own.rows(_REPEATING.format(queue=lease.stage.queue), window | {"last": last or end})
+    if repeating:
+        unpack(lease, repeating)
+    return int(end) if end else None

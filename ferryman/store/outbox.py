@@ -3,17 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from ferryman.store.bulk import as_json
+from ferryman.store.cursor import Snapshot
 from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, own
-from ferryman.store.queues import CHOSEN, chosen
+from ferryman.store.message import COLUMNS
+from ferryman.store.queues import CHOSEN, Batch, chosen
 from ferryman.store.receipts import digest
-from ferryman.store.tables import BY_INDEX, MESSAGE_COLUMNS, insert_from
+from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, insert_from
 from ferryman.store.triggers import part_path
 
 # A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
@@ -51,13 +53,37 @@ class Oversized(Exception):
         self.sizes = sizes
 
 
+class Head(NamedTuple):
+    """What `serialize_keys` found at the head of a lane."""
+
+    outcome: Literal["done", "empty", "fold", "mixed"]
+    """As the SQL function `ferryman.serialize_keys` explains it."""
+    first: int
+    batch: Batch
+    """The stretch of the queue that it looked at. The messages themselves stay in the database."""
+
+
+def serialize_keys(lease: Lease, tree: Tree, max_body: int) -> Head:
+    """Serialize the head of a lane in one statement, if it holds nothing but changed keys. Call it in a transaction."""
+    reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
+    ((outcome, first, last, full, snapshot),) = own.rows(
+        f"""{READING} select * from ferryman.serialize_keys(
+            %(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s,
+            {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s)""",
+        lease.parameters
+        | lease.cursor_parameters
+        | {"folded_to": lease.folded_to, "max_body": max_body, "reading": reading},
+    )
+    return Head(outcome, first, Batch(lease, [], last or 0, bool(full), snapshot and Snapshot.parse(snapshot)))
+
+
 def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:
     """Give changes their default bodies and move them on, without their passing through Python.
 
     Raises `Oversized` if a body is over `max_body`. The caller must then roll the move back.
     """
     # The queue's columns are renamed: a filter that names a dropped column must fail, and not find one of these.
-    taken = ", ".join(f'"{name}" as _m_{name}' for name in MESSAGE_COLUMNS)
+    taken = ", ".join(f'"{name}" as _m_{name}' for name in COLUMNS)
     document = verbatim(tree.document("_m_key")) if tree else "null"
     ready = {
         "position": "ferryman.next_number()",

@@ -24,7 +24,11 @@ _HELD = "position is not null and due_at is null and status in ('new', 'ready')"
 _PUBLISHER_BEHIND = """exists (
     select from ferryman.to_publish where lane = %(lane)s
         and position > (select cursor from ferryman.lane where stage = 'publish' and id = %(lane)s)
-    order by position offset 2 * %(rows)s)"""
+    order by position offset 2 * %(rows)s
+) or exists (
+    select from ferryman.queued_batch where lane = %(lane)s and stage = 'publish'
+        and first_position > (select cursor from ferryman.lane where stage = 'publish' and id = %(lane)s)
+    order by first_position offset 1)"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Parked:
     position: int
     key: str
     topic: str | None
-    raw_key: memoryview | None
+    raw_key: bytes | None
     status: str
     state: bool
     kind: str | None
@@ -93,7 +97,7 @@ def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
 def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
     """The lane's parked messages that have one of these keys. Of those held in a row, the first stands for all."""
     found = defaultdict(list)
-    for number, position, key, *rest in own.rows(
+    for number, position, key, topic, raw_key, *rest in own.rows(
         f"""{BY_INDEX} select distinct on (key, topic, raw_key, status, state, case when not ({_HELD}) then id end)
             id, position, key, topic, raw_key, status, coalesce(state, false), coalesce(via, type)
         from ferryman.parked
@@ -102,7 +106,7 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
         order by key, topic, raw_key, status, state, case when not ({_HELD}) then id end, position""",
         lease.parameters | {"keys": array(keys)},
     ):
-        found[key].append(Parked(number, position, key, *rest))
+        found[key].append(Parked(number, position, key, topic, None if raw_key is None else bytes(raw_key), *rest))
     return found
 
 

@@ -1,9 +1,9 @@
 """Claiming a lane's messages, and the transitions by which they leave its queue."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,35 +11,21 @@ from ferryman.errors import Wait, storable
 from ferryman.store.bulk import array
 from ferryman.store.cursor import Snapshot
 from ferryman.store.encoding import for_database
-from ferryman.store.leases import SNAPSHOT, Lease, Overtaken
+from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import Link, own
-from ferryman.store.tables import BY_INDEX, MAX_ATTEMPTS, insert_from, tallied
+from ferryman.store.message import Message, Selection
+from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, insert_from
 
-BATCH_BYTES = 2 * 2**20
-
-_SIZE = "coalesce(octet_length(body), octet_length(data), 0) + coalesce(octet_length(headers), 0)"
-_CLAIM = f"""{BY_INDEX} set local DateStyle = 'ISO, YMD';
-with head as materialized (
-    select position, {_SIZE} as size from {{queue}}
-    -- Judged in the claim's own snapshot: it must not see what followed a commit and miss what that commit wrote.
-    where lane = %(lane)s and position > least(%(cursor)s, (
-        select min(floor) from unnest(%(watched)s::xid8[], %(floors)s::bigint[]) as w (xid, floor)
-        where pg_visible_in_snapshot(xid, pg_current_snapshot())))
-    order by position limit %(rows)s
-),
-bounds as (
-    select min(position) as first, count(*) = %(rows)s or sum(size) > %(bytes)s as is_full,
-        case when sum(size) <= %(bytes)s then max(position) else (
-            select max(position) from (select position, sum(size) over (order by position) - size as before from head) h
-            where before < %(bytes)s
-        ) end as last
-    from head
-)
-select {{columns}}, case when position = (select first from bounds) then
-    (select is_full from bounds) || ' ' || {SNAPSHOT} end
-from {{queue}} where lane = %(lane)s and position between (select first from bounds) and (select last from bounds)
-order by position
-"""
+_CLAIM = """select c.is_stored, c.is_full, c.next_batch, c.snapshot, {fields}
+from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
+    lateral (select (c.b).*) b
+where c.snapshot is not null"""
+_UNPACK_HEAD = """select ferryman.unpack_{stage}(%(lane)s, array(
+    select first_position from (
+        select first_position, sum(messages) over (order by first_position) - messages as before
+        from ferryman.queued_batch where lane = %(lane)s and stage = %(stage)s and first_position >= %(first)s
+        order by first_position limit %(rows)s
+    ) head where before < %(rows)s))"""
 # Found by binary search in a sorted array. A join would be at the mercy of the planner's estimates.
 _INDEX = "width_bucket(position, %(positions)s::bigint[])"
 CHOSEN = f"""lane = %(lane)s and position between %(first)s and %(last)s
@@ -47,25 +33,20 @@ CHOSEN = f"""lane = %(lane)s and position between %(first)s and %(last)s
 _TRIED = {"last_tried_at": "now()"}
 
 
-class Claimed(Protocol):
-    @property
-    def position(self) -> int: ...
-
-    @property
-    def key(self) -> str | None: ...
-
-
-Row = TypeVar("Row", bound=Claimed)
-
-
 @dataclass
-class Batch(Generic[Row]):
+class Batch:
+    """The messages that a worker has claimed from its lane."""
+
     lease: Lease
-    rows: list[Row]
+    rows: list[Message]
     """In order. A stage takes out those that it has dealt with beforehand."""
     last: int
+    """The position up to which the claim has read the queue."""
     full: bool
+    """More messages may be waiting behind these."""
     snapshot: Snapshot | None
+    stored: int = 0
+    """If the queue holds these messages as one row, at position `last`: how many they are. Otherwise 0."""
 
     def drop(self, positions: Collection[int]) -> None:
         self.rows = [row for row in self.rows if row.position not in positions]
@@ -84,24 +65,40 @@ class Batch(Generic[Row]):
             lease.suspect, lease.suspect_runs, lease.verdict = None, 0, None
 
 
-def claim(lease: Lease, kind: Callable[..., Row], columns: str, rows: int) -> Batch[Row]:
-    """The lane's next messages, bounded by rows and bytes. The lease is the claim: nothing is written or locked."""
-    found = own.rows(
-        _CLAIM.format(columns=columns, queue=lease.stage.queue),
-        {
-            "lane": lease.lane,
-            "cursor": lease.cursor.position,
-            "watched": array(lease.cursor.floors),
-            "floors": array(lease.cursor.floors.values()),
-            "rows": rows,
-            "bytes": BATCH_BYTES,
-        },
-    )
-    if not found:
-        return Batch(lease, [], 0, False, None)
-    claimed = [kind(*row[:-1]) for row in found]
-    full, snapshot = found[0][-1].split()
-    return Batch(lease, claimed, claimed[-1].position, full == "true", Snapshot.parse(snapshot))
+def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False) -> Batch:
+    """Read the lane's next messages, up to `rows` of them and about `BATCH_BYTES`.
+
+    Messages that are queued as a batch first get a row each, so that any of them can be moved alone. With `as_stored`
+    they stay as they are, and the caller must use `unpack` before it moves only some of them.
+    """
+    unpacked = False
+    while True:
+        found = own.rows(
+            _CLAIM.format(fields=fields.sql, stage=lease.stage.name),
+            lease.parameters | lease.cursor_parameters | {"rows": rows, "bytes": BATCH_BYTES},
+        )
+        if not found:
+            return Batch(lease, [], 0, False, None)
+        is_stored, full, next_batch, snapshot, *columns = found[0]
+        messages = fields.messages(columns)
+        if is_stored and as_stored and len(messages) <= rows:
+            return Batch(lease, messages, next_batch, full, Snapshot.parse(snapshot), len(messages))
+        # Rows are read only up to the next batch. Unpacking it lets a short claim grow.
+        if not is_stored and (next_batch is None or as_stored or unpacked or len(messages) == rows):
+            return Batch(lease, messages, messages[-1].position, full, Snapshot.parse(snapshot))
+        with lease.transaction():
+            unpack_head(lease, next_batch, rows)
+        unpacked = True
+
+
+def unpack_head(lease: Lease, first: int, rows: int) -> None:
+    """Give a row each to the messages of the queued batches from position `first` on, until there are `rows`."""
+    own.run(BY_INDEX + _UNPACK_HEAD.format(stage=lease.stage.name), lease.parameters | {"first": first, "rows": rows})
+
+
+def unpack(lease: Lease, batch_positions: Sequence[int]) -> None:
+    """Give a row each to the messages of the queued batches at these positions, if they are still batches."""
+    own.run(f"select ferryman.unpack_{lease.stage.name}(%s, %s::bigint[])", [lease.lane, array(batch_positions)])
 
 
 def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
@@ -118,19 +115,29 @@ def finish(
     lease: Lease,
     positions: Sequence[int],
     status: str,
-    changes: Mapping[str, str] | None = None,
-    values: Mapping[str, object] | None = None,
     link: Link = own,
+    *,
+    topic: str | None = None,
+    **columns: Sequence[object] | None,
 ) -> int:
-    """Move messages to the history, in one statement. Returns how many were still there."""
-    if not positions:
-        return 0
-    ending = {"status": "%(status)s", "finished_at": "now()", "error": "null", **(changes or {})}
-    moved: int = link.value(
-        f"""{BY_INDEX} with m as (delete from {lease.stage.queue} where {CHOSEN} returning *),
-        {tallied(insert_from("m", lease.stage.history, ending))}""",
-        chosen(lease, positions) | {"status": status, **(values or {})},
-    )
+    """Move messages from the queue to the history, and return how many were still there.
+
+    `positions` are in order. `columns` may give `partitions`, `offsets`, `logs` and `reasons`, each with a value for
+    every position.
+    """
+    moved = 0
+    for start in range(0, len(positions), BATCH_ROWS):
+        part = slice(start, start + BATCH_ROWS)
+        arrays = {name: array(values[part]) for name, values in columns.items() if values}
+        moved += link.value(
+            f"""select ferryman.finish_{lease.stage.name}(
+                %(lane)s, %(positions)s::bigint[], %(status)s, %(tried)s, %(topic)s,
+                %(partitions)s::integer[], %(offsets)s::bigint[], %(logs)s::text[], %(reasons)s::text[])""",
+            dict.fromkeys(("partitions", "offsets", "logs", "reasons"))
+            | arrays
+            | {"lane": lease.lane, "positions": array(positions[part]), "status": status, "topic": topic}
+            | {"tried": status in ("sent", "processed")},
+        )
     return moved
 
 
@@ -196,27 +203,30 @@ def fail_alone(lease: Lease, position: int, error: str) -> int:
 def mark_sent(
     lease: Lease, positions: Sequence[int], topic: str, partitions: Sequence[int], offsets: Sequence[int]
 ) -> None:
-    changes = _TRIED | {
-        "topic": "coalesce(m.topic, %(topic)s)",
-        "partition": f"nullif({_each('partitions', 'integer')}, -1)",
-        "offset": f"nullif({_each('offsets', 'bigint')}, -1)",
-    }
-    values = {"topic": topic, "partitions": array(partitions), "offsets": array(offsets)}
-    finish(lease, positions, "sent", changes, values)
+    """Record the broker's confirmation of messages that each have a row. A partition or offset of -1 means none."""
+    finish(lease, positions, "sent", topic=topic, partitions=partitions, offsets=offsets)
+
+
+def mark_batch_sent(batch: Batch, topic: str, partitions: Sequence[int], offsets: Sequence[int]) -> bool:
+    """Record the broker's confirmation of a whole stored batch. Returns False if it has been unpacked meanwhile."""
+    return bool(
+        own.value(
+            "select ferryman.mark_batch_sent(%s, %s, %s, %s::integer[], %s::bigint[])",
+            [batch.lease.lane, batch.last, topic, array(partitions), array(offsets)],
+        )
+    )
 
 
 def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:
     """The handler's writes must not commit without the status, so a message that is gone undoes the transaction."""
-    changes = _TRIED | {"log": _each("logs", "text") if any(logs.values()) else "null"}
-    texts = [text and for_database(text, link) for text in logs.values()]
-    if finish(lease, list(logs), "processed", changes, {"logs": texts}, link) != len(logs):
+    texts = [text and for_database(text, link) for text in logs.values()] if any(logs.values()) else None
+    if finish(lease, list(logs), "processed", link, logs=texts) != len(logs):
         raise Overtaken
 
 
 def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = own) -> None:
     positions = sorted(reasons)
-    changes = {"journal": f"ferryman.noted(m.journal, 'duplicate', {_each('reasons', 'text')})"}
-    finish(lease, positions, "duplicate", changes, {"reasons": array(reasons[p] for p in positions)}, link)
+    finish(lease, positions, "duplicate", link, reasons=[reasons[position] for position in positions])
 
 
 def _failure(status: str) -> dict[str, str]:

@@ -8,9 +8,9 @@ from importlib.resources import files
 from typing import TypeVar
 
 from ferryman.errors import FerrymanError
+from ferryman.store import routines
 from ferryman.store.database import DATABASE_ERRORS, sqlstate
 from ferryman.store.link import own
-from ferryman.store.tables import COLUMN_LIST
 
 Result = TypeVar("Result")
 
@@ -80,12 +80,12 @@ def upgrade() -> list[int]:
     for version in due:
         own.run(MIGRATIONS[version].read_text("utf-8"))
         own.run("insert into ferryman.migration (version) values (%s)", [version])
-    routines = "\n".join(file.read_text("utf-8") for name, file in _FILES.items() if name.startswith("routines_"))
-    fingerprint = sha256(routines.encode()).hexdigest()
+    definitions = routines.text()
+    fingerprint = sha256(definitions.encode()).hexdigest()
     if own.run(
         """update ferryman.migration set routines = %(it)s
         where version = %(version)s and routines is distinct from %(it)s""",
         {"it": fingerprint, "version": VERSION},
     ):
-        own.run(routines.replace("{columns}", COLUMN_LIST))
+        own.run(definitions)
     return due

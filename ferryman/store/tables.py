@@ -3,42 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-MAX_ATTEMPTS = 3
+from ferryman.store.message import COLUMNS
 
-MESSAGE_COLUMNS = {
-    "id": "bigint",
-    "position": "bigint",
-    "lane": "integer",
-    "key_hash": "integer",
-    "registered_at": "timestamptz",
-    "key": "text",
-    "origin": "text",
-    "via": "text",
-    "data": "text",
-    "ready_at": "timestamptz",
-    "body": "bytea",
-    "content_type": "text",
-    "state": "boolean",
-    "topic": "text",
-    "raw_key": "bytea",
-    "headers": "bytea",
-    "type": "text",
-    "message_id": "text",
-    "reply_to": "text",
-    "correlation_id": "text",
-    "sequence": "bigint",
-    "partition": "integer",
-    "offset": "bigint",
-    "timestamp": "timestamptz",
-    "requeued": "boolean",
-    "forced": "boolean",
-    "attempts": "integer",
-    "last_tried_at": "timestamptz",
-    "error": "text",
-    "log": "text",
-    "journal": "jsonb",
-}
-COLUMN_LIST = ", ".join(f'"{name}"' for name in MESSAGE_COLUMNS)
+MAX_ATTEMPTS = 3
+LANES_PER_ENDPOINT = 64
+"""A lane's id is this times its endpoint's id, plus the lane's number. Stored rows depend on it."""
+BATCH_ROWS = 2000
+"""The most messages in a batch, whether it is claimed, sent or stored."""
+BATCH_BYTES = 2 * 2**20
+SMALLEST_QUEUED_BATCH = 16
+"""Fewer messages than this enter a queue as rows, which costs less."""
 
 # A queue swings between empty and huge, so its statistics are always wrong: the planner must use the indexes anyway.
 BY_INDEX = "set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit = off;"
@@ -76,7 +50,7 @@ STAGES = {stage.name: stage for stage in (SERIALIZE, PUBLISH, DESERIALIZE)}
 
 def insert_from(source: str, table: str, changes: Mapping[str, str], prefix: str = "") -> str:
     """SQL that copies the messages called `m` in `source` into a table, with SQL expressions for some columns."""
-    values = {name: f'm."{prefix}{name}"' for name in MESSAGE_COLUMNS} | dict(changes)
+    values = {name: f'm."{prefix}{name}"' for name in COLUMNS} | dict(changes)
     names = ", ".join(f'"{name}"' for name in values)
     return f"insert into {table} ({names}) select {', '.join(values.values())} from {source}"
 

@@ -3,7 +3,7 @@
 create or replace view ferryman.outgoing as
 select m.id, (select name from ferryman.endpoint e where e.id = m.lane / 64) as producer, m.status, m.key,
     coalesce(m.topic, (select topic from ferryman.endpoint e where e.id = m.lane / 64)) as topic,
-    m.id || '-' || (date_part('epoch', m.ready_at) * 1e6::float8)::bigint as message_id,
+    ferryman.wire_id(m.id, m.ready_at) as message_id,
     m.type, m.body, m.data, m.content_type, m.headers, m.raw_key, m.reply_to, m.correlation_id, m.origin,
     m.partition, m."offset", m.sequence, m.registered_at, m.ready_at,
     coalesce(m.attempts, 0) as attempts, m.last_tried_at, m.due_at as next_attempt_at, m.finished_at, m.error, m.journal,
@@ -15,7 +15,7 @@ from (
     select stage, status, {columns}, due_at, null, due_at is null and status in ('new', 'ready')
     from ferryman.parked where stage <> 'deserialize'
     union all
-    select null, status, {columns}, null, finished_at, false from ferryman.outgoing_history
+    select null, status, {columns}, null, finished_at, false from ferryman.outgoing_finished
 ) m;
 
 create or replace view ferryman.incoming as
@@ -31,5 +31,5 @@ from (
     select stage, status, {columns}, due_at, null, due_at is null and status in ('new', 'ready')
     from ferryman.parked where stage = 'deserialize'
     union all
-    select null, status, {columns}, null, finished_at, false from ferryman.incoming_history
+    select null, status, {columns}, null, finished_at, false from ferryman.incoming_finished
 ) m;

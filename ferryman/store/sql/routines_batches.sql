@@ -1,0 +1,236 @@
+-- What every stage needs in order to work with batches. Words in braces are lists of columns: see store/routines.py.
+
+-- The id under which a body goes on the wire. A body that is made again gets a new one.
+create or replace function ferryman.wire_id(id bigint, ready_at timestamptz) returns text language sql stable as $$
+    select id::text || '-' || (date_part('epoch', ready_at) * 1e6::float8)::bigint::text
+$$;
+
+-- Gives null in place of an array that holds nothing but nulls, so that an unused column takes no space in a batch.
+create or replace function ferryman.null_if_unused(elements anyarray) returns anyarray language sql immutable as $$
+    select nullif(elements, array_fill(elements[0], array[cardinality(elements)]))
+$$;
+
+-- The position after which a lane reads: its cursor or, once a watched transaction has ended, that transaction's floor.
+-- Call it in the snapshot that reads the queue, which must not see what followed a commit and miss what that commit wrote.
+create or replace function ferryman.read_after(cursor bigint, watched xid8[], floors bigint[]) returns bigint
+language plpgsql stable as $$
+begin
+    if watched = '{}' then
+        return cursor;
+    end if;
+    return least(cursor, (
+        select min(floor) from unnest(watched, floors) as w (xid, floor)
+        where pg_visible_in_snapshot(xid, pg_current_snapshot())));
+end $$;
+
+-- Adds finished messages to the counts by the minute, so that no count or chart has to read the history.
+create or replace function ferryman.add_to_tally(
+    lane integer, status text, messages bigint, first_id bigint, last_id bigint, delay double precision
+) returns void language plpgsql as $$
+#variable_conflict use_column
+begin
+    if $3 > 0 then
+        insert into ferryman.tally as t (lane, status, minute, messages, first_id, last_id, delay)
+        values ($1, $2, date_trunc('minute', now()), $3, $4, $5, $6)
+        on conflict (lane, status, minute) do update set
+            messages = t.messages + excluded.messages, delay = t.delay + excluded.delay,
+            first_id = least(t.first_id, excluded.first_id), last_id = greatest(t.last_id, excluded.last_id);
+    end if;
+end $$;
+
+-- The messages of the queued batches, a row for each.
+create or replace view ferryman.queued_in_batch as
+select b.stage, b.first_position as batch_position, b.lane, m.* from ferryman.queued_batch b, lateral ({lazy_members}) m;
+
+-- Puts the bodies that were just read from a table into the publisher's queue, as one batch unless they are few.
+create or replace function ferryman.queue_bodies(
+    lane integer, ids bigint[], hashes integer[], times timestamptz[], keys text[], origins text[], bodies bytea[]
+) returns void language plpgsql as $$
+#variable_conflict use_variable
+declare
+    size integer[] := array[cardinality(ids)];
+    positions bigint[];
+begin
+    if cardinality(ids) < {smallest_queued_batch} then
+        insert into ferryman.to_publish
+            (id, position, lane, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
+        select m.id, ferryman.next_number(), lane, m.key_hash, m.registered_at, m.key, m.origin, statement_timestamp(),
+            m.body, 'application/json', true
+        from unnest(ids, hashes, times, keys, origins, bodies) as m (id, key_hash, registered_at, key, origin, body);
+        return;
+    end if;
+    positions := array(select ferryman.next_number() from generate_series(1, cardinality(ids)));
+    insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position,
+        id, position, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
+    select 'publish', lane, cardinality(ids), min(i), max(i), positions[1],
+        ids, positions, hashes, times, keys, ferryman.null_if_unused(origins), array_fill(statement_timestamp(), size),
+        bodies, array_fill('application/json'::text, size), array_fill(true, size)
+    from unnest(ids) i;
+end $$;
+
+-- Serializes the head of a lane in one call, if it holds nothing but changed keys: it reads their rows, queues the
+-- bodies for the publisher, and removes the keys. `reading` is the query that gives a body for each of the keys $1.
+--
+-- `outcome` is 'done', 'empty', 'fold' if superseded changes must be dropped first, or 'mixed' if the head holds
+-- other messages, which are then serialized one row at a time. Only 'done' has changed anything.
+create or replace function ferryman.serialize_keys(
+    lane integer, cursor bigint, watched xid8[], floors bigint[], folded_to bigint,
+    max_rows integer, max_bytes integer, max_body integer, reading text,
+    out outcome text, out first bigint, out last bigint, out is_full boolean, out snapshot text
+) language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    only_keys boolean;
+    row_ids tid[];
+    batch_ids tid[];
+    ids bigint[];
+    hashes integer[];
+    times timestamptz[];
+    keys text[];
+    origins text[];
+    body bytea;
+    bodies bytea[] := '{}';
+    bytes bigint := 0;
+    queued integer := 0;
+    n integer := 0;
+begin
+    with start as materialized (select ferryman.read_after(cursor, watched, floors) as position),
+    waiting as (
+        (select q.ctid as row_id, null::tid as batch_id, q.position, 1 as messages,
+            num_nonnulls(q.via, q.data, q.ready_at, q.topic, q.raw_key, q.headers, q.type, q.content_type, q.reply_to,
+                q.correlation_id, q.requeued, q.journal) = 0 as is_key
+        from ferryman.to_serialize q where q.lane = lane and q.position > (select position from start)
+        order by q.position limit max_rows + 1)
+        union all
+        (select null, b.ctid, b.first_position, b.messages, true
+        from ferryman.queued_batch b
+        where b.lane = lane and b.stage = 'serialize' and b.first_position > (select position from start)
+        order by b.first_position limit max_rows + 1)
+    ),
+    head as (
+        select w.*, sum(w.messages) over (order by w.position rows unbounded preceding) <= greatest(max_rows, w.messages) as fits
+        from waiting w
+    )
+    select bool_and(is_key) filter (where fits), min(position), max(position) filter (where fits), not bool_and(fits),
+        array_remove(array_agg(row_id) filter (where fits), null), array_remove(array_agg(batch_id) filter (where fits), null),
+        case when count(*) > 0 then pg_current_snapshot()::text || ':' || pg_current_xact_id()::text end
+    into only_keys, first, last, is_full, row_ids, batch_ids, snapshot
+    from head;
+    outcome := case
+        when first is null then 'empty' when not only_keys then 'mixed' when is_full and last > folded_to then 'fold' end;
+    if outcome is not null then
+        return;
+    end if;
+
+    select array_agg(m.id), array_agg(m.key_hash), array_agg(m.registered_at), array_agg(m.key), array_agg(m.origin)
+    into ids, hashes, times, keys, origins
+    from (
+        select q.id, q.key_hash, q.registered_at, q.key, q.origin from ferryman.to_serialize q where q.ctid = any (row_ids)
+        union all
+        select unnest(b.id), unnest(b.key_hash), unnest(b.registered_at), unnest(b.key), unnest(b.origin)
+        from ferryman.queued_batch b where b.ctid = any (batch_ids)
+    ) m;
+    if last > folded_to and cardinality(ids) > 1
+        and exists (select from unnest(hashes) h group by h having count(*) > 1)
+    then
+        outcome := 'fold';
+        return;
+    end if;
+
+    -- The rows are read in a later snapshot than the keys, so each body holds the change that its key stands for.
+    for body in execute reading using keys loop
+        n := n + 1;
+        bodies[n - queued] := body;
+        bytes := bytes + coalesce(octet_length(body), 0);
+        if bytes > max_bytes or octet_length(body) > max_body or n = cardinality(ids) then
+            if octet_length(body) > max_body then
+                raise program_limit_exceeded using message = 'a body is over the limit';
+            end if;
+            perform ferryman.queue_bodies(lane, ids[queued + 1:n], hashes[queued + 1:n], times[queued + 1:n],
+                keys[queued + 1:n], origins[queued + 1:n], bodies);
+            queued := n;
+            bodies := '{}';
+            bytes := 0;
+        end if;
+    end loop;
+    assert queued = cardinality(ids);
+    delete from ferryman.to_serialize q where q.ctid = any (row_ids);
+    if batch_ids <> '{}' then
+        delete from ferryman.queued_batch b where b.ctid = any (batch_ids);
+    end if;
+    outcome := 'done';
+end $$;
+
+-- Keeps the last change of each key among the batches of changed keys from position `first` to `last`, and moves
+-- the others to the history as duplicates. The row is read afterwards, so the change that is kept stands for all.
+create or replace function ferryman.fold_key_batches(lane integer, first bigint, last bigint) returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set work_mem = '64MB' as $$
+#variable_conflict use_variable
+declare
+    part record;
+begin
+    for part in
+        with folded as materialized (
+            select b.first_position, b.id, b.key from ferryman.queued_batch b
+            where b.lane = lane and b.stage = 'serialize' and b.first_position between first and last
+        ),
+        kept as (
+            select (max(array[m.first_position, m.id])) as place
+            from (select first_position, unnest(id) as id, unnest(key) as key from folded) m group by m.key collate "C"
+        )
+        select first_position, array_remove(array_agg(kept_id), null) as kept_ids from (
+            select place[1] as first_position, place[2] as kept_id from kept
+            union all select first_position, null from folded
+        ) places group by first_position
+    loop
+        perform ferryman.drop_superseded_keys(lane, part.first_position, part.kept_ids);
+    end loop;
+end $$;
+
+-- Moves all but the `kept` ids of one batch of changed keys to the history, as duplicates.
+create or replace function ferryman.drop_superseded_keys(lane integer, batch_position bigint, kept bigint[]) returns void
+language plpgsql set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    b ferryman.batch;
+    superseded ferryman.batch;
+    rest ferryman.batch;
+begin
+    delete from ferryman.queued_batch q
+    where q.lane = lane and q.stage = 'serialize' and q.first_position = batch_position and q.messages > cardinality(kept)
+    returning {batch_columns:q} into b;
+    if not found then
+        return;
+    end if;
+    superseded := b;
+    if kept <> '{}' then
+        select {packed} into superseded from (select {members}) m where m.id not in (select unnest(kept));
+        select {packed} into rest from (select {members}) m where m.id in (select unnest(kept));
+        rest.first_position := batch_position;
+        insert into ferryman.queued_batch select 'serialize', (rest).*;
+    end if;
+    perform ferryman.archive_outgoing(superseded, 'duplicate');
+end $$;
+
+-- Moves a queued batch to the history, once the broker has confirmed every message in it.
+create or replace function ferryman.mark_batch_sent(
+    lane integer, batch_position bigint, topic text, partitions integer[], offsets bigint[]
+) returns integer language plpgsql set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    b ferryman.batch;
+begin
+    delete from ferryman.queued_batch q where q.lane = lane and q.stage = 'publish' and q.first_position = batch_position
+    returning {batch_columns:q} into b;
+    if not found then
+        return 0;
+    end if;
+    b.topic := array_fill(topic, array[b.messages]);
+    b.partition := ferryman.null_if_unused(array_replace(partitions, -1, null));
+    b."offset" := ferryman.null_if_unused(array_replace(offsets, -1, null));
+    b.last_tried_at := array_fill(now(), array[b.messages]);
+    perform ferryman.archive_outgoing(b, 'sent');
+    return b.messages;
+end $$;

@@ -1,0 +1,105 @@
+-- Reading and emptying a stage's queue. These are defined once for each of serialize, publish and deserialize.
+-- They are functions so that their plans are kept: for a few messages, planning costs more than the work.
+
+-- Reads the next messages of a lane, as a batch: either one that is stored as such, or the rows up to the next one.
+-- Nothing is written or locked, because the lease is the claim. Being stable, the function works in one snapshot.
+create or replace function ferryman.claim_{stage}(
+    lane integer, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer,
+    out b ferryman.batch, out is_stored boolean, out is_full boolean, out next_batch bigint, out snapshot text
+) language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    after bigint := ferryman.read_after(cursor, watched, floors);
+    last bigint;
+begin
+    next_batch := (
+        select min(q.first_position) from ferryman.queued_batch q
+        where q.lane = lane and q.stage = '{stage}' and q.first_position > after);
+    with head as materialized (
+        select q.position, coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0) as size
+        from ferryman.to_{stage} q
+        where q.lane = lane and q.position > after and q.position < coalesce(next_batch, 9223372036854775807)
+        order by q.position limit max_rows
+    )
+    select count(*) = max_rows or sum(size) > max_bytes or next_batch is not null,
+        case when sum(size) <= max_bytes then max(position) else (
+            select max(position) from (select position, sum(size) over (order by position) - size as before from head) sized
+            where before < max_bytes
+        ) end
+    into is_full, last from head;
+    is_stored := last is null;
+    if last is not null then
+        select {packed} into b from (
+            select * from ferryman.to_{stage} q where q.lane = lane and q.position > after and q.position <= last
+            order by q.position) m;
+    elsif next_batch is not null then
+        select {batch_columns:q} into b from ferryman.queued_batch q
+        where q.lane = lane and q.stage = '{stage}' and q.first_position = next_batch;
+        is_full := (select min(q.position) from ferryman.to_{stage} q where q.lane = lane and q.position > next_batch) is not null
+            or exists (
+                select from ferryman.queued_batch q where q.lane = lane and q.stage = '{stage}' and q.first_position > next_batch);
+    else
+        return;
+    end if;
+    snapshot := pg_current_snapshot()::text || ':' || pg_current_xact_id()::text;
+end $$;
+
+-- Gives each message of the queued batches at these positions a row of its own, so that it can be handled alone.
+create or replace function ferryman.unpack_{stage}(lane integer, batch_positions bigint[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+#variable_conflict use_variable
+begin
+    with b as (
+        delete from ferryman.queued_batch q
+        where q.lane = lane and q.stage = '{stage}' and q.first_position = any (batch_positions) returning q.*)
+    insert into ferryman.to_{stage} ({columns}) select {members} from b;
+end $$;
+
+-- Moves rows of the queue to the history, and returns how many were still there. `positions` are in order, and each
+-- of the other arrays is null or has an element for each position. `tried` says that the messages were sent or handled.
+--
+-- They are stored as one batch. A message keeps a row of its own if it is alone, has a journal, can be looked up by
+-- a correlation id, or is so large that a batch would save nothing.
+create or replace function ferryman.finish_{stage}(
+    lane integer, positions bigint[], status text, tried boolean,
+    topic text, partitions integer[], offsets bigint[], logs text[], reasons text[]
+) returns integer language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan set work_mem = '32MB' as $$
+#variable_conflict use_variable
+declare
+    moved integer;
+begin
+    with taken as (
+        -- A row is found in the sorted array by binary search. A join would be at the mercy of the planner's estimates.
+        delete from ferryman.to_{stage} q
+        where q.lane = lane and q.position between positions[1] and positions[cardinality(positions)]
+            and q.position = positions[width_bucket(q.position, (select positions))]
+        returning q.*, width_bucket(q.position, (select positions)) as n
+    ),
+    finished as materialized (
+        select t.id, t.position, t.lane, t.key_hash, t.registered_at, t.key, t.origin, t.via, t.data, t.ready_at, t.body,
+            t.content_type, t.state, coalesce(t.topic, topic) as topic, t.raw_key, t.headers, t.type, t.message_id,
+            t.reply_to, t.correlation_id, t.sequence, nullif(coalesce(partitions[t.n], t.partition), -1) as partition,
+            nullif(coalesce(offsets[t.n], t."offset"), -1) as "offset", t.timestamp, t.requeued, t.forced, t.attempts,
+            case when tried then now() else t.last_tried_at end as last_tried_at, null::text as error,
+            case when tried then logs[t.n] else t.log end as log,
+            case when reasons is null then t.journal else ferryman.noted(t.journal, status, reasons[t.n]) end as journal,
+            cardinality(positions) = 1 or reasons is not null or t.journal is not null or t.correlation_id is not null
+                or coalesce(octet_length(t.body), 0) + coalesce(octet_length(t.data), 0)
+                    + coalesce(octet_length(t.headers), 0) > 16384 as alone
+        from taken t
+    ),
+    as_rows as (
+        insert into ferryman.{direction}_history ({columns}, status, finished_at)
+        select {columns:m}, status, now() from finished m where m.alone
+    ),
+    as_batch as (
+        insert into ferryman.{direction}_batch
+        select {packed}, status, now() from finished m where not m.alone having count(*) > 0
+    )
+    select count(*), ferryman.add_to_tally(
+        lane, status, count(*), min(m.id), max(m.id), sum(date_part('epoch', statement_timestamp() - m.registered_at)))
+    into moved from finished m;
+    return moved;
+end $$;
