@@ -16,7 +16,6 @@ COLUMNS = (
     *("log", "journal"),
 )
 """The columns of the SQL type `ferryman.message`, in order. In a batch, each of them but `lane` is an array."""
-COLUMN_LIST = ", ".join(f'"{name}"' for name in COLUMNS)
 
 
 @dataclass(frozen=True)
