@@ -21,7 +21,8 @@ from ferryman.store.database import database, is_outage, lease_database, sqlstat
 from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import own
-from ferryman.store.queues import Batch, Row
+from ferryman.store.message import Selection
+from ferryman.store.queues import Batch
 
 log = logging.getLogger("ferryman")
 
@@ -47,10 +48,10 @@ class BatchRun:
     ran_handlers: bool = False
     lost_connection: bool = False
 
-    def claim(self, lease: Lease, kind: Callable[..., Row], columns: str, rows: int) -> Batch[Row]:
+    def claim(self, lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False) -> Batch:
         """Claim the lane's next messages, as `queues.claim` does, within this run's limit."""
         self.asked = min(rows, self.limit or rows)
-        batch = queues.claim(lease, kind, columns, self.asked)
+        batch = queues.claim(lease, fields, self.asked, as_stored=as_stored and self.limit is None)
         self.positions = [row.position for row in batch.rows]
         return batch
 
@@ -69,11 +70,6 @@ class _Failure(NamedTuple):
     error: Exception
     positions: list[int]
     lost_connection: bool
-
-
-class _Position(NamedTuple):
-    position: int
-    key: None = None
 
 
 class _LaneGone(Exception):
@@ -163,7 +159,7 @@ class Backstop:
             self._take_lane()
         positions = run.positions
         if positions is None:
-            positions = [row.position for row in queues.claim(self._lease, _Position, "position", run.asked).rows]
+            positions = [row.position for row in queues.claim(self._lease, Selection(), run.asked).rows]
         if not positions:
             raise error
         return _Failure(error, positions, lost_connection)

@@ -19,17 +19,23 @@ from ferryman.jobs import arrivals
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes, user_code
 from ferryman.pipeline.backstop import BatchRun, StageCode
-from ferryman.pipeline.screening import COLUMNS, Loaded, Screening
+from ferryman.pipeline.screening import Screening
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
 from ferryman.store import queues, receipts
 from ferryman.store.database import is_outage
 from ferryman.store.leases import MAX_USER_BATCH, Lease
 from ferryman.store.link import Link
+from ferryman.store.message import Message, Selection
 from ferryman.store.orm import handlers_link
 from ferryman.store.parking import Parked
 from ferryman.store.tables import DESERIALIZE
 
+_FIELDS = Selection(
+    *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id", "origin"),
+    *("message_id", "partition", "offset", "sequence", "timestamp", "state", "state_of", "fault"),
+    *("requeued", "forced", "registered_at", "last_tried_at"),
+)
 _CHECK_DEFERRED = "set constraints all immediate"
 
 
@@ -52,7 +58,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     consumer = settings.consumer(lease.name)
     link = handlers_link(find(consumer.using))
     handling = Handling(consumer, settings)
-    batch = run.claim(lease, Loaded, COLUMNS, user_code.batch_rows(lease, handling.batch_rows))
+    batch = run.claim(lease, _FIELDS, user_code.batch_rows(lease, handling.batch_rows))
     if not batch.rows:
         batch.advance()
         lease.release()
@@ -100,7 +106,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     return True
 
 
-def _relate(consumer: Consumer, row: Loaded, earlier: Parked) -> str | None:
+def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
     if consumer.latest and not row.forced:
@@ -152,14 +158,14 @@ class Handling:
         self._pick = conversion.handlers_of(consumer, settings)
         self._read_body = conversion.body_reader_of(consumer)
         self._messages: dict[int, Incoming] = {}
-        self._bodies: dict[int, memoryview | None] = {}
+        self._bodies: dict[int, bytes | None] = {}
 
     @property
     def batch_rows(self) -> int:
         named = [find(code) for code in (self._consumer.handler, *self._consumer.handlers.values()) if code]
         return MAX_USER_BATCH if all(map(takes_batch, named)) else user_code.SAVEPOINTS
 
-    def calls(self, rows: Sequence[Loaded], outcomes: Outcomes) -> list[Call]:
+    def calls(self, rows: Sequence[Message], outcomes: Outcomes) -> list[Call]:
         """In order: one for each message, or for each run of messages that share a batch handler."""
         handlers = {}
         for row in rows:
@@ -190,7 +196,7 @@ class Handling:
         for position, message in zip(positions, messages, strict=True):
             message._notes.clear()
             if (body := self._bodies[position]) is not None and message.body is None:
-                msgspec.structs.force_setattr(message, "body", self._read_body(message, bytes(body)))
+                msgspec.structs.force_setattr(message, "body", self._read_body(message, body))
         arguments = (messages,) if takes_batch(handler) else (messages[0].body, messages[0])
         before = logs.handled.set(messages)
         try:
@@ -199,13 +205,13 @@ class Handling:
             logs.handled.reset(before)
         return [None] * len(messages)
 
-    def _incoming(self, row: Loaded) -> Incoming:
+    def _incoming(self, row: Message) -> Incoming:
         return Incoming(
             id=row.id,
             consumer=self._consumer.name,
-            topic=row.topic,
+            topic=row.topic or "",
             body=None,
-            key=row.key if row.raw_key is None else _text_if_utf8(bytes(row.raw_key)),
+            key=row.key if row.raw_key is None else _text_if_utf8(row.raw_key),
             message_id=row.message_id,
             type=row.type,
             partition=row.partition,
@@ -215,7 +221,7 @@ class Handling:
             reply_to=row.reply_to,
             correlation_id=row.correlation_id,
             timestamp=row.timestamp,
-            loaded_at=row.loaded_at,
+            loaded_at=row.registered_at,
             last_tried_at=row.last_tried_at,
             _replier=self.replier,
         )

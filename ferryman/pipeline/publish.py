@@ -4,8 +4,6 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-import msgspec
-
 from ferryman import logs
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
@@ -18,42 +16,21 @@ from ferryman.store import doubts, outbox, queues, receipts
 from ferryman.store.database import DATABASE_ERRORS, database
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
+from ferryman.store.message import Message, Selection
 from ferryman.store.parking import Parked
 from ferryman.store.queues import Batch
 from ferryman.store.receipts import Receipt
-from ferryman.store.tables import MAX_ATTEMPTS, PUBLISH
+from ferryman.store.tables import BATCH_ROWS, MAX_ATTEMPTS, PUBLISH
 from ferryman.transports.protocol import Broker, Envelope, Sender
-
-ROWS = 2000
 
 _senders: dict[tuple[str, Broker], Sender] = {}
 _senders_lock = threading.Lock()
 
 
-class Waiting(msgspec.Struct, gc=False):
-    """A row of the publish queue."""
-
-    position: int
-    key: str | None
-    id: int
-    message_id: str
-    time: str
-    body: memoryview | None
-    topic: str | None
-    raw_key: memoryview | None
-    headers: memoryview | None
-    type: str | None
-    content_type: str | None
-    reply_to: str | None
-    correlation_id: str | None
-    state: bool | None
-    requeued: bool | None
-    attempts: int | None
-
-
-_COLUMNS = """position, key, id, id::text || '-' || (date_part('epoch', ready_at) * 1e6::float8)::bigint::text,
-    replace((registered_at at time zone 'UTC')::text, ' ', 'T') || 'Z',
-    body, topic, raw_key, headers, type, content_type, reply_to, correlation_id, state, requeued, attempts"""
+_FIELDS = Selection(
+    *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id"),
+    *("state", "requeued", "attempts", "wire_id", "wire_time"),
+)
 
 
 class Publisher:
@@ -70,7 +47,8 @@ class Publisher:
         producer = settings.producer(lease.name)
         topic = settings.topic_of(producer)
         _settle_doubts(lease, topic)
-        batch = run.claim(lease, Waiting, _COLUMNS, ROWS)
+        # A stored batch goes out as it is, unless some of its messages may have to be held back or dropped.
+        batch = run.claim(lease, _FIELDS, BATCH_ROWS, as_stored=not (lease.has_parked or producer.skip_unchanged))
         found = bool(batch.rows)
         if producer.latest:
             dedupe.fold(batch, run)
@@ -87,7 +65,7 @@ class Publisher:
         if not worker.holds_lease():
             _repair(worker, lease, rows, topic)
         with lease.transaction(release=True):
-            _record(lease, rows, run.confirmed, refused, topic, settings.interval)
+            _record(batch, run.confirmed, refused, topic, settings.interval)
             receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
             if producer.pause_after:
                 answered = [row.position for row in rows if row.position in run.confirmed or row.position in refused]
@@ -113,7 +91,7 @@ def _check(worker: Worker, lease: Lease) -> None:
 
 
 def _send(
-    worker: Worker, lease: Lease, rows: Sequence[Waiting], run: BatchRun
+    worker: Worker, lease: Lease, rows: Sequence[Message], run: BatchRun
 ) -> tuple[dict[int, str], list[int], str | None]:
     """Send the rows that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
 
@@ -124,9 +102,10 @@ def _send(
     settings, producer = worker.settings, worker.settings.producer(lease.name)
     envelopes = _envelopes(rows, producer, settings.topic_of(producer), lease.sequence)
     report = sender(settings, producer).send(envelopes, worker.may_go_on)
-    for index, row in enumerate(rows):
-        if index not in report.refused and index not in report.unsent:
-            run.confirmed[row.position] = (report.partitions[index], report.offsets[index])
+    places = zip(report.partitions, report.offsets, strict=True)
+    run.confirmed.update(zip([row.position for row in rows], places, strict=True))
+    for index in (*report.refused, *report.unsent):
+        run.confirmed.pop(rows[index].position, None)
     refused = {rows[index].position: error for index, error in report.refused.items()}
     return refused, sorted(rows[index].position for index in report.unsent), report.outage
 
@@ -145,7 +124,7 @@ def close_senders() -> None:
             _senders.popitem()[1].close()
 
 
-def _relate(row: Waiting, earlier: Parked) -> str | None:
+def _relate(row: Message, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
     if row.state and earlier.state:
@@ -161,7 +140,7 @@ def _settle_doubts(lease: Lease, topic: str) -> None:
             doubts.repeat_newest(lease, topic)
 
 
-def _drop_overtaken(batch: Batch[Waiting], topic: str) -> None:
+def _drop_overtaken(batch: Batch, topic: str) -> None:
     """A requeued state must not follow a newer one."""
     requeued = [row.position for row in batch.rows if row.requeued and row.state]
     if requeued and (stale := outbox.overtaken(batch.lease, requeued, topic)):
@@ -170,7 +149,7 @@ def _drop_overtaken(batch: Batch[Waiting], topic: str) -> None:
         batch.drop(stale)
 
 
-def _drop_unchanged(batch: Batch[Waiting], topic: str) -> dict[str, tuple[int, Receipt]]:
+def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
     """Returns, for each key that is still to be sent, its last position and the receipt for that body."""
     subjects = {
         row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, _wire_key(row))
@@ -194,22 +173,22 @@ def _drop_unchanged(batch: Batch[Waiting], topic: str) -> dict[str, tuple[int, R
     return bodies
 
 
-def _wire_key(row: Waiting) -> bytes | None:
+def _wire_key(row: Message) -> bytes | None:
     if row.raw_key is not None:
-        return bytes(row.raw_key)
+        return row.raw_key
     return None if row.key is None else row.key.encode()
 
 
-def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence: int) -> list[Envelope]:
+def _envelopes(rows: Sequence[Message], producer: Producer, topic: str, sequence: int) -> list[Envelope]:
     type_, content_type = producer.type or producer.name, producer.content_type
     return [
         Envelope(
             row.topic or topic,
             _wire_key(row),
-            None if row.body is None else bytes(row.body),
-            row.message_id,
+            row.body,
+            row.wire_id,
             sequence + index,
-            row.time,
+            row.wire_time,
             row.type or type_,
             content_type if content_type and not row.content_type else row.content_type,
             # Under a key of the serializer's own, states of different rows may meet.
@@ -226,17 +205,17 @@ def _envelopes(rows: Sequence[Waiting], producer: Producer, topic: str, sequence
 
 
 def _record(
-    lease: Lease,
-    rows: Sequence[Waiting],
-    confirmed: Mapping[int, tuple[int, int]],
-    refused: Mapping[int, str],
-    topic: str,
-    interval: float,
+    batch: Batch, confirmed: Mapping[int, tuple[int, int]], refused: Mapping[int, str], topic: str, interval: float
 ) -> None:
+    """Move the confirmed messages to the history, and park those that the broker refused."""
+    lease, rows = batch.lease, batch.rows
     sent = [row for row in rows if row.position in confirmed]
     positions = [row.position for row in sent]
-    partitions, offsets = [confirmed[p][0] for p in positions], [confirmed[p][1] for p in positions]
-    queues.mark_sent(lease, positions, topic, partitions, offsets)
+    partitions, offsets = zip(*map(confirmed.__getitem__, positions), strict=True) if sent else ((), ())
+    if not (0 < batch.stored == len(sent) and queues.mark_batch_sent(batch, topic, partitions, offsets)):
+        if batch.stored:
+            queues.unpack(lease, [batch.last])
+        queues.mark_sent(lease, positions, topic, partitions, offsets)
     queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
     logs.finished("producer", lease.name, "sent", ((row.id, row.key) for row in sent))
     for row in rows if refused else ():
@@ -244,7 +223,7 @@ def _record(
             lanes.log_failure(lease, "send_failed", row.id, row.key, refused[row.position])
 
 
-def _repair(worker: Worker, lease: Lease, rows: Sequence[Waiting], topic: str) -> None:
+def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -> None:
     """The lease ran out during the send, so these states may have arrived after a new holder's newer ones."""
     states = [
         {"key": row.key, "topic": row.topic, "raw_key": row.raw_key, "position": row.position}

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from decimal import Decimal
 from typing import Any, Self
 
@@ -13,34 +12,10 @@ from ferryman.config.endpoints import Producer
 from ferryman.errors import Reject, storable
 from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_bytes, unpack_headers
 from ferryman.pipeline import conversion
+from ferryman.store.message import Message
 from ferryman.store.outbox import Ready
 
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
-
-
-class Registered(msgspec.Struct, gc=False):
-    """A row of the serialize queue. The columns after `topic` are fetched only when Python makes the body."""
-
-    position: int
-    key: str | None
-    via: str | None
-    origin: str | None
-    id: int
-    reads: bool
-    """Its data is the source's row, still to be read."""
-    topic: str | None = None
-    registered_at: datetime = datetime.min
-    data: str | None = None
-    is_ready: bool = False
-    body: memoryview | None = None
-    raw_key: memoryview | None = None
-    headers: memoryview | None = None
-    type: str | None = None
-    content_type: str | None = None
-
-
-KEY_COLUMNS = "position, key, via, origin, id, data is null and ready_at is null, topic"
-ALL_COLUMNS = f"{KEY_COLUMNS}, registered_at, data, ready_at is not null, body, raw_key, headers, type, content_type"
 
 
 @dataclass(frozen=True)
@@ -70,7 +45,7 @@ class Renderer:
     def takes_batch(self) -> bool:
         return self.serializer is None or takes_batch(self.serializer)
 
-    def render(self, rows: Sequence[Registered], recipients: Mapping[str, Sequence[str]]) -> list[Rendered]:
+    def render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Rendered]:
         """`data` is each row's JSON text, or None if it is deleted. `recipients` held the keys' states until now."""
         changes = [self._change(row) for row in rows]
         made = iter(self._serialize([change for row, change in zip(rows, changes, strict=True) if not row.is_ready]))
@@ -78,7 +53,7 @@ class Renderer:
         rendered = []
         for row, change in zip(rows, changes, strict=True):
             if row.is_ready:
-                results = [Outgoing(_bytes(row.body))]
+                results = [Outgoing(row.body)]
             elif self.serializer:
                 results = _outgoing(next(made))
             else:
@@ -90,7 +65,7 @@ class Renderer:
             rendered.append(Rendered(self._ready(row, results), topics))
         return rendered
 
-    def _change(self, row: Registered) -> Change:
+    def _change(self, row: Message) -> Change:
         parsed = _JSON.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
         deleted = not row.is_ready and row.data in (None, "null")
         return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at)
@@ -108,7 +83,7 @@ class Renderer:
         return results
 
     def _route(
-        self, row: Registered, change: Change, results: list[Outgoing], before: Sequence[str]
+        self, row: Message, change: Change, results: list[Outgoing], before: Sequence[str]
     ) -> tuple[list[Outgoing], list[str] | None]:
         """Address each result to the change's recipients, and tell those who have lost the key."""
         if row.topic is not None and not row.reads:
@@ -146,7 +121,7 @@ class Renderer:
             raise Reject(f"a recipient must be a topic's name, not {topics!r}")
         return list(dict.fromkeys(topics))
 
-    def _ready(self, row: Registered, results: Sequence[Outgoing]) -> list[Ready]:
+    def _ready(self, row: Message, results: Sequence[Outgoing]) -> list[Ready]:
         messages: list[Ready] = []
         for result in results:
             body = None if result.body is None else to_bytes(result.body)
@@ -154,8 +129,8 @@ class Renderer:
                 raise Reject(over_the_limit(len(body), self.max_body))
             if body is not None and self.check:
                 self.check(body)
-            key = _bytes(row.raw_key) if result.key is None else to_bytes(result.key)
-            headers = _bytes(row.headers)
+            key = row.raw_key if result.key is None else to_bytes(result.key)
+            headers = row.headers
             if result.headers:
                 headers = pack_headers([*unpack_headers(headers), *unpack_headers(pack_headers(result.headers))])
             texts = (result.topic or row.topic, result.type or row.type, row.content_type or result.content_type)
@@ -176,10 +151,6 @@ class Renderer:
 def over_the_limit(size: int, max_body: int) -> str:
     """Return the error of a message whose body is too large."""
     return f"a body of {size} bytes is over the limit of {max_body}; raise Settings(max_body=)"
-
-
-def _bytes(stored: memoryview | None) -> bytes | None:
-    return None if stored is None else bytes(stored)
 
 
 def _fill(template: str, values: Mapping[str, object]) -> str:

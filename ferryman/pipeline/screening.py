@@ -1,64 +1,27 @@
 """Which stored messages are not to reach a handler: repeats, states older than one applied, and unchanged bodies."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
-
-import msgspec
 
 from ferryman.store import folding, queues, receipts
 from ferryman.store.leases import Lease
+from ferryman.store.message import Message
 from ferryman.store.receipts import Receipt
-
-
-class Loaded(msgspec.Struct, gc=False):
-    """A row of the deserialize queue."""
-
-    position: int
-    key: str | None
-    id: int
-    topic: str
-    raw_key: memoryview | None
-    body: memoryview | None
-    headers: memoryview | None
-    message_id: str | None
-    source: str | None
-    type: str | None
-    content_type: str | None
-    reply_to: str | None
-    correlation_id: str | None
-    partition: int | None
-    offset: int | None
-    sequence: int | None
-    state: bool | None
-    requeued: bool | None
-    forced: bool | None
-    timestamp: datetime | None
-    loaded_at: datetime
-    last_tried_at: datetime | None
-    state_of: str | None
-    fault: str | None
-    """What the reader could not read of it."""
-
-
-COLUMNS = """position, key, id, topic, raw_key, body, headers, message_id, origin, type, content_type, reply_to,
-    correlation_id, partition, "offset", sequence, state, requeued, forced, timestamp, registered_at, last_tried_at,
-    via, case when last_tried_at is null then error end"""
 
 
 class Screening:
     """The verdicts on a batch, and the receipts that its messages earn by being tried."""
 
-    def __init__(self, endpoint: int, rows: Sequence[Loaded], skip_unchanged: bool) -> None:
+    def __init__(self, endpoint: int, rows: Sequence[Message], skip_unchanged: bool) -> None:
         self.duplicates: dict[int, str] = {}
         self._earned: dict[int, tuple[str, Receipt]] = {}
         self._bodies: dict[int, tuple[str, Receipt]] = {}
         for row in rows:
             if row.state:
                 # One receipt for the key serves for all its states.
-                subject = receipts.digest("state", endpoint, row.source, row.state_of, row.topic, row.key)
+                subject = receipts.digest("state", endpoint, row.origin, row.state_of, row.topic, row.key)
                 self._earned[row.position] = (subject, Receipt(receipts.digest(row.message_id), row.sequence, row.id))
             elif row.message_id is not None:
-                subject = _id_subject(endpoint, row.source, row.message_id)
+                subject = _id_subject(endpoint, row.origin, row.message_id)
                 self._earned[row.position] = (subject, Receipt(None, None, row.id))
             if skip_unchanged and row.key is not None:
                 subject = receipts.digest("body", endpoint, row.topic, row.key)
@@ -71,7 +34,7 @@ class Screening:
         for row in rows:
             self._judge(row, known, in_batch)
 
-    def _judge(self, row: Loaded, known: dict[str, Receipt], in_batch: set[str]) -> None:
+    def _judge(self, row: Message, known: dict[str, Receipt], in_batch: set[str]) -> None:
         body_subject, body = self._bodies.get(row.position, ("", None))
         if body and (self.deferred or (body_subject in in_batch and known.get(body_subject) == body)):
             self.deferred.append(row.position)

@@ -14,7 +14,7 @@ from ferryman.pipeline.worker import Overrun, Worker
 from ferryman.store.database import database, is_misuse, is_outage
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, acting_on
-from ferryman.store.queues import Batch, Row
+from ferryman.store.queues import Batch
 from ferryman.store.savepoints import savepoints
 
 SAVEPOINTS = 60
@@ -132,7 +132,7 @@ def batch_rows(lease: Lease, rows: int) -> int:
 
 
 @contextmanager
-def under_suspicion(worker: Worker, batch: Batch[Row]) -> Iterator[Outcomes]:
+def under_suspicion(worker: Worker, batch: Batch) -> Iterator[Outcomes]:
     """Outcomes that start with the verdict on a message that has hung or killed its process, if there is one.
 
     After two holders of a lane have died in a row, its messages run one at a time, and a process runs one such

@@ -10,13 +10,14 @@ import msgspec
 from ferryman.config.endpoints import Producer
 from ferryman.errors import describe
 from ferryman.jobs.turn import Turn
-from ferryman.pipeline.rendering import Registered, Rendered, Renderer
+from ferryman.pipeline.rendering import Rendered, Renderer
 from ferryman.store import documents, outbox, verify_keys
 from ferryman.store.database import DATABASE_ERRORS, database, is_outage, sqlstate
 from ferryman.store.documents import Tree
 from ferryman.store.leases import MAX_USER_BATCH
 from ferryman.store.link import own
-from ferryman.store.queues import BATCH_BYTES
+from ferryman.store.message import Message
+from ferryman.store.tables import BATCH_BYTES
 from ferryman.store.user_settings import users_code
 
 Item = TypeVar("Item")
@@ -69,13 +70,13 @@ class Rows:
                 own.run(outbox.READING)
                 texts = documents.read(self.tree, some, size=BATCH_BYTES)
             rows = [
-                Registered(position=0, key=key, via=None, origin=None, id=0, reads=True, registered_at=at, data=text)
+                Message(position=0, id=0, key=key, reads=True, registered_at=at, data=text)
                 for key, text in zip(some, texts, strict=False)
             ]
             products += _apart(rows, lambda rows: self._render(rows, recipients or {}), _failure)
         return products
 
-    def _render(self, rows: Sequence[Registered], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
+    def _render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
         """Whatever the serializer writes is undone, since nothing is sent."""
         products: list[Product] = []
         with suppress(_Undo), own.atomic(), database.sealed():
@@ -86,7 +87,7 @@ class Rows:
             raise _Undo
         return products
 
-    def _product(self, row: Registered, rendered: Rendered) -> Product:
+    def _product(self, row: Message, rendered: Rendered) -> Product:
         messages = {}
         for it in rendered.messages:
             key = (row.key or "").encode() if it.raw_key is None else it.raw_key
@@ -117,5 +118,5 @@ def _no_key(key: str, error: BaseException) -> None:
         raise error
 
 
-def _failure(row: Registered, error: BaseException) -> Product:
+def _failure(row: Message, error: BaseException) -> Product:
     return Product(row.data is not None, {}, describe(error).partition("\n")[0])
