@@ -26,7 +26,7 @@ MayGoOn = Callable[[], bool]
 
 @dataclass(frozen=True)
 class History:
-    """The table of one register's messages, or of the jobs, that have one status."""
+    """The table of one register's messages or batches, or of the jobs, that have one status."""
 
     register: str
     status: str
@@ -44,6 +44,8 @@ class History:
 def histories(retention: Retention) -> Iterator[History]:
     for direction, statuses in FINISHED.items():
         for status in statuses:
+            if status != "discarded":  # a discarded message always has a row of its own
+                yield History(f"{direction}_batch", status, getattr(retention, status))
             yield History(direction, status, getattr(retention, status))
     # Jobs and runs share their tables, which last as long as either must.
     yield History("job", "done", _longest(*_work(retention, "done")))
@@ -118,7 +120,7 @@ def _expire(history: History, may_go_on: MayGoOn) -> None:
         default = f"{history.table}_default"
         if expiry.sweep(default, "finished_at < %(horizon)s", {"horizon": horizon}, history.span, may_go_on):
             partitions.shrink_default(history.table)
-    if history.register != "job":
+    if history.register in FINISHED:
         expiry.expire_tally("producer" if history.register == "outgoing" else "consumer", history.status, horizon)
 
 

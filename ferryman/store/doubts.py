@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ferryman.store.leases import Lease
 from ferryman.store.link import own
-from ferryman.store.outbox import NEWEST_SENT, REPEATED
+from ferryman.store.outbox import NEWEST_SENT, REPEATED, unpack_newest
 from ferryman.store.queues import CHOSEN, chosen, unpack_head
 from ferryman.store.tables import BATCH_ROWS, BY_INDEX, insert_from
 
@@ -38,6 +38,12 @@ def note_inherited(lease: Lease) -> None:
 
 def repeat_newest(lease: Lease, topic: str) -> None:
     """For each doubt that is due, put its key's newest sent state back in the queue, if that is a later one."""
+    ((keys, after),) = own.rows(
+        "select array_agg(distinct key), min(position) from ferryman.doubt where lane = %s and due_at <= now()",
+        [lease.lane],
+    )
+    if keys:
+        unpack_newest(lease.lane, keys, after)
     first = own.value(
         f"""{BY_INDEX} with due as materialized (
             select * from ferryman.doubt where lane = %(lane)s and due_at <= now() order by due_at limit {_ROWS}

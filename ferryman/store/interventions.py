@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from ferryman.errors import Outage
-from ferryman.store import outbox, parking
+from ferryman.store import history, outbox, parking
 from ferryman.store.bulk import array
 from ferryman.store.encoding import for_database
 from ferryman.store.link import own
 from ferryman.store.message_filter import MAX_ID, Place, Search
 from ferryman.store.stripping import IS_STRIPPED, finish_unwanted
-from ferryman.store.tables import BY_INDEX, insert_from, tallied
+from ferryman.store.tables import BY_INDEX, LANES_PER_ENDPOINT, insert_from, tallied
 
 Result = TypeVar("Result")
 
@@ -53,7 +53,8 @@ def chunks(search: Search) -> Iterator[list[Match]]:
     through = own.value("select last_value from ferryman.message_number")
     selects = [
         f"""(select id, lane, key_hash from {place.table} m
-        where {place.where} and id > %(after)s and id <= %(through)s order by id limit %(rows)s)"""
+        where {place.where} and id > %(after)s and id <= %(through)s
+            {"and batch_last_id > %(after)s" if place in search.finished_batches else ""} order by id limit %(rows)s)"""
         for place in search.places
     ]
     while selects and left:
@@ -104,19 +105,24 @@ def _among(place: Place) -> str:
     return f"{place.where} and m.id = any (%(chosen)s::bigint[])"
 
 
+def _passed(table: str, same: str) -> str:
+    """Return the condition that a message `h` that meets `same` has passed, as a row of `table` or in a batch."""
+    return f"""(exists (select from ferryman.{table} h where {same} offset 0)
+        or exists (select from batched h where {same} offset 0))"""
+
+
 def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool) -> dict[int, str]:
-    """`requeue`, `overtaken` or `pending` for each that is out of the queues."""
+    """`requeue`, `overtaken` or `pending` for each that is out of the queues. All are of one endpoint."""
     incoming = search.filter.direction == "incoming"
     same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id and h.id > m.id"
     if incoming:
         # Several producers may share a topic and its keys. A state has its own in `via`.
         same += " and h.topic = m.topic and h.via is not distinct from m.via"
-        newer = f"select from ferryman.incoming_processed h where {same}"
-        overtaken = f"not %(force)s and m.key is not null and exists ({newer} offset 0)"
+        overtaken = f"not %(force)s and m.key is not null and {_passed('incoming_processed', same)}"
     else:
         same += """ and (m.ready_at is null or h.ready_at is null or h.raw_key is not distinct from m.raw_key
             and coalesce(h.topic, e.topic, m.topic) = coalesce(m.topic, e.topic, h.topic))"""
-        sent = f"exists (select from ferryman.outgoing_sent h where {same} offset 0)"
+        sent = _passed("outgoing_sent", same)
         # These have no index on the key, so they are read once for all. "is true" keeps the planner from a join,
         # which it would make a nested loop while the statistics do not know of a flood of failures.
         unsent = """(m.lane, m.key) in (
@@ -129,13 +135,18 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         overtaken = f"""e.latest and m.key is not null and not {_READS_AGAIN} and (
             {sent} or {unsent} or m.id < m.newest)"""
     verdicts: dict[int, str] = {}
-    for place in (*search.parked, *search.history):
+    direction = search.filter.direction
+    for place in (*search.parked, *search.history, *search.finished_batches):
+        its_batches = history.batches_with_ids(direction, "%(chosen)s::bigint[]") if place.batch_where else "true"
         verdicts |= own.rows(
             f"""set local jit = off; with m as materialized (
                 select id, lane, key, key_hash, topic, raw_key, via, ready_at, status, left(data, 1) as data,
                     {IS_STRIPPED} as stripped,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
-                from {place.table} m where {_among(place)})
+                from {place.table} m where {_among(place)} and {its_batches}),
+            batched as materialized (select * from ferryman.newest_batched_{direction}(
+                (select min(lane) / {LANES_PER_ENDPOINT} from m), '{"processed" if incoming else "sent"}',
+                array(select distinct key_hash from m), (select min(id) from m), 0))
             select m.id, case
                 when m.status = 'new' or m.status = 'ready' and not %(reserialize)s then 'pending'
                 when m.stripped or {overtaken} then 'overtaken' else 'requeue' end
@@ -181,6 +192,8 @@ def requeue(
         "reserialize": reserialize,
     }
     outgoing = search.filter.direction == "outgoing"
+    if search.finished_batches:
+        history.unpack(search.filter.direction, ids)
     own.run(BY_INDEX)
     for place in (*search.parked, *search.history):
         if outgoing:
@@ -265,6 +278,13 @@ def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str 
             {tallied(insert_from("m", search.filter.stages[0].history, ending))}"""
         return int(own.value(sql, parameters | {"chosen": array(group)}))
 
+    for stage in search.filter.stages if search.queued_batches else ():
+        own.run(
+            f"""select ferryman.unpack_{stage.name}(%(lane)s, array(
+                select distinct batch_position from ferryman.queued_in_batch
+                where lane = %(lane)s and stage = '{stage.name}' and id = any (%(chosen)s::bigint[])))""",
+            {"lane": lane, "chosen": array(ids)},
+        )
     moved = 0
     for place in (*search.parked, *search.queues):
         if moved < len(ids):

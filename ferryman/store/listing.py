@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
+from ferryman.store import batch_search, history
 from ferryman.store.database import database
 from ferryman.store.link import own
 from ferryman.store.message_filter import CAUSE, MAX_ID, MessageFilter, Place, Search
@@ -84,7 +85,7 @@ def snapshot() -> Iterator[None]:
 def summaries(search: Search, place: Place, source: str, more: str = "") -> str:
     """A query for the fields of `Summary`, and `more`, over the rows called `m` in `source`."""
     outgoing = search.filter.direction == "outgoing"
-    wire_id = "m.id || '-' || (extract(epoch from m.ready_at) * 1000000)::bigint" if outgoing else "m.message_id"
+    wire_id = "ferryman.wire_id(m.id, m.ready_at)" if outgoing else "m.message_id"
     held = "m.due_at is null and m.status in ('new', 'ready')" if place.table == "ferryman.parked" else "false"
     return f"""select m.id, '{search.filter.direction}', e.name, {place.status}, m.key, coalesce(m.topic, e.topic),
         m.type, {wire_id}, m.correlation_id, m.reply_to, coalesce(m.attempts, 0), m.error, {held}, {place.stage},
@@ -99,19 +100,36 @@ def page(chosen: MessageFilter, before: int | None, size: int) -> Page:
         parameters = search.parameters | {"before": min(before or MAX_ID, MAX_ID), "size": size + 1}
         found, floor = [], 0
         for place in search.places:
-            if place in search.history and not chosen.ids and chosen.key is None:
-                ids, floor = _walk_history(search, place, parameters)
-                match, parameters["found"] = "m.id = any (%(found)s::bigint[])", ids
-            elif place in search.history:
-                match = f"{place.where} and m.id < %(before)s"
-            else:
-                # Sorting whole rows would copy every body.
-                newest = f"where {place.where} and m.id < %(before)s order by m.id desc limit %(size)s"
-                match = f"m.ctid = any (array(select ctid from {place.table} m {newest}))"
+            match, its_floor = _newest(search, place, parameters)
+            floor = max(floor, its_floor)
             source = f"(select * from {place.table} m where {match} order by m.id desc limit %(size)s) m"
             found += [Summary(*row) for row in own.rows(summaries(search, place, source), parameters)]
     found = sorted((message for message in found if message.id >= floor), key=lambda message: -message.id)
     return Page(found[:size], found[size - 1].id if len(found) > size else floor or None)
+
+
+def _newest(search: Search, place: Place, parameters: dict[str, Any]) -> tuple[str, int]:
+    """Return a condition for a place's newest matches, and the id below which it has not looked (0 if it need not).
+
+    The ids are found first, because sorting whole messages would copy every body.
+    """
+    chosen = search.filter
+    indexed = bool(chosen.ids) or chosen.key is not None
+    newest = f"where {place.where} and m.id < %(before)s order by m.id desc limit %(size)s"
+    if place in search.finished_batches:
+        ranges, floor = (None, 0) if indexed else _ranges(search, parameters)
+        parameters["found"], its_floor = batch_search.newest(search, place, parameters, ranges)
+        found = "%(found)s::bigint[]"
+        return f"m.id = any ({found}) and {history.batches_with_ids(chosen.direction, found)}", max(floor, its_floor)
+    if place in search.queued_batches:
+        parameters["found"] = [number for (number,) in own.rows(f"select id from {place.table} m {newest}", parameters)]
+        return "m.id = any (%(found)s::bigint[]) and cardinality(%(found)s::bigint[]) > 0", 0
+    if place not in search.history:
+        return f"m.ctid = any (array(select ctid from {place.table} m {newest}))", 0
+    if indexed:
+        return f"{place.where} and m.id < %(before)s", 0
+    parameters["found"], floor = _walk_history(search, place, parameters)
+    return "m.id = any (%(found)s::bigint[])", floor
 
 
 def _walk_history(search: Search, place: Place, parameters: dict[str, Any]) -> tuple[list[int], int]:
@@ -174,9 +192,9 @@ def _merged(spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     return merged
 
 
-def _matches(search: Search, columns: str) -> str:
+def _matches(places: Sequence[Place], columns: str) -> str:
     return " union all ".join(
-        f"select {columns.format(place=place)} from {place.table} m where {place.where}" for place in search.places
+        f"select {columns.format(place=place)} from {place.table} m where {place.where}" for place in places
     )
 
 
@@ -185,7 +203,7 @@ def count(chosen: MessageFilter, at_most: int | None = None) -> int:
     if not search.places:
         return 0
     limit = min(filter(None, (chosen.limit, at_most)), default=None)
-    sql = f"select count(*) from ({_matches(search, '')} limit %(limit)s) m"
+    sql = f"select count(*) from ({_matches(search.places, '')} limit %(limit)s) m"
     number: int = own.value(sql, search.parameters | {"limit": limit})
     return number
 
@@ -203,7 +221,7 @@ def causes(chosen: MessageFilter) -> list[Cause]:
         from (
             select split_part(error, E'\\n', 1) collate "C" as error, lane / 64 as endpoint, status,
                 count(*) as messages, min(at) as first_at, max(at) as last_at, max(id) as example
-            from ({_matches(search, columns)}) m where error is not null group by 1, 2, 3
+            from ({_matches(search.row_places, columns)}) m where error is not null group by 1, 2, 3
         ) lines join ferryman.endpoint e on e.id = endpoint, lateral (select error collate "default") m (error)
         group by 1, 2, 3 order by 4 desc, 1 limit %(limit)s""",
         search.parameters | {"limit": chosen.limit},
@@ -218,22 +236,27 @@ def counts_by(chosen: MessageFilter, field: str) -> list[tuple[str | None, int]]
         return []
     value = {"status": "status", "endpoint": "e.name", "topic": "coalesce(m.topic, e.topic)", "key": "key"}[field]
     return own.rows(
-        f"""select {value}, count(*) from ({_matches(search, "m.lane, {place.status} as status, m.topic, m.key")}) m
+        f"""select {value}, count(*) from ({_matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")}) m
         join ferryman.endpoint e on e.id = m.lane / 64 group by 1 order by 2 desc, 1 limit %(limit)s""",
         search.parameters | {"limit": chosen.limit},
     )
 
 
 def contents(chosen: MessageFilter, columns: str, also: str = "true", **values: object) -> list[tuple[Summary, Any]]:
-    """The newest matches that meet `also`, oldest first, each with more of its columns. An index must serve it."""
+    """The newest matches that meet `also`, oldest first, each with more of its columns.
+
+    An index must serve the filter or `also`, which is a condition on a column that only rows have.
+    """
     with snapshot():
         search = Search(chosen)
         parameters = search.parameters | values | {"limit": chosen.limit}
         found = []
-        for place in search.places:
-            source = (
-                f"(select * from {place.table} m where {place.where} and {also} order by id desc limit %(limit)s) m"
-            )
+        for place in search.places if also == "true" else search.row_places:
+            match = f"{place.where} and {also}"
+            if place.batch_where:
+                parameters |= {"before": MAX_ID, "size": chosen.limit or MAX_ID}
+                match, _ = _newest(search, place, parameters)
+            source = f"(select * from {place.table} m where {match} order by id desc limit %(limit)s) m"
             rows = own.rows(summaries(search, place, source, f", {columns}"), parameters)
             found += [(Summary(*row[:_WIDTH]), row[_WIDTH:]) for row in rows]
     return sorted(found, key=lambda pair: pair[0].id)[-(chosen.limit or 0) :]
@@ -243,11 +266,12 @@ def one(number: int, directions: Sequence[str], columns: str) -> tuple[Summary, 
     """A message by its id. The queues have no index on that, so they are read only if it is nowhere else."""
     with snapshot():
         searches = [Search(MessageFilter(direction, ids=(number,))) for direction in directions]
-        indexed = [(search, place) for search in searches for place in (*search.parked, *search.history)]
+        indexed = [(search, place) for search in searches for place in (*search.parked, *search.history, *search.finished_batches)]
         queues = [(search, place) for search in searches for place in search.queues]
         # Most often its position is still its id.
         unmoved = "m.lane = any (array(select id from ferryman.lane)) and m.position = (%(ids)s::bigint[])[1]"
-        for places, also in ((indexed, "true"), (queues, unmoved), (queues, "true")):
+        batches = [(search, place) for search in searches for place in search.queued_batches]
+        for places, also in ((indexed, "true"), (queues, unmoved), (batches, "true"), (queues, "true")):
             for search, place in places:
                 source = f"(select * from {place.table} m where {place.where} and {also}) m"
                 for row in own.rows(summaries(search, place, source, f", {columns}"), search.parameters):

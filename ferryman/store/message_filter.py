@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from ferryman.errors import FerrymanError, storable, suggestion
+from ferryman.store import history
 from ferryman.store.link import own
 from ferryman.store.tables import STAGES, Stage
 
@@ -96,6 +97,8 @@ class Place:
     stage: str = "m.stage"
     due_at: str = "m.due_at"
     finished_at: str = "null::timestamptz"
+    batch_where: str | None = None
+    """For a view of the messages in batches: the part of `where` that whole batches must meet."""
 
 
 class Search:
@@ -158,8 +161,39 @@ class Search:
         return [place] if self.parameters["finished"] else []
 
     @property
-    def places(self) -> list[Place]:
+    def queued_batches(self) -> list[Place]:
+        """A message in a batch has never failed, so it has no error."""
+        stages = [it.name for it in self.filter.stages if it.status in self.parameters["unfinished"]]
+        if self.filter.direction == "incoming" or self.filter.error or not stages:
+            return []
+        where = self._where("m.registered_at", f"m.stage in ({', '.join(map(repr, stages))})")
+        status = "case m.stage when 'publish' then 'ready' else 'new' end"
+        return [Place("ferryman.queued_in_batch", where, status, due_at="null::timestamptz", batch_where="true")]
+
+    @property
+    def finished_batches(self) -> list[Place]:
+        chosen = self.filter
+        if chosen.error or not set(self.parameters["finished"]) - {"discarded"}:
+            return []
+        conditions = {
+            "m.status = any (%(finished)s)": True,
+            history.batches_with_ids(chosen.direction, "%(ids)s::bigint[]"): chosen.ids,
+            history.batches_with_keys("array[hashtext(%(key)s)]"): chosen.key is not None,
+            "m.finished_at >= %(since)s": chosen.since,
+            "m.finished_at < %(until)s": chosen.until,
+        }
+        batch_where = " and ".join([self.lanes(), *(sql for sql, given in conditions.items() if given)])
+        table, where = f"ferryman.{chosen.direction}_in_batch", self._where("m.finished_at", batch_where)
+        return [Place(table, where, "m.status", "null", "null::timestamptz", "m.finished_at", batch_where)]
+
+    @property
+    def row_places(self) -> list[Place]:
+        """The tables that have a row for each message. Only these hold errors, journals and correlation ids."""
         return [*self.queues, *self.parked, *self.history]
+
+    @property
+    def places(self) -> list[Place]:
+        return [*self.row_places, *self.queued_batches, *self.finished_batches]
 
 
 _TOUCHED = "coalesce(m.last_tried_at, m.registered_at)"

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from ferryman.store.bulk import as_json
+from ferryman.store.bulk import array, as_json
 from ferryman.store.cursor import Snapshot
 from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.leases import Lease
@@ -15,7 +15,7 @@ from ferryman.store.link import Link, own
 from ferryman.store.message import COLUMNS
 from ferryman.store.queues import CHOSEN, Batch, chosen
 from ferryman.store.receipts import digest
-from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, insert_from
+from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, LANES_PER_ENDPOINT, insert_from
 from ferryman.store.triggers import part_path
 
 # A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
@@ -217,7 +217,7 @@ NEWEST_SENT = f"""delete from ferryman.outgoing_sent where id = any (array(
     select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
             order by h.position desc limit 1) from s))
     returning *"""
-"""Takes from the history, for each of the states `s`, the newest of the later ones."""
+"""Takes from the history, for each of the states `s`, the newest of the later ones. Call `unpack_newest` first."""
 REPEATED = {
     "requeued": "true",
     "topic": "nullif(m.topic, %(topic)s)",
@@ -228,14 +228,30 @@ REPEATED = {
 def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
     """Those of the requeued states whose key has had a later state sent."""
     rows = own.rows(
-        f"""{BY_INDEX} select position from (select * from ferryman.to_publish where {CHOSEN}) s
-        where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)""",
-        chosen(lease, positions) | {"topic": topic},
+        f"""{BY_INDEX} with s as materialized (
+            select lane, position, key_hash, key, raw_key, topic from ferryman.to_publish where {CHOSEN}),
+        batched as materialized (select * from ferryman.newest_batched_outgoing(
+            %(endpoint)s, 'sent', array(select distinct key_hash from s), 0, %(first)s))
+        select position from s
+        where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)
+            or exists (select from batched h where {_SAME_STATE} and h.position > s.position offset 0)""",
+        chosen(lease, positions) | {"topic": topic, "endpoint": lease.endpoint},
     )
     return {position for (position,) in rows}
 
 
-def send_newest_again(lane: int, states: Sequence[Mapping[str, object]], topic: str, token: str) -> bool:
+def unpack_newest(lane: int, keys: Collection[str], after: int) -> None:
+    """Give a row of its own to the newest state that was sent of each key, if it lies after that position."""
+    own.run(
+        """select ferryman.unpack_outgoing(array(
+            select id_at_position from ferryman.newest_batched_outgoing(
+                %(endpoint)s, 'sent', array(select hashtext(key) from unnest(%(keys)s::text[]) key), 0, %(after)s)
+            where state and position > %(after)s))""",
+        {"endpoint": lane // LANES_PER_ENDPOINT, "keys": array(keys), "after": after},
+    )
+
+
+def send_newest_again(lane: int, states: Sequence[Mapping[str, Any]], topic: str, token: str) -> bool:
     """Have the newest sent state of each key repeated, if it is newer than the one given.
 
     Returns False, with nothing done, while the lane has a holder: the states that it is sending are in no table yet.
@@ -248,6 +264,7 @@ def send_newest_again(lane: int, states: Sequence[Mapping[str, object]], topic: 
             [lane, token],
         ):
             return False
+        unpack_newest(lane, {state["key"] for state in states}, min(state["position"] for state in states))
         again = REPEATED | {"stage": "'publish'", "status": "'ready'", "due_at": "now()"}
         own.run(
             f"""with s as (

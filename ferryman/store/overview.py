@@ -93,6 +93,18 @@ def backlogs() -> list[Backlog]:
             where stage = %(stage)s group by 1, 2""",
             {"stage": stage.name, "status": stage.status, "limit": LANE_COUNT_LIMIT},
         )
+    rows += own.rows(
+        """select endpoint, stage, case stage when 'publish' then 'ready' else 'new' end, sum(messages)::bigint, 0, false,
+            min(since)
+        from ferryman.lane l, lateral (
+            select min(first_position) as first, sum(messages) as messages from ferryman.queued_batch
+            where lane = l.id and stage = l.stage
+                and first_position > least(l.cursor, (select min(floor) from unnest(l.floors) floor))
+            having count(*) > 0) counted, lateral (
+            select registered_at[1] as since from ferryman.queued_batch
+            where lane = l.id and stage = l.stage and first_position = first) head
+        group by 1, 2"""
+    )
     own.run("set local enable_seqscan = on; set local enable_bitmapscan = on")
     return [Backlog(*row) for row in rows]
 

@@ -8,15 +8,16 @@ import re
 from importlib.resources import files
 
 from ferryman.store.message import COLUMNS
-from ferryman.store.tables import LANES_PER_ENDPOINT, SMALLEST_QUEUED_BATCH, STAGES
+from ferryman.store.tables import LANES_PER_ENDPOINT, SMALLEST_QUEUED_BATCH, SMALLEST_UNINDEXED_BATCH, STAGES
 
 _ARRAYS = [name for name in COLUMNS if name != "lane"]
-_BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", *_ARRAYS]
+_BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS]
 _ALWAYS_USED = ("id", "position", "key_hash", "registered_at")
 _SEARCHED = ("id", "key_hash", "key")
 
 # Aggregates the messages `m`, which are of one lane, into a batch.
-_PACKED = "min(m.lane), count(*)::integer, min(m.id), max(m.id), min(m.position), " + ", ".join(
+_BOUNDS = "min(m.lane), count(*)::integer, min(m.id), max(m.id), min(m.position), max(m.position), "
+_PACKED = _BOUNDS + ", ".join(
     f'array_agg(m."{name}")' if name in _ALWAYS_USED else f'ferryman.null_if_unused(array_agg(m."{name}"))'
     for name in _ARRAYS
 )
@@ -36,6 +37,7 @@ _WORDS = {
     "members": _MEMBERS,
     "lazy_members": _LAZY_MEMBERS,
     "lanes_per_endpoint": str(LANES_PER_ENDPOINT),
+    "smallest_unindexed_batch": str(SMALLEST_UNINDEXED_BATCH),
     "smallest_queued_batch": str(SMALLEST_QUEUED_BATCH),
 }
 _LISTS = {"columns": COLUMNS, "batch_columns": _BATCH_COLUMNS}

@@ -13,6 +13,8 @@ BATCH_ROWS = 2000
 BATCH_BYTES = 2 * 2**20
 SMALLEST_QUEUED_BATCH = 16
 """Fewer messages than this enter a queue as rows, which costs less."""
+SMALLEST_UNINDEXED_BATCH = 100
+"""The history indexes the keys of smaller batches. A migration has fixed the number."""
 
 # A queue swings between empty and huge, so its statistics are always wrong: the planner must use the indexes anyway.
 BY_INDEX = "set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit = off;"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from ferryman.messages import stored_key
-from ferryman.store import receipts
+from ferryman.store import history, receipts
 from ferryman.store.bulk import array, as_json
 from ferryman.store.documents import Tree, values_of, verbatim
 from ferryman.store.link import own
@@ -89,8 +89,11 @@ def unsent(endpoint: int, keys: Collection[str], number: int) -> Unsent:
 def source_keys(endpoint: int, ids: Collection[int]) -> dict[tuple[int, bytes], str]:
     """For messages that a serializer gave keys of its own: the row's key, by the id and the key on the wire."""
     rows = own.rows(
-        f"""select id, raw_key, key from ferryman.outgoing_sent
-        where id = any (%(ids)s::bigint[]) and {_LANES} and raw_key is not null and key is not null""",
+        f"""select id, raw_key, key from (
+            select id, lane, raw_key, key from ferryman.outgoing_sent
+            union all select id, lane, raw_key, key from ferryman.outgoing_in_batch m
+            where status = 'sent' and {history.batches_with_ids("outgoing", "%(ids)s::bigint[]")}
+        ) sent where id = any (%(ids)s::bigint[]) and {_LANES} and raw_key is not null and key is not null""",
         {"endpoint": endpoint, "ids": array(ids)},
     )
     return {(number, bytes(raw_key)): key for number, raw_key, key in rows}

@@ -4,10 +4,11 @@
 create type ferryman.batch as (
     lane integer,
     messages integer,
-    -- Bounds of the ids, and of the positions from below.
+    -- No id or position lies outside these.
     first_id bigint,
     last_id bigint,
     first_position bigint,
+    last_position bigint,
     id bigint[],
     position bigint[],
     key_hash integer[],

@@ -10,6 +10,16 @@ create or replace function ferryman.null_if_unused(elements anyarray) returns an
     select nullif(elements, array_fill(elements[0], array[cardinality(elements)]))
 $$;
 
+-- Whether a large batch holds one of the wanted key hashes. The operator && compares every pair, so it suits only a few.
+create or replace function ferryman.has_any(hashes integer[], wanted integer[]) returns boolean
+language plpgsql immutable parallel safe cost 1000 as $$
+begin
+    if cardinality(wanted) <= 4 then
+        return hashes && wanted;
+    end if;
+    return exists (select from (select unnest(hashes)) b (hash) where (hash in (select unnest(wanted))) is true);
+end $$;
+
 -- The position after which a lane reads: its cursor or, once a watched transaction has ended, that transaction's floor.
 -- Call it in the snapshot that reads the queue, which must not see what followed a commit and miss what that commit wrote.
 create or replace function ferryman.read_after(cursor bigint, watched xid8[], floors bigint[]) returns bigint
@@ -60,9 +70,9 @@ begin
         return;
     end if;
     positions := array(select ferryman.next_number() from generate_series(1, cardinality(ids)));
-    insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position,
+    insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
         id, position, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
-    select 'publish', lane, cardinality(ids), min(i), max(i), positions[1],
+    select 'publish', lane, cardinality(ids), min(i), max(i), positions[1], positions[cardinality(ids)],
         ids, positions, hashes, times, keys, ferryman.null_if_unused(origins), array_fill(statement_timestamp(), size),
         bodies, array_fill('application/json'::text, size), array_fill(true, size)
     from unnest(ids) i;

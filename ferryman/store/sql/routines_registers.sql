@@ -24,7 +24,8 @@ create or replace view ferryman.queued as
 select 'serialize' as stage, case when ready_at is null then 'new' else 'ready' end as status, *
 from ferryman.to_serialize
 union all select 'publish', 'ready', * from ferryman.to_publish
-union all select 'deserialize', 'new', * from ferryman.to_deserialize;
+union all select 'deserialize', 'new', * from ferryman.to_deserialize
+union all select stage, case stage when 'publish' then 'ready' else 'new' end, {columns} from ferryman.queued_in_batch;
 
 -- What dispatchers and workers ask of a lane.
 create or replace view ferryman.lane_state as
@@ -40,15 +41,28 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         when 'publish' then (select min(position) from ferryman.to_publish where lane = l.id and position > l.cursor)
         else (select min(position) from ferryman.to_deserialize where lane = l.id and position > l.cursor)
     end is not null
+    or l.stage <> 'deserialize' and exists (
+        select from ferryman.queued_batch b where b.lane = l.id and b.stage = l.stage and b.first_position > l.cursor offset 0)
     or l.watched <> '{}' and exists (select from unnest(l.watched) x where pg_visible_in_snapshot(x, pg_current_snapshot()))
     or exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now() offset 0)
     or (l.doubt_due_at <= now()) is true
     as has_work,
     -- Since when the first message that dedupe has not seen has waited.
-    case when l.fold_after <= now() then (
-        select coalesce(q.ready_at, q.registered_at) from ferryman.queued q
-        where q.stage = l.stage and q.lane = l.id and q.position > greatest(l.cursor, l.folded_to)
-        order by q.position limit 1
+    case when l.fold_after <= now() then least(
+        case l.stage
+            when 'serialize' then (
+                select coalesce(ready_at, registered_at) from ferryman.to_serialize
+                where lane = l.id and position > greatest(l.cursor, l.folded_to) order by position limit 1)
+            when 'publish' then (
+                select ready_at from ferryman.to_publish
+                where lane = l.id and position > greatest(l.cursor, l.folded_to) order by position limit 1)
+            else (
+                select coalesce(ready_at, registered_at) from ferryman.to_deserialize
+                where lane = l.id and position > greatest(l.cursor, l.folded_to) order by position limit 1)
+        end,
+        (select coalesce(b.ready_at[1], b.registered_at[1]) from ferryman.queued_batch b
+        where b.lane = l.id and b.stage = l.stage and b.first_position > greatest(l.cursor, l.folded_to)
+        order by b.first_position limit 1)
     ) end as unfolded_since
 from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
 
