@@ -29,7 +29,11 @@ def migrate(
     for version in schema.exclusively(schema.upgrade, patience, waiting):
         yield f"registers: migrated to version {version}"
     yield from schema.exclusively(partial(_declare, settings), patience, waiting)
-    partitions.begin({"outgoing_sent": settings.retention.sent, "incoming_processed": settings.retention.processed})
+    keep = settings.retention
+    partitions.begin(
+        dict.fromkeys(("outgoing_sent", "outgoing_batch_sent"), keep.sent)
+        | dict.fromkeys(("incoming_processed", "incoming_batch_processed"), keep.processed)
+    )
     captures = [capture_of(settings, settings.producer(name), tree) for name, tree in trees.items()]
     names = {it.endpoint: f'producer "{it.producer}"' for it in captures}
     # Each step has a transaction of its own, so that no table's lock is held while another's is awaited.

@@ -168,7 +168,7 @@ class Backstop:
         old = self._lease
         if self._worker.should_leave():
             raise _LaneGone
-        lease = leases.take(old.stage, [old.name], old.token, lane=old.lane)
+        lease = leases.take(old.stage, {old.name: old.fingerprint}, old.token, lane=old.lane)
         if lease is None:
             raise _LaneGone
         self._lease, self._holds_lane = lease, True

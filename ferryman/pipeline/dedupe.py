@@ -14,7 +14,7 @@ from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, folding, leases
 from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
-from ferryman.store.queues import Batch, Row
+from ferryman.store.queues import Batch
 from ferryman.store.tables import DESERIALIZE, PUBLISH, STAGES
 
 log = logging.getLogger("ferryman")
@@ -52,7 +52,7 @@ def _fold_standing(lease: Lease, interval: float) -> None:
         lease.fold_no_sooner_than(interval + 30 * (time.monotonic() - began))
 
 
-def fold(batch: Batch[Row], run: BatchRun) -> None:
+def fold(batch: Batch, run: BatchRun) -> None:
     """Leave a batch of states with one for each key, and none that has a later one waiting behind the batch."""
     lease = batch.lease
     # A narrowed batch touches no other message, or it could be blamed for another's fault.

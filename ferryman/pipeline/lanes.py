@@ -17,8 +17,9 @@ from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import Link, own
+from ferryman.store.message import Message
 from ferryman.store.parking import Parked
-from ferryman.store.queues import Batch, Row
+from ferryman.store.queues import Batch
 from ferryman.store.tables import DESERIALIZE, Stage
 
 log = logging.getLogger("ferryman")
@@ -30,14 +31,14 @@ REVIVED_ROWS = 1000
 def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
     """Work a batch of the lane that has waited longest, and return whether there was work."""
     ours = fingerprints.of_worker(worker, stage.kind)
-    lease = leases.take(stage, ours, worker.token)
+    lease = worker.turns.take_next(stage, ours, worker.token)
     if lease is None:
         return False
     until = time.monotonic() + BATCH_SECONDS
     worked = _hold(worker, lease, code)
     # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
     while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
-        if lease := leases.take(stage, ours, worker.token, lane=lease.lane):
+        if lease := leases.take(stage, {lease.name: lease.fingerprint}, worker.token, lane=lease.lane):
             _hold(worker, lease, code)
     return worked
 
@@ -96,7 +97,7 @@ def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None
     log_failure(lease, lease.stage.failed, number, None, error)
 
 
-def set_aside(batch: Batch[Row], relate: Callable[[Row, Parked], str | None]) -> None:
+def set_aside(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> None:
     """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it."""
     lease = batch.lease
     if not lease.has_parked or not batch.rows:

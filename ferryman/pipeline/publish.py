@@ -180,7 +180,7 @@ def _wire_key(row: Message) -> bytes | None:
 
 
 def _envelopes(rows: Sequence[Message], producer: Producer, topic: str, sequence: int) -> list[Envelope]:
-    type_, content_type = producer.type or producer.name, producer.content_type
+    type_, content_type = producer.message_type, producer.content_type
     return [
         Envelope(
             row.topic or topic,

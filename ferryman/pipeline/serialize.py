@@ -7,20 +7,26 @@ from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import dedupe, lanes, user_code
 from ferryman.pipeline.backstop import BatchRun, StageCode
-from ferryman.pipeline.rendering import ALL_COLUMNS, KEY_COLUMNS, Registered, Rendered, Renderer, over_the_limit
+from ferryman.pipeline.rendering import Rendered, Renderer, over_the_limit
 from ferryman.pipeline.source_cache import source_of
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
-from ferryman.store import documents, outbox, queues
+from ferryman.store import documents, folding, outbox, queues
+from ferryman.store.database import DATABASE_ERRORS, is_outage
 from ferryman.store.documents import Tree
-from ferryman.store.leases import MAX_USER_BATCH, Lease
+from ferryman.store.leases import MAX_USER_BATCH, Lease, Overtaken
 from ferryman.store.link import own
+from ferryman.store.message import Message, Selection
 from ferryman.store.parking import Parked
-from ferryman.store.queues import BATCH_BYTES, Batch
-from ferryman.store.tables import SERIALIZE
+from ferryman.store.queues import Batch
+from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, SERIALIZE
 from ferryman.store.user_settings import users_calls
 
-ROWS = 2000
+_KEY = ("key", "origin", "topic", "reads", "from_part", "part_path")
+_KEY_FIELDS = Selection(*_KEY)
+_ALL_FIELDS = Selection(
+    *_KEY, "registered_at", "data", "is_ready", "body", "raw_key", "headers", "type", "content_type"
+)
 
 _fitting: dict[str, int] = {}
 """How many of each producer's documents last fitted in a batch's bytes."""
@@ -42,14 +48,18 @@ def _check(worker: Worker, lease: Lease) -> None:
 def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     producer = worker.settings.producer(lease.name)
     renderer = Renderer.of(producer, worker.settings.max_body)
+    if producer.latest and not (renderer.needs_python or lease.has_parked or run.limit):
+        found_keys = _serialize_keys(worker, lease, producer)
+        if found_keys is not None:
+            return found_keys
     source = source_of(worker.settings, producer, lease.endpoint)
     tree = source.tree if source else None
     if renderer.needs_python:
         rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
-        batch = run.claim(lease, Registered, ALL_COLUMNS, user_code.batch_rows(lease, rows))
+        batch = run.claim(lease, _ALL_FIELDS, user_code.batch_rows(lease, rows))
     else:
         lease.suspects = 0
-        batch = run.claim(lease, Registered, KEY_COLUMNS, ROWS)
+        batch = run.claim(lease, _KEY_FIELDS, BATCH_ROWS)
     found = bool(batch.rows)
     if producer.latest:
         dedupe.fold(batch, run)
@@ -82,23 +92,53 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     return found
 
 
-def _follows(row: Registered, earlier: Parked) -> str:
+def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | None:
+    """Serialize the head of the lane wholly in SQL, which is possible while it holds nothing but changed keys.
+
+    Returns whether there was work, or None if the messages have to be claimed and looked at. That is also the way
+    for a batch that fails here, as the backstop can then narrow it down.
+    """
+    if (source := source_of(worker.settings, producer, lease.endpoint, check=False)) is None:
+        return None
+    cursor, folded_to = lease.cursor, lease.folded_to
+    try:
+        with lease.transaction():
+            head = outbox.serialize_keys(lease, source.tree, worker.settings.max_body)
+            if head.outcome == "fold":
+                folding.fold(lease, head.first, None if head.batch.full else head.batch.last)
+                head = outbox.serialize_keys(lease, source.tree, worker.settings.max_body, folded=True)
+            if head.outcome == "mixed":
+                return None
+            source.require_current()
+            head.batch.advance()
+            lease.release_on_commit()
+    except (Overtaken, *DATABASE_ERRORS) as error:
+        if is_outage(error):
+            raise
+        lease.cursor, lease.folded_to = cursor, folded_to
+        return None
+    if head.outcome == "done":
+        worker.host.hand_on("publish")
+    return head.outcome == "done"
+
+
+def _follows(row: Message, earlier: Parked) -> str:
     return "holds"
 
 
-def _replaces(row: Registered, earlier: Parked) -> str | None:
+def _replaces(row: Message, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
     return "replaced" if earlier.status == "processing_failed" or not row.reads else None
 
 
-def _follow_parts(batch: Batch[Registered], producer: Producer, tree: Tree | None) -> None:
+def _follow_parts(batch: Batch, producer: Producer, tree: Tree | None) -> None:
     """Swap the changes that are known only by a part's key for changes of their documents."""
-    indirect = [row for row in batch.rows if row.via]
+    indirect = [row for row in batch.rows if row.part_path]
     if indirect and tree:
         groups = defaultdict(list)
         for row in indirect:
-            groups[row.via or "", row.origin].append(row.key or "")
+            groups[row.part_path or "", row.origin].append(row.key or "")
         with batch.lease.transaction():
             for (via, origin), keys in groups.items():
                 outbox.trace_to_documents(batch.lease, tree, producer.lanes, via, keys, origin)
@@ -106,20 +146,20 @@ def _follow_parts(batch: Batch[Registered], producer: Producer, tree: Tree | Non
         batch.drop({row.position for row in indirect})
 
 
-def _inherit_tombstones(batch: Batch[Registered]) -> None:
+def _inherit_tombstones(batch: Batch) -> None:
     """The failed change that a part's change replaces may have been a deletion."""
-    parts = {row.position: row for row in batch.rows if row.via is not None} if batch.lease.has_parked else {}
+    parts = {row.position: row for row in batch.rows if row.from_part} if batch.lease.has_parked else {}
     if parts:
         with batch.lease.transaction():
             for position in outbox.stand_for_failed(batch.lease, list(parts)):
-                parts[position].via = None
+                parts[position].from_part = False
 
 
-def _cancel_absent(batch: Batch[Registered], tree: Tree | None) -> None:
+def _cancel_absent(batch: Batch, tree: Tree | None) -> None:
     """A part of a document that is not published has nothing to send. Its tombstone is the document's own affair."""
     if tree is None and any(row.reads for row in batch.rows):
         raise FerrymanError("it has captured changes waiting, but no source any more; put it back, or discard them")
-    parts = [row for row in batch.rows if row.via is not None]
+    parts = [row for row in batch.rows if row.from_part]
     if parts and tree:
         absent = outbox.missing(tree, {row.key or "" for row in parts})
         positions = [row.position for row in parts if row.key in absent]
@@ -127,7 +167,7 @@ def _cancel_absent(batch: Batch[Registered], tree: Tree | None) -> None:
         batch.drop(set(positions))
 
 
-def _in_place(batch: Batch[Registered], renderer: Renderer, tree: Tree | None, outcomes: Outcomes) -> None:
+def _in_place(batch: Batch, renderer: Renderer, tree: Tree | None, outcomes: Outcomes) -> None:
     """Make the bodies in SQL. If some are too large, those fail, and the others stay for the next batch."""
     if not (positions := [row.position for row in batch.rows if row.position not in outcomes]):
         return
@@ -141,9 +181,7 @@ def _in_place(batch: Batch[Registered], renderer: Renderer, tree: Tree | None, o
                 outcomes.errors[row.position] = over_the_limit(size, renderer.max_body)
 
 
-def _render(
-    batch: Batch[Registered], renderer: Renderer, tree: Tree | None, isolation: Isolation, outcomes: Outcomes
-) -> None:
+def _render(batch: Batch, renderer: Renderer, tree: Tree | None, isolation: Isolation, outcomes: Outcomes) -> None:
     lease, producer = batch.lease, renderer.producer
     rows = {row.position: row for row in _with_data(batch.rows, producer, tree, outcomes)}
     keys = {row.key for row in rows.values() if row.key is not None}
@@ -167,7 +205,7 @@ def _render(
         outbox.remember_recipients(lease.endpoint, moved)
 
 
-def _with_data(rows: list[Registered], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> list[Registered]:
+def _with_data(rows: list[Message], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> list[Message]:
     """The first rows, as many as fit in a batch's bytes, with the source's data in those that are to read it."""
     reading = [row for row in rows if row.reads and row.position not in outcomes]
     if not reading or tree is None:
@@ -177,12 +215,12 @@ def _with_data(rows: list[Registered], producer: Producer, tree: Tree | None, ou
     for row, text in zip(reading, texts, strict=False):
         row.data = text
     _fitting[producer.name] = (
-        len(texts) if len(texts) < len(reading) else max(len(texts), _fitting.get(producer.name, ROWS))
+        len(texts) if len(texts) < len(reading) else max(len(texts), _fitting.get(producer.name, BATCH_ROWS))
     )
     return rows if len(texts) == len(reading) else rows[: rows.index(reading[len(texts)])]
 
 
-def _record_failures(batch: Batch[Registered], producer: Producer, outcomes: Outcomes) -> None:
+def _record_failures(batch: Batch, producer: Producer, outcomes: Outcomes) -> None:
     lease = batch.lease
     queues.mark_processing_failed(lease, outcomes.errors)
     for row in batch.rows if outcomes.errors else ():

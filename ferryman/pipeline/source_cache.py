@@ -30,13 +30,16 @@ class Source:
 _sources: dict[tuple[object, int, Shape], Source] = {}
 
 
-def source_of(settings: Settings, producer: Producer, endpoint: int) -> Source | None:
-    """Return the producer's document as its tables are now, or None if it has no source."""
+def source_of(settings: Settings, producer: Producer, endpoint: int, *, check: bool = True) -> Source | None:
+    """Return the producer's document as its tables are now, or None if it has no source.
+
+    Without `check` it may be as they last were, which saves a query. `require_current` then tells.
+    """
     if (shape := conversion.shape_of(producer)) is None:
         return None
     place = (settings.database_url, endpoint, shape)
     source = _sources.get(place)
-    if source is None or not source.is_current():
+    if source is None or (check and not source.is_current()):
         # The version is read before the lookup, so a change in between shows as a stale version.
         version = _version(shape)
         source = Source(documents.resolve(shape), version)

@@ -21,6 +21,7 @@ from ferryman.errors import FerrymanError, describe
 from ferryman.store import workers
 from ferryman.store.database import DATABASE_ERRORS, database, lease_database
 from ferryman.store.encoding import for_database
+from ferryman.store.leases import Turns
 from ferryman.store.link import Link, lease_link
 from ferryman.store.orm import close_thread_connections
 
@@ -70,6 +71,7 @@ class Worker:
         self.error: str | None = None
         self.unfinished = False
         """It left while there may have been more to do."""
+        self.turns = Turns()
         self._maximum = maximum or settings.max_workers(stage)
         self._held_until = 0.0
         self._dismissed = False

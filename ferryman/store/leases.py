@@ -1,35 +1,34 @@
 """A worker's hold on one lane of one stage."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
-from ferryman.store.bulk import array
+from ferryman.store.bulk import array, as_json
 from ferryman.store.cursor import Cursor, Snapshot
 from ferryman.store.link import Link, own
 from ferryman.store.session import working_as
-from ferryman.store.tables import BY_INDEX, SERIALIZE, Stage
+from ferryman.store.tables import LANES_PER_ENDPOINT, SERIALIZE, Stage
 
 MAX_USER_BATCH = 500
 """The most messages that users' code gets in one transaction, and so how many are suspects after crashes."""
 
-SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
+_SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
 # Freeing a lane need not outlive a crash of the server, so it does not wait for the disk.
 _UNSYNCED = "set local synchronous_commit = off;"
 
-# As `endpoints.fingerprints_agree` has it.
-_AGREES = "(starts_with(e.fingerprint, {0}) or starts_with({0}, e.fingerprint))"
-_MIGRATED = f"""array(
-    select e.name from ferryman.endpoint e join unnest(%s::text[], %s::text[]) as ours (name, fingerprint) using (name)
-    where e.kind = %s and not e.retired and {_AGREES.format("ours.fingerprint")})"""
-_STILL_MIGRATED = f"""and exists (
-    select from ferryman.endpoint e where e.id = lane.endpoint and {_AGREES.format("%(fingerprint)s")})"""
 _TAKE = f"""
-select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {SNAPSHOT}, (lane).id, name, (lane).sequence,
-    (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs, (lane).verdict, has_due, has_parked,
-    (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
-from ferryman.take_lane(%s, {_MIGRATED}, %s, make_interval(secs => %s), %s, {MAX_USER_BATCH})
+select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {_SNAPSHOT}, waiting, waiting_names, now()::text,
+    (lane).id, name, (lane).sequence, (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs,
+    (lane).verdict, has_due, has_parked, (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
+from ferryman.take_lane(%s, %s::jsonb, %s, make_interval(secs => %s), %s::integer[], %s::timestamptz, {MAX_USER_BATCH})
 """
+_SAVE = """select ferryman.save_lane(
+    %(stage)s, %(lane)s, %(token)s, %(fingerprint)s, %(release)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[],
+    %(folded_to)s, %(suspects)s, %(suspect)s, %(suspect_runs)s, %(verdict)s)"""
+_TRIED_AT_ONCE = 16
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
 
@@ -59,21 +58,32 @@ class Lease:
     has_due_doubts: bool
     fingerprint: str = ""
     """Of the settings that the worker has for the endpoint."""
+    _releasing: bool = False
 
     @property
     def endpoint(self) -> int:
-        return self.lane // 64
+        return self.lane // LANES_PER_ENDPOINT
 
     @property
     def parameters(self) -> dict[str, object]:
         return {"stage": self.stage.name, "lane": self.lane, "token": self.token}
 
+    @property
+    def cursor_parameters(self) -> dict[str, object]:
+        floors = self.cursor.floors
+        return {"cursor": self.cursor.position, "watched": array(floors), "floors": array(floors.values())}
+
     @contextmanager
     def transaction(self, link: Link = own, *, release: bool = False) -> Iterator[None]:
         """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
+        self._releasing = release
         with working_as(self.token), link.atomic():
             yield
-            self._save(link, release)
+            self._save(link, self._releasing)
+
+    def release_on_commit(self) -> None:
+        """Have the present transaction free the lane, as if it had been begun with `release`."""
+        self._releasing = True
 
     def go_back_to(self, position: int) -> None:
         """Messages have come back into the queue from there on, and later states may wait behind them."""
@@ -85,22 +95,13 @@ class Lease:
 
     def _save(self, link: Link, release: bool, prefix: str = "") -> None:
         # After a migration the triggers may register by another key or filter, which this worker would misread.
-        fence = _STILL_MIGRATED if self.stage is SERIALIZE else ""
-        saved = link.run(
-            f"""{prefix}{BY_INDEX} update ferryman.lane set
-                cursor = %(cursor)s, watched = %(watched)s::xid8[], floors = %(floors)s::bigint[],
-                folded_to = %(folded_to)s, suspects = %(suspects)s, suspect = %(suspect)s,
-                suspect_runs = %(suspect_runs)s, verdict = %(verdict)s
-                {", holder = null, crashes = 0, unreleased = 0, error = null" if release else ""}
-            {_HELD} {fence}""",
+        fingerprint = self.fingerprint if self.stage is SERIALIZE else None
+        saved = link.value(
+            prefix + _SAVE,
             self.parameters
+            | self.cursor_parameters
             | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
-            | {
-                "fingerprint": self.fingerprint,
-                "cursor": self.cursor.position,
-                "watched": array(self.cursor.floors),
-                "floors": array(self.cursor.floors.values()),
-            },
+            | {"fingerprint": fingerprint, "release": release},
         )
         if not saved:
             raise Overtaken
@@ -130,24 +131,56 @@ class Lease:
         )
 
 
+class Turns:
+    """Gives a worker the lanes of a stage in turn, so that it looks at all of them only once for each round."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[int, str]] = deque()
+        self._seen_at: str | None = None
+
+    def take_next(self, stage: Stage, fingerprints: Mapping[str, str], token: str) -> Lease | None:
+        """Take the lane with work that has waited longest, of the endpoints that this process has the settings of."""
+        while some := dict(islice(self._waiting, _TRIED_AT_ONCE)):
+            ours = {name: fingerprints[name] for name in some.values()}
+            lease, _, _ = _take(stage, ours, token, among=list(some), served_by=self._seen_at)
+            for lane in some:
+                self._waiting.popleft()
+                if lease and lane == lease.lane:
+                    return lease
+        lease, waiting, self._seen_at = _take(stage, fingerprints, token)
+        self._waiting.extend(waiting)
+        return lease
+
+
 def take(
+    stage: Stage, fingerprints: Mapping[str, str], token: str, standing: float | None = None, lane: int | None = None
+) -> Lease | None:
+    """Take the lease on a lane that has work, or return None if there is none.
+
+    Args:
+        stage: The stage.
+        fingerprints: For each endpoint that may be served, the fingerprint of this process's settings.
+        token: The worker's.
+        standing: Take instead a lane, paused or not, in which states have waited this many seconds unseen by dedupe.
+        lane: Take this lane or none. By default it is the one that has waited longest.
+    """
+    return _take(stage, fingerprints, token, standing, None if lane is None else [lane])[0]
+
+
+def _take(
     stage: Stage,
-    names: Sequence[str] | Mapping[str, str],
+    fingerprints: Mapping[str, str],
     token: str,
     standing: float | None = None,
-    lane: int | None = None,
-) -> Lease | None:
-    """The longest unserved lane that has work, of the endpoints that this process has the migrated settings of.
-
-    `names` maps each endpoint to the fingerprint of its settings. A bare list of names takes them under any settings.
-    With `standing`, a lane, paused or not, in which states have waited that many seconds unseen by dedupe.
-    With `lane`, that one or none.
-    """
-    fingerprints = names if isinstance(names, Mapping) else dict.fromkeys(names, "")
-    ours = [list(fingerprints), list(fingerprints.values()), stage.kind]
-    for position, watched, floors, snapshot, *rest in own.rows(_TAKE, [stage.name, *ours, token, standing, lane]):
-        cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
-        lease = Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
-        lease.fingerprint = fingerprints[lease.name]
-        return lease
-    return None
+    among: Sequence[int] | None = None,
+    served_by: str | None = None,
+) -> tuple[Lease | None, list[tuple[int, str]], str | None]:
+    """Return the lease, the other lanes that wait with their endpoints' names, and the database's time."""
+    found = own.rows(_TAKE, [stage.name, as_json(fingerprints), token, standing, among and array(among), served_by])
+    if not found:
+        return None, [], None
+    position, watched, floors, snapshot, waiting, names, now, *rest = found[0]
+    cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
+    lease = Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
+    lease.fingerprint = fingerprints[lease.name]
+    return lease, list(zip(waiting, names or (), strict=False)), now

@@ -266,7 +266,11 @@ def one(number: int, directions: Sequence[str], columns: str) -> tuple[Summary, 
     """A message by its id. The queues have no index on that, so they are read only if it is nowhere else."""
     with snapshot():
         searches = [Search(MessageFilter(direction, ids=(number,))) for direction in directions]
-        indexed = [(search, place) for search in searches for place in (*search.parked, *search.history, *search.finished_batches)]
+        indexed = [
+            (search, place)
+            for search in searches
+            for place in (*search.parked, *search.history, *search.finished_batches)
+        ]
         queues = [(search, place) for search in searches for place in search.queues]
         # Most often its position is still its id.
         unmoved = "m.lane = any (array(select id from ferryman.lane)) and m.position = (%(ids)s::bigint[])[1]"

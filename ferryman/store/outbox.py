@@ -63,8 +63,11 @@ class Head(NamedTuple):
     """The stretch of the queue that it looked at. The messages themselves stay in the database."""
 
 
-def serialize_keys(lease: Lease, tree: Tree, max_body: int) -> Head:
-    """Serialize the head of a lane in one statement, if it holds nothing but changed keys. Call it in a transaction."""
+def serialize_keys(lease: Lease, tree: Tree, max_body: int, *, folded: bool = False) -> Head:
+    """Serialize the head of a lane in one statement, if it holds nothing but changed keys. Call it in a transaction.
+
+    With `folded`, it does not ask for superseded changes to be dropped first.
+    """
     reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
     ((outcome, first, last, full, snapshot),) = own.rows(
         f"""{READING} select * from ferryman.serialize_keys(
@@ -72,7 +75,7 @@ def serialize_keys(lease: Lease, tree: Tree, max_body: int) -> Head:
             {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s)""",
         lease.parameters
         | lease.cursor_parameters
-        | {"folded_to": lease.folded_to, "max_body": max_body, "reading": reading},
+        | {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading},
     )
     return Head(outcome, first, Batch(lease, [], last or 0, bool(full), snapshot and Snapshot.parse(snapshot)))
 

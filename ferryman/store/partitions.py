@@ -121,6 +121,9 @@ def _make(table: str, partition: Partition, *, move: bool) -> bool:
     own.run(f"create table {new} (like {parent} including all); lock table only {parent}")
     # LIKE does not copy it, and under a publication FOR ALL TABLES no row could be deleted without one.
     own.run(f"alter table {new} replica identity full")
+    if table.startswith(("outgoing", "incoming")) and "batch" not in table:
+        # For finding replies. The parent cannot have it, as building it there would read the whole history.
+        own.run(f"create index on {new} using hash (correlation_id) where correlation_id is not null")
     if move:
         own.run(
             f"""with m as (delete from {parent}_default where finished_at >= %s and finished_at < %s returning *)

@@ -57,7 +57,7 @@ class World:
             shop.sql("set lock_timeout = '1ms'", on=writer)
             writer.commit()
         shop.broker.refuse = self.refuse
-        for module, name in ((serialize, "ROWS"), (publish, "ROWS"), (user_code, "SAVEPOINTS")):
+        for module, name in ((serialize, "BATCH_ROWS"), (publish, "BATCH_ROWS"), (user_code, "SAVEPOINTS")):
             monkeypatch.setattr(module, name, self.random.choice([2, 5, 50]))
         for name in ("rows", "run"):
             monkeypatch.setattr(Link, name, self.fused(getattr(Link, name)))
@@ -163,7 +163,7 @@ class World:
             requeue(MessageFilter(direction), by="test")
 
     def send_again(self):
-        finished = self.shop.sql("select id from ferryman.outgoing_history order by id")
+        finished = self.shop.sql("select id from ferryman.outgoing_finished order by id")
         if finished:
             requeue(MessageFilter("outgoing", ids=self.random.choice(finished)), by="test")
 

@@ -34,7 +34,9 @@ def id_of(shop, key):
 
 
 def test_python_and_sql_agree_on_the_columns(items):
-    names = "select array_agg(attname::text order by attnum) from pg_attribute where attrelid = %s::regclass and attnum > 0"
+    names = (
+        "select array_agg(attname::text order by attnum) from pg_attribute where attrelid = %s::regclass and attnum > 0"
+    )
     assert items.sql(names, "ferryman.message") == [(list(COLUMNS),)]
     assert set(COLUMNS) < set(items.sql(names, "ferryman.batch")[0][0])
 
@@ -99,7 +101,9 @@ def test_outage_sends_a_batch_again_with_the_same_ids(items):
 def test_row_over_the_limit_fails_alone_in_a_batch_of_keys(shop):
     shop.sql("create table item (id int primary key, note text)")
     shop.configure(Producer("items", source=Table("item")), max_body=1000)
-    shop.sql("insert into item select n, repeat('x', case n when 7 then 2000 else 5 end) from generate_series(1, 200) n")
+    shop.sql(
+        "insert into item select n, repeat('x', case n when 7 then 2000 else 5 end) from generate_series(1, 200) n"
+    )
     shop.drain()
     assert len(shop.sent()) == 199
     assert shop.sql("select key from ferryman.outgoing where status = 'processing_failed'") == [("7",)]
@@ -123,7 +127,9 @@ def test_batch_that_commits_late_is_not_missed(items):
     items.drain()
     slow.commit()
     items.drain()
-    assert [body["n"] for _, body in sorted(dict(items.sent()).items(), key=lambda it: int(it[0]))] == [1] * 300 + [2] * 300
+    assert [body["n"] for _, body in sorted(dict(items.sent()).items(), key=lambda it: int(it[0]))] == [1] * 300 + [
+        2
+    ] * 300
 
 
 @pytest.mark.parametrize("stages", [(), ("serialize",)])
@@ -203,7 +209,9 @@ def test_pages_list_every_match_once_and_in_order(shop, seed, monkeypatch):
             page = listing.page(MessageFilter("outgoing", **conditions), before, 97)
             found, before = found + [it.id for it in page.messages], page.older
         where = " and ".join(f"{name} = '{it}'" for name, it in conditions.items()).replace("endpoint", "producer")
-        assert found == [n for (n,) in shop.sql(f"select id from ferryman.outgoing where {where or 'true'} order by -id")]
+        assert found == [
+            n for (n,) in shop.sql(f"select id from ferryman.outgoing where {where or 'true'} order by -id")
+        ]
 
 
 @pytest.mark.parametrize("seed", range(3))

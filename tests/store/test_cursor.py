@@ -1,12 +1,11 @@
 """Commit order is not id order, and a lane must neither miss a late commit nor read the dead again."""
 
-from collections import namedtuple
-
 import ferryman
 from ferryman import Producer, Table
 from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.store import leases, queues
 from ferryman.store.link import own
+from ferryman.store.message import Selection
 from ferryman.store.tables import PUBLISH
 
 
@@ -31,9 +30,9 @@ def test_claims_do_not_reread_finished_rows_while_another_transaction_stays_open
     shop.drain()
     shop.sql("select ferryman.enqueue('payments', 'k', '2')")
     with ferryman.database.atomic():
-        lease = leases.take(PUBLISH, ["payments"], "test")
+        lease = leases.take(PUBLISH, {"payments": ""}, "test")
         before = read_so_far()
-        batch = queues.claim(lease, namedtuple("Row", "position"), "position", 100)
+        batch = queues.claim(lease, Selection(), 100)
         assert read_so_far() - before < 10
     assert len(batch.rows) == 1
 

@@ -86,7 +86,7 @@ def test_a_lanes_holder_cannot_undo_the_reset_of_its_cursor(shop):
     shop.configure(Producer("payments"))
     shop.sql("select ferryman.enqueue('payments', 'k', '1')")
     shop.drain("serialize")
-    lease = leases.take(PUBLISH, ["payments"], "test")
+    lease = leases.take(PUBLISH, {"payments": ""}, "test")
     lease.cursor = Cursor(100, {999_999_999: 0})
     shop.sql("update ferryman.lane set server_started_at = '2000-01-01'")
     workers_wanted(shop.settings, "outgoing")

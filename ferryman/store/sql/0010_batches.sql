@@ -94,3 +94,7 @@ begin
             'create table ferryman.%I partition of ferryman.%I default', name || '_' || status || '_default', name || '_' || status);
     end loop;
 end $$;
+
+-- A worker that knows nothing of batches would move a lane's cursor past them. It loses its lane, and cannot take another.
+drop function if exists ferryman.take_lane(text, text[], text, interval, integer, integer);
+update ferryman.lane set holder = null where stage <> 'deserialize' and holder is not null;

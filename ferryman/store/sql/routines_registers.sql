@@ -63,53 +63,60 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         (select coalesce(b.ready_at[1], b.registered_at[1]) from ferryman.queued_batch b
         where b.lane = l.id and b.stage = l.stage and b.first_position > greatest(l.cursor, l.folded_to)
         order by b.first_position limit 1)
-    ) end as unfolded_since
+    ) end as unfolded_since,
+    case when not e.retired then e.fingerprint end as fingerprint
 from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
 
--- Takes the longest unserved lane that has work or, given `standing`, states that dedupe has left that long unseen.
--- It is a function so that its plans are kept: planning them costs ten times as much as running them.
+-- Whether a worker's settings for an endpoint are the migrated ones. `endpoints.fingerprints_agree` explains the prefixes.
+create or replace function ferryman.fingerprints_agree(one text, other text) returns boolean language sql immutable as $$
+    select starts_with(one, other) or starts_with(other, one)
+$$;
+
+-- Takes the lease on a lane that has work or, given `standing`, on one whose states dedupe has left unseen that long.
+-- `fingerprints` maps the endpoints that the worker may serve to the fingerprints of its settings.
+--
+-- It tries the lanes `among` in order, and passes over those served after `served_by`. With no `among` it looks at
+-- every lane, the longest unserved first, and also returns the other lanes that wait, so that a worker need not look
+-- at thousands for each batch. It is a function so that its plans are kept: planning costs more than running them.
 create or replace function ferryman.take_lane(
-    stage text, names text[], token text, standing interval, only_lane integer, suspects integer
-) returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean)
+    stage text, fingerprints jsonb, token text, standing interval, among integer[], served_by timestamptz, suspects integer
+) returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean, waiting integer[], waiting_names text[])
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
-    candidates ferryman.lane[] := array(
-        select l from ferryman.lane l where l.stage = stage and l.id = coalesce(only_lane, l.id) order by l.served_at);
-    candidate ferryman.lane;
-    place bigint := 0;
+    names text[];
+    served timestamptz[];
+    last_served timestamptz;
 begin
-    loop
-        if standing is null then
-            select c.ordinality + place, s.name into place, name
-            from unnest(candidates[place + 1:]) with ordinality c, lateral (
-                select s.name from ferryman.lane_state s
-                where s.stage = c.stage and s.id = c.id
-                    and case when s.has_work then s.free and s.open and s.name = any (names) end offset 0) s
-            limit 1;
+    if among is null and standing is null then
+        select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
+            select s.id, s.name, s.served_at from ferryman.lane_state s
+            where s.stage = stage and case when s.has_work then
+                s.free and s.open and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
+            order by s.served_at) s;
+    elsif among is null then
+        select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
+            select s.id, s.name, s.served_at from ferryman.lane_state s
+            where s.stage = stage and s.latest and case when s.unfolded_since <= now() - standing then
+                s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
+            order by s.served_at) s;
+    end if;
+    for n in 1 .. coalesce(cardinality(among), 0) loop
+        if names is not null then
+            name := names[n];
         else
-            select c.ordinality + place, s.name into place, name
-            from unnest(candidates[place + 1:]) with ordinality c, lateral (
-                select s.name from ferryman.lane_state s
-                where s.stage = c.stage and s.id = c.id and s.latest and s.free and s.name = any (names)
-                    and s.unfolded_since <= now() - standing offset 0) s
-            limit 1;
+            select s.name, s.served_at into name, last_served from ferryman.lane_state s
+            where s.stage = stage and s.id = among[n] and case when s.served_at <= coalesce(served_by, 'infinity') then
+                s.free and s.open and s.has_work and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end;
+            continue when not found;
         end if;
-        exit when not found;
-        candidate := candidates[place];
-        -- Unless another worker has been first, or its holder froze while freeing it.
-        perform from ferryman.lane l
-        where l.stage = stage and l.id = candidate.id and l.served_at = candidate.served_at for update skip locked;
-        continue when not found;
-        -- A lease need not outlive a crash of the server, so it does not wait for the disk.
-        perform set_config('synchronous_commit', 'off', true);
         -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.
-        if candidate.server_started_at is distinct from pg_postmaster_start_time() then
-            update ferryman.lane l set cursor = 0, watched = '{}', floors = '{}', server_started_at = pg_postmaster_start_time()
-            where l.stage = stage and l.id = candidate.id;
-        end if;
         update ferryman.lane l set
+            cursor = case when l.server_started_at = pg_postmaster_start_time() then l.cursor else 0 end,
+            watched = case when l.server_started_at = pg_postmaster_start_time() then l.watched else '{}' end,
+            floors = case when l.server_started_at = pg_postmaster_start_time() then l.floors else '{}' end,
+            server_started_at = pg_postmaster_start_time(),
             holder = token,
             served_at = clock_timestamp(),
             unreleased = l.unreleased + 1,
@@ -117,15 +124,44 @@ begin
             suspects = case when l.holder is not null and l.crashes > 0 then suspects else l.suspects end,
             -- In nanoseconds, so that it still rises after a restore from a backup.
             sequence = greatest(l.sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
-        where l.stage = stage and l.id = candidate.id
-        returning l.* into candidate;
-        lane := candidate;
-        has_due := exists (select from ferryman.parked p where p.lane = candidate.id and p.stage = stage and p.due_at <= now());
-        has_parked := exists (
-            select from ferryman.parked p where p.lane = candidate.id and p.stage = stage and p.position is not null);
+        -- Unless another worker has been first, or its holder froze while freeing it.
+        where l.stage = stage and l.id = (
+            select free.id from ferryman.lane free
+            where free.stage = stage and free.id = among[n] and free.served_at = coalesce(served[n], last_served)
+            limit 1 for update skip locked)
+        returning l.* into lane;
+        continue when not found;
+        -- A lease need not outlive a crash of the server, so it does not wait for the disk.
+        perform set_config('synchronous_commit', 'off', true);
+        select exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.due_at <= now()),
+            exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.position is not null)
+        into has_due, has_parked;
+        waiting := among[n + 1:];
+        waiting_names := names[n + 1:];
         return next;
         return;
     end loop;
+end $$;
+
+-- Saves a holder's progress, and returns whether the lane is still its own. With `release`, it frees the lane.
+-- Given a `fingerprint`, the endpoint must still have those settings.
+create or replace function ferryman.save_lane(
+    stage text, lane integer, token text, fingerprint text, release boolean, cursor bigint, watched xid8[], floors bigint[],
+    folded_to bigint, suspects integer, suspect bigint, suspect_runs integer, verdict text
+) returns boolean language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+begin
+    update ferryman.lane l set
+        cursor = cursor, watched = watched, floors = floors, folded_to = folded_to,
+        suspects = suspects, suspect = suspect, suspect_runs = suspect_runs, verdict = verdict,
+        holder = case when not release then l.holder end,
+        error = case when not release then l.error end,
+        crashes = case when release then 0 else l.crashes end,
+        unreleased = case when release then 0 else l.unreleased end
+    where l.stage = stage and l.id = lane and l.holder = token and (fingerprint is null or exists (
+        select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
+    return found;
 end $$;
 
 -- Ends a backend, and returns false if the current role may not.
@@ -191,4 +227,15 @@ begin
     return exists (
         select from ferryman.lane_state
         where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
+end $$;
+
+-- A text that changes whenever one of these tables, its columns or its indexes is altered or dropped.
+-- Any ALTER writes a new version of a catalog row, and so changes its xmin. VACUUM and ANALYZE update in place.
+create or replace function ferryman.table_version(oids oid[]) returns text
+language plpgsql stable set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
+begin
+    return concat_ws(' ',
+        array(select (oid, xmin)::text from pg_class where oid = any (oids) order by oid),
+        array(select xmin::text from pg_attribute where attrelid = any (oids) order by attrelid, attnum),
+        array(select (indexrelid, xmin)::text from pg_index where indrelid = any (oids) order by indexrelid));
 end $$;
