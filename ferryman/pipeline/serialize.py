@@ -100,7 +100,7 @@ def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | 
     """
     if (source := source_of(worker.settings, producer, lease.endpoint, check=False)) is None:
         return None
-    cursor, folded_to = lease.cursor, lease.folded_to
+    cursor, folded_to, lease.suspects = lease.cursor, lease.folded_to, 0
     try:
         with lease.transaction():
             head = outbox.serialize_keys(lease, source.tree, worker.settings.max_body)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ferryman.messages import stored_key
-from ferryman.store import offsets
+from ferryman.store import history, offsets
 from ferryman.store.bulk import as_table
 from ferryman.store.encoding import database_codec, escaped
 from ferryman.store.link import own
@@ -45,12 +45,19 @@ select number, number, ferryman.lane_of(%(endpoint)s, %(lanes)s, key_hash), key_
     via, forced
 from (select ferryman.next_number() as number, {_KEY_HASH} as key_hash, r.* from {{records}} r) r
 """
+_PLACE = 'lane, key_hash, topic, partition, "offset", timestamp, key, message_id, body'
+_HASHES = "array(select key_hash from r)"
 # A recreated topic starts at offset 0 again, so an offset alone does not tell that a record is stored already.
 _STORED = f"""
 with r as materialized (select {_KEY_HASH} as key_hash, r.* from {{records}} r),
 known as materialized (
-    select topic, partition, "offset", timestamp, key, message_id, md5(body) as body from ferryman.incoming
-    where lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63 and key_hash = any (array(select key_hash from r))
+    select topic, partition, "offset", timestamp, key, message_id, md5(body) as body from (
+        select {_PLACE} from ferryman.to_deserialize
+        union all select {_PLACE} from ferryman.parked
+        union all select {_PLACE} from ferryman.incoming_history
+        union all select {_PLACE} from ferryman.incoming_in_batch m where {history.batches_with_keys(_HASHES)}
+    ) stored
+    where lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63 and key_hash = any ({_HASHES})
         and "offset" between (select min("offset") from r) and (select max("offset") from r)
 )
 select index from r

@@ -8,7 +8,13 @@ import re
 from importlib.resources import files
 
 from ferryman.store.message import COLUMNS
-from ferryman.store.tables import LANES_PER_ENDPOINT, SMALLEST_QUEUED_BATCH, SMALLEST_UNINDEXED_BATCH, STAGES
+from ferryman.store.tables import (
+    BATCH_ROWS,
+    LANES_PER_ENDPOINT,
+    SMALLEST_QUEUED_BATCH,
+    SMALLEST_UNINDEXED_BATCH,
+    STAGES,
+)
 
 _ARRAYS = [name for name in COLUMNS if name != "lane"]
 _BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS]
@@ -36,6 +42,7 @@ _WORDS = {
     "packed": _PACKED,
     "members": _MEMBERS,
     "lazy_members": _LAZY_MEMBERS,
+    "batch_rows": str(BATCH_ROWS),
     "lanes_per_endpoint": str(LANES_PER_ENDPOINT),
     "smallest_unindexed_batch": str(SMALLEST_UNINDEXED_BATCH),
     "smallest_queued_batch": str(SMALLEST_QUEUED_BATCH),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ferryman.store.catalog import Relation, literal, quoted
 from ferryman.store.documents import Tree, values_of
+from ferryman.store.tables import SMALLEST_QUEUED_BATCH
 from ferryman.store.written_rows import refresh_rows, with_virtual_columns
 
 _EVENTS = {
@@ -127,18 +128,18 @@ def _key(path: tuple[Tree, ...]) -> str:
 
 
 def _published(tree: Tree) -> str:
-    """The text of all that a row contributes to its message."""
+    """Return SQL for a record of all that a row contributes to its message."""
     if tree.columns is None:
-        return f"{tree.alias}.*::text"  # row(...) would name each column, and a trigger cannot name a virtual one
+        return f"coalesce({tree.alias}.*)"  # row(...) would name each column, and a trigger cannot name a virtual one
     ordering = [tree.table.column(name.removeprefix("-")) for name in tree.shape.order_by]
     links = [column for branch in tree.branches for column in branch.to]
-    return f"row({', '.join(tree.named([*tree.columns, *ordering, *links]))})::text"
+    return f"row({', '.join(tree.named([*tree.columns, *ordering, *links]))})"
 
 
 def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str | None) -> str:
     """A statement that puts the changed keys in `_keys`, and with `keeps_rows` their rows in `_rows`."""
     tree = path[-1]
-    content = f"{tree.row_json}::text" if capture.keeps_rows else _published(tree)
+    content = f"{tree.row_json if capture.keeps_rows else _published(tree)}::text"
 
     def rows(source: str, values: str) -> str:
         return f"select {values} from {source} as {tree.alias} where {tree.condition}"
@@ -146,25 +147,44 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
     if not capture.keeps_rows and not (old and new):
         distinct = "distinct " if tree.shape.many else ""
         return f"_keys := array({rows(old or new or '', distinct + _key(path))});"
-    # Old and new rows cancel out in one pass. A join between them turns quadratic under a plan cached for one row.
     sides = " union all ".join(
         rows(source, f'{_key(path)} collate "C" as _key, {content} collate "C" as _row, {sign} as _sign')
         for source, sign in ((old, -1), (new, 1))
         if source
     )
-    changed = f"from ({sides}) _sides group by _key, _row having sum(_sign) <> 0"
     if not capture.keeps_rows:
-        # Most updates are of one row and keep its key. Those are settled without setting up two aggregates.
+        # Most updates are of one row and keep its key. Those are settled without setting up a join.
         return f"""_few := array(select array[_key, _row, _sign::text] from ({sides}) _sides limit 3);
             if array_length(_few, 1) = 2 and _few[1][1] = _few[2][1] and _few[1][3] <> _few[2][3] then
                 _keys := case when _few[1][2] <> _few[2][2] then array[_few[1][1]] end;
             else
-                _keys := array(select distinct _key {changed});
+                _keys := array({_changed_keys(path, old or "", new or "")});
             end if;"""
+    # Old and new rows cancel out in one pass. A join by key turns quadratic under a plan cached for one row.
+    changed = f"from ({sides}) _sides group by _key, _row having sum(_sign) <> 0"
     return f"""select array_agg(_key), array_agg(_row) into _keys, _rows from (
             select _key, coalesce(max(_row) filter (where _sign > 0), 'null') as _row
             from (select _key, _row, sum(_sign) as _sign {changed}) _changed group by _key) _last;
             {"" if capture.sink else refresh_rows(tree)}"""
+
+
+def _changed_keys(path: tuple[Tree, ...], old: str, new: str) -> str:
+    """Return a query for the old and new keys of the rows that an update has changed.
+
+    PostgreSQL lists an update's old and new rows in the same order, so each is compared with its counterpart, byte by
+    byte. In any other order this would only register more keys. A full join never becomes a nested loop.
+    """
+    tree = path[-1]
+    before, after = (
+        f"""(select row_number() over () as _n, {_published(tree)} as _row,
+            case when {tree.condition} then {_key(path)} collate "C" end as _key from {side} as {tree.alias})"""
+        for side in (old, new)
+    )
+    return f"""select distinct _key from (
+            select unnest(array[_before._key, nullif(_after._key, _before._key)]) as _key
+            from {before} _before full join {after} _after using (_n)
+            where _before._key is distinct from _after._key or _before._row *<> _after._row
+        ) _pairs where _key is not null"""
 
 
 def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
@@ -252,6 +272,7 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
     names = ", ".join(map(literal, ("*", capture.producer, *capture.former_names)))
     via = literal(part_path(path)) if len(path) > 1 else "null"
     targets = ", ".join(map(literal, ("*", f"broker:{capture.broker}", f"producer:{capture.producer}")))
+    paused = f"exists (select from ferryman.pause where stage = 'register' and target in ({targets}))"
     refusal = literal(f'producer "{capture.producer}" refuses TRUNCATE (on_truncate="refuse"); use DELETE')
     refuse = f"if tg_op = 'TRUNCATE' then raise object_in_use using message = {refusal}; end if;"
     register = f"""insert into ferryman.to_serialize
@@ -261,8 +282,14 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
         from (
             select ferryman.next_number() as _number, unnest(_keys) as _key,
                 {"unnest(_rows)" if capture.keeps_rows else "null"} as _row
-            where not exists (select from ferryman.pause where stage = 'register' and target in ({targets}))
+            where not {paused}
         ) _changes;"""
+    if len(path) == 1 and not capture.keeps_rows:
+        register = f"""if cardinality(_keys) < {SMALLEST_QUEUED_BATCH * capture.lanes} then
+            {register}
+        elsif not {paused} then
+            perform ferryman.queue_keys({capture.endpoint}, {capture.lanes}, _keys);
+        end if;"""
     return f"""#variable_conflict use_column
 declare
     _keys text[];
