@@ -25,11 +25,14 @@ with batches as materialized (
 repeated as materialized (
     select key from (
         select unnest(key) from batches
-        union all (select key from {{queue}} where lane = %(lane)s and position >= %(first)s order by position limit %(window)s)
+        union all (
+            select key from {{queue}} where lane = %(lane)s and position >= %(first)s
+            order by position limit %(window)s)
     ) waiting (key) group by key having count(*) > 1
 )
 select max(first_position), array_agg(first_position) filter (
-    where exists (select from (select unnest(b.key)) member (key) where (member.key in (select key from repeated)) is true))
+    where exists (
+        select from (select unnest(b.key)) member (key) where (member.key in (select key from repeated)) is true))
 from batches b"""
 
 # For each stage: which rows are states, what makes two of them states of one thing, and which of them is kept.

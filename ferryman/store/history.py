@@ -1,7 +1,7 @@
 """Finding and changing finished messages that are stored in batches.
 
-A batch is indexed by the range of its ids and, if it is small, by its keys. The conditions here let a query on the views
-`outgoing_in_batch` and `incoming_in_batch`, called `m`, pass over all the batches that cannot hold a match.
+A batch is indexed by the range of its ids and, if it is small, by its keys. The conditions here let a query on the
+views `outgoing_in_batch` and `incoming_in_batch`, called `m`, pass over all the batches that cannot hold a match.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from ferryman.store.tables import SMALLEST_UNINDEXED_BATCH
 def batches_with_ids(direction: str, ids: str) -> str:
     """Return the condition that a batch's range includes one of `ids`, which is SQL for an array."""
     return f"""m.batch_last_id = any (array(select found.last_id from unnest({ids}) wanted, lateral (
-        select last_id from ferryman.{direction}_batch where int8range(first_id, last_id, '[]') @> wanted offset 0) found))"""
+        select last_id from ferryman.{direction}_batch
+        where int8range(first_id, last_id, '[]') @> wanted offset 0) found))"""
 
 
 def batches_with_keys(hashes: str) -> str:

@@ -235,8 +235,9 @@ def counts_by(chosen: MessageFilter, field: str) -> list[tuple[str | None, int]]
     if not search.places:
         return []
     value = {"status": "status", "endpoint": "e.name", "topic": "coalesce(m.topic, e.topic)", "key": "key"}[field]
+    matches = _matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")
     return own.rows(
-        f"""select {value}, count(*) from ({_matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")}) m
+        f"""select {value}, count(*) from ({matches}) m
         join ferryman.endpoint e on e.id = m.lane / 64 group by 1 order by 2 desc, 1 limit %(limit)s""",
         search.parameters | {"limit": chosen.limit},
     )
