@@ -49,7 +49,7 @@ def source_of(settings: Settings, producer: Producer, endpoint: int, *, check: b
 
 
 def _version(shape: Shape) -> str:
-    return catalog.definition_version(_table_names(shape))
+    return catalog.definition_version(_table_names(shape), migrated=True)
 
 
 def _table_names(shape: Shape) -> list[str]:

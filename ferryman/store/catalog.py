@@ -117,7 +117,7 @@ where relkind in ('r', 'p') and not relispartition and nspname !~ '^(pg_|informa
 
 
 # A change to a catalogue row gives it a new xmin. Built-in types, whose oids are below 16384, never change.
-_DEFINITION = """
+DEFINITION_QUERY = """
 select array(
     select concat(named,
         array(select xmin from pg_attribute where attrelid = named order by attnum),
@@ -137,7 +137,7 @@ select array(
 """
 
 
-def definition_version(names: Iterable[str], link: Link = own) -> str:
+def definition_version(names: Iterable[str], link: Link = own, *, migrated: bool = False) -> str:
     """Return a text that changes whenever one of these tables is created, dropped or altered, or a type in it is.
 
     It costs one small query, so a cache of catalogue facts can be checked before each use. Read it before the
@@ -146,9 +146,11 @@ def definition_version(names: Iterable[str], link: Link = own) -> str:
     Args:
         names: The tables, spelt as for `relation`.
         link: The connection to ask.
+        migrated: The database has Ferryman's schema, whose function spares planning the query each time.
     """
     exact = [spelt for spelt in map(_exact_name, names) if spelt]
-    return str(link.value(_DEFINITION, [exact, [name.lower() for name in exact]]))
+    query = "select ferryman.definition_version(%s::text[], %s::text[])" if migrated else DEFINITION_QUERY
+    return str(link.value(query, [exact, [name.lower() for name in exact]]))
 
 
 def exists(name: str, link: Link = own) -> bool:

@@ -20,7 +20,7 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Derived:
-    """Marks a field of `Message` that is not simply the column of its name. `sql` gives its array from the batch `b`."""
+    """Marks a field of `Message` that is not the column of its name. `sql` gives its array from the batch `b`."""
 
     sql: str
 

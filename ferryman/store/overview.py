@@ -94,8 +94,8 @@ def backlogs() -> list[Backlog]:
             {"stage": stage.name, "status": stage.status, "limit": LANE_COUNT_LIMIT},
         )
     rows += own.rows(
-        """select endpoint, stage, case stage when 'publish' then 'ready' else 'new' end, sum(messages)::bigint, 0, false,
-            min(since)
+        """select endpoint, stage, case stage when 'publish' then 'ready' else 'new' end, sum(messages)::bigint,
+            0, false, min(since)
         from ferryman.lane l, lateral (
             select min(first_position) as first, sum(messages) as messages from ferryman.queued_batch
             where lane = l.id and stage = l.stage

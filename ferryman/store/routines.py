@@ -7,6 +7,7 @@ so that the columns of a message are listed once. In psql, `\\sf ferryman.NAME` 
 import re
 from importlib.resources import files
 
+from ferryman.store.catalog import DEFINITION_QUERY
 from ferryman.store.message import COLUMNS
 from ferryman.store.tables import (
     BATCH_ROWS,
@@ -43,6 +44,7 @@ _WORDS = {
     "members": _MEMBERS,
     "lazy_members": _LAZY_MEMBERS,
     "batch_rows": str(BATCH_ROWS),
+    "definition_query": DEFINITION_QUERY % ("$1", "$2"),
     "lanes_per_endpoint": str(LANES_PER_ENDPOINT),
     "smallest_unindexed_batch": str(SMALLEST_UNINDEXED_BATCH),
     "smallest_queued_batch": str(SMALLEST_QUEUED_BATCH),

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from ferryman import Consumer, FerrymanError, Producer, Table
+import ferryman
+from ferryman import Consumer, FerrymanError, Producer, Table, database
 from ferryman.config.validation import faults
 from ferryman.formats import endpoints as formats
 from ferryman.operations.backfill import start_backfill
@@ -196,3 +197,22 @@ def test_old_reader_gives_up_its_slot(shop):
     worker.run(lambda: load.read(worker))
     assert worker.may_go_on()
     assert OTHER_SETTINGS in findings(shop.settings)
+
+
+def test_renamed_producer_keeps_its_backlog_pause_and_topic_and_answers_to_its_old_name(shop):
+    shop.configure(ITEMS)
+    shop.sql("insert into item values (1, 'a')")
+    shop.sql("insert into ferryman.pause (stage, target, paused_by) values ('publish', 'producer:items', 'me')")
+    shop.configure(replace(ITEMS, name="articles", formerly="items"))
+    with database.atomic():
+        ferryman.enqueue("items", key="2", body="2")
+        with ferryman.suppress("items"):
+            database.execute_sql("insert into item values (3, 'c')")
+    shop.drain()
+    assert shop.sent() == []
+    assert shop.sql("delete from ferryman.pause returning target") == [("producer:articles",)]
+    shop.drain()
+    assert sorted((it.topic, it.type, it.key) for it in shop.broker.sent) == [
+        ("shop.items", "items", b"1"),
+        ("shop.items", "items", b"2"),
+    ]

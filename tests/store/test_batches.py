@@ -225,7 +225,8 @@ def test_topic_ends_equal_to_the_table_whatever_the_sizes_of_the_statements(item
         statement = chance.choice([
             f"update item set n = {step} where {some}",
             f"delete from item where {some}",
-            f"insert into item select id, {step} from generate_series(1, {ROWS}) id where {some} on conflict do nothing",
+            f"insert into item select id, {step} from generate_series(1, {ROWS}) id where {some} "
+            "on conflict do nothing",
         ])  # fmt: skip
         items.sql(statement, on=writers[half])
         if chance.random() < 0.6:

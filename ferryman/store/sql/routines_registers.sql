@@ -229,13 +229,9 @@ begin
         where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
 end $$;
 
--- A text that changes whenever one of these tables, its columns or its indexes is altered or dropped.
--- Any ALTER writes a new version of a catalog row, and so changes its xmin. VACUUM and ANALYZE update in place.
-create or replace function ferryman.table_version(oids oid[]) returns text
-language plpgsql stable set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
+-- `catalog.definition_version` as a function, whose plan is kept. The serialize stage asks it with every batch.
+create or replace function ferryman.definition_version(text[], text[]) returns text
+language plpgsql stable set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 begin
-    return concat_ws(' ',
-        array(select (oid, xmin)::text from pg_class where oid = any (oids) order by oid),
-        array(select xmin::text from pg_attribute where attrelid = any (oids) order by attrelid, attnum),
-        array(select (indexrelid, xmin)::text from pg_index where indrelid = any (oids) order by indexrelid));
+    return ({definition_query});
 end $$;
