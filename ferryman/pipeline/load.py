@@ -13,7 +13,7 @@ from ferryman.pipeline.worker import Worker
 from ferryman.store import inbox
 from ferryman.store.database import DATABASE_ERRORS, database, is_outage
 from ferryman.store.offsets import StoredOffsets
-from ferryman.store.queues import BATCH_BYTES
+from ferryman.store.tables import BATCH_BYTES
 from ferryman.transports.offsets import Progress
 from ferryman.transports.protocol import Prefetching, Reader, Record
 
