@@ -41,6 +41,9 @@ def seen(shop):
 def refuse(shop, table, condition):
     """Stands for any reason that a table may have to refuse a message."""
     shop.sql(f"alter table ferryman.{table} add constraint picky check (({condition}) is not true) not valid")
+    if table.endswith("_history"):
+        # The condition is on a message, so batches are refused outright, and each message is tried as a row.
+        shop.sql(f"alter table ferryman.{table.replace('history', 'batch')} add constraint picky check (false)")
 
 
 def enqueue(*messages):
@@ -139,7 +142,9 @@ def test_message_that_fails_the_commit_fails_alone(shop):
     inbox(shop)
     shop.sql("""create function object() returns trigger language plpgsql as $$ begin raise 'not this one'; end $$;
         create constraint trigger late after insert on ferryman.incoming_history initially deferred
-        for each row when (new.body = 'b') execute function object()""")
+        for each row when (new.body = 'b') execute function object();
+        create constraint trigger late after insert on ferryman.incoming_batch initially deferred
+        for each row when ('b' = any (new.body)) execute function object()""")
     shop.feed("inbox", "a", "b", "c")
     shop.drain()
     assert shop.statuses("incoming") == [PROCESSED, FAILED, PROCESSED]
@@ -152,7 +157,7 @@ def test_message_that_cannot_be_claimed_fails_alone(shop):
     shop.sql("update ferryman.to_deserialize set timestamp = '12000-01-01' where body = 'b'")
     shop.drain()
     assert shop.statuses("incoming") == [PROCESSED, FAILED, PROCESSED]
-    assert "12000" in errors(shop, "incoming")[0]
+    assert "datetime" in errors(shop, "incoming")[0]
 
 
 @pytest.mark.parametrize("direction", ["incoming", "outgoing"])
@@ -165,7 +170,8 @@ def test_fault_that_every_message_meets_fails_none_and_is_a_finding(shop, direct
     shop.drain()
     assert set(shop.statuses(direction)) <= {"new", "ready"}
     assert "picky" in findings(shop)
-    shop.sql(f"alter table ferryman.{direction}_history drop constraint picky")
+    for table in ("history", "batch"):
+        shop.sql(f"alter table ferryman.{direction}_{table} drop constraint picky")
     shop.drain_until(lambda: shop.statuses() + shop.statuses("incoming") == ["sent"] * 2 + [PROCESSED] * 2)
 
 
@@ -173,7 +179,7 @@ def test_bug_that_stops_a_lane_is_a_finding(shop, monkeypatch):
     shop.sql("create table item (id int primary key)")
     shop.configure(Producer("items", source=Table("item")))
     shop.sql("insert into item values (1)")
-    monkeypatch.setattr(outbox, "serialize_in_place", lambda *_: {}["surprise"])
+    monkeypatch.setattr(outbox, "serialize_keys", lambda *_: {}["surprise"])
     shop.drain()
     assert shop.statuses() == ["new"]
     assert "cannot serialize: KeyError: 'surprise'" in findings(shop)

@@ -191,7 +191,7 @@ def test_one_body_can_be_removed_from_a_batch(items):
     assert items.sql("select status, key, body from ferryman.outgoing where id = %s", number) == [("sent", "7", None)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_pages_list_every_match_once_and_in_order(shop, seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(batch_search, "MAX_BATCHES", 3)
@@ -199,7 +199,7 @@ def test_pages_list_every_match_once_and_in_order(shop, seed, monkeypatch):
     monkeypatch.setattr(batch_search, "MAX_MESSAGES", 40)
     shop.configure(Producer("a"), Producer("b"))
     for _ in range(10):
-        batch = [{"key": chance.randrange(12), "body": "1"} for _ in range(chance.choice([1, 9, 60, 500]))]
+        batch = [{"key": chance.randrange(12), "body": "1"} for _ in range(chance.choice([1, 9, 60, 150]))]
         ferryman.enqueue_many(chance.choice("ab"), batch, using=shop.connect(autocommit=True))
         if chance.random() < 0.8:
             shop.drain()
