@@ -39,6 +39,8 @@ def pass_time(shop, period):
     for table, columns in {
         "outgoing_history": "finished_at",
         "incoming_history": "finished_at",
+        "outgoing_batch": "finished_at",
+        "incoming_batch": "finished_at",
         "job_history": "finished_at",
         "job": "due_at started_at",
         "tally": "minute",
@@ -100,7 +102,8 @@ def test_a_failed_message_is_discarded_only_when_asked(shop):
 def without_partitions(shop):
     for partition in partitions.of("outgoing_sent"):
         partitions.drop(partition)
-    send(shop, "a", "b")
+    send(shop, "a")
+    send(shop, "b")
     assert shop.sql("select count(*) from ferryman.outgoing_sent_default") == [(2,)]
 
 

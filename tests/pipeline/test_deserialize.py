@@ -310,7 +310,7 @@ def test_repeats_leave_in_one_statement_and_each_names_its_original(shop):
     shop.drain()
     shop.feed("inbox", *reversed(messages))
     shop.drain()
-    originals = shop.sql("select id from ferryman.incoming_processed order by id desc")
+    originals = shop.sql("select id from ferryman.incoming where status = 'processed' order by id desc")
     repeats = shop.sql(
         "select journal -> 0 ->> 'detail', xmin::text, cmin::text from ferryman.incoming_duplicate order by id"
     )
@@ -328,5 +328,5 @@ def test_lane_under_suspicion_keeps_its_turn_and_suspects_no_more_than_a_batch(s
         from ferryman.endpoint e where e.id = l.endpoint and e.name = 'inbox'""")
     shop.drain()
     assert seen(shop)[:61] == ["suspect"] * 60 + ["busy"]
-    transactions = "select count(distinct finished_at) from ferryman.incoming_processed where body = 'suspect'"
+    transactions = "select count(distinct finished_at) from ferryman.incoming where body = 'suspect'"
     assert shop.sql(transactions) == [(60 + 1,)]
