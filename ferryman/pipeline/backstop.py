@@ -52,7 +52,7 @@ class BatchRun:
         """Claim the lane's next messages, as `queues.claim` does, within this run's limit."""
         self.asked = min(rows, self.limit or rows)
         batch = queues.claim(lease, fields, self.asked, as_stored=as_stored and self.limit is None)
-        self.positions = [row.position for row in batch.rows]
+        self.positions = batch.messages.positions
         return batch
 
 
@@ -159,7 +159,7 @@ class Backstop:
             self._take_lane()
         positions = run.positions
         if positions is None:
-            positions = [row.position for row in queues.claim(self._lease, Selection(), run.asked).rows]
+            positions = queues.claim(self._lease, Selection(), run.asked).messages.positions
         if not positions:
             raise error
         return _Failure(error, positions, lost_connection)

@@ -57,9 +57,10 @@ def fold(batch: Batch, run: BatchRun) -> None:
     lease = batch.lease
     # A narrowed batch touches no other message, or it could be blamed for another's fault.
     backlog = batch.full and batch.last > lease.folded_to and run.limit is None
-    if backlog or len({row.key for row in batch.rows}) < len(batch.rows):
+    keys, positions = batch.messages.column("key") or (), batch.messages.positions
+    if backlog or len(set(keys)) < len(keys):
         with lease.transaction():
-            batch.drop(_fold(lease, batch.rows[0].position, None if backlog else batch.last))
+            batch.drop(_fold(lease, min(positions[0], batch.last), None if backlog else positions[-1]))
 
 
 def _fold(lease: Lease, first: int, last: int | None = None) -> set[int]:

@@ -100,7 +100,7 @@ def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None
 def set_aside(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> None:
     """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it."""
     lease = batch.lease
-    if not lease.has_parked or not batch.rows:
+    if not lease.has_parked or not batch.messages:
         return
     parked = parking.with_keys(lease, {row.key for row in batch.rows if row.key is not None})
     held: list[int] = []

@@ -1,16 +1,16 @@
 """The publish stage: hand ready bodies to the broker, and record its word on each."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ferryman import logs
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import Outage, storable
-from ferryman.messages import unpack_headers
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.backstop import BatchRun, StageCode
+from ferryman.pipeline.envelopes import envelopes_of, wire_key
 from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, outbox, queues, receipts
 from ferryman.store.database import DATABASE_ERRORS, database
@@ -21,7 +21,7 @@ from ferryman.store.parking import Parked
 from ferryman.store.queues import Batch
 from ferryman.store.receipts import Receipt
 from ferryman.store.tables import BATCH_ROWS, MAX_ATTEMPTS, PUBLISH
-from ferryman.transports.protocol import Broker, Envelope, Sender
+from ferryman.transports.protocol import Broker, Sender
 
 _senders: dict[tuple[str, Broker], Sender] = {}
 _senders_lock = threading.Lock()
@@ -49,31 +49,30 @@ class Publisher:
         _settle_doubts(lease, topic)
         # A stored batch goes out as it is, unless some of its messages may have to be held back or dropped.
         batch = run.claim(lease, _FIELDS, BATCH_ROWS, as_stored=not (lease.has_parked or producer.skip_unchanged))
-        found = bool(batch.rows)
+        found = bool(batch.messages)
         if producer.latest:
             dedupe.fold(batch, run)
             _drop_overtaken(batch, topic)
         lanes.set_aside(batch, _relate)
         bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
-        rows = batch.rows
-        if not rows:
+        if not batch.messages:
             batch.advance()
             lease.release()
             return found
 
-        refused, unsent, outage = _send(worker, lease, rows, run)
+        refused, unsent, outage = _send(worker, batch, run)
         if not worker.holds_lease():
-            _repair(worker, lease, rows, topic)
+            _repair(worker, lease, batch.rows, topic)
         with lease.transaction(release=True):
             _record(batch, run.confirmed, refused, topic, settings.interval)
             receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
             if producer.pause_after:
-                answered = [row.position for row in rows if row.position in run.confirmed or row.position in refused]
+                answered = [it for it in batch.messages.positions if it in run.confirmed or it in refused]
                 lanes.count_failures(lease, producer, [position in refused for position in answered], own)
             if unsent and producer.latest:
                 doubts.note(lease, unsent)
             batch.advance(left=unsent)
-        if refused and any((row.attempts or 0) + 1 < MAX_ATTEMPTS for row in rows if row.position in refused):
+        if refused and any((row.attempts or 0) + 1 < MAX_ATTEMPTS for row in batch.rows if row.position in refused):
             self.to_retry = True
             # A worker that is narrowing a batch stays, or what the broker has confirmed would be sent again.
             if run.limit is None:
@@ -90,24 +89,21 @@ def _check(worker: Worker, lease: Lease) -> None:
         queues.mark_sent(lease, [position], "", [-1], [-1])
 
 
-def _send(
-    worker: Worker, lease: Lease, rows: Sequence[Message], run: BatchRun
-) -> tuple[dict[int, str], list[int], str | None]:
-    """Send the rows that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
+def _send(worker: Worker, batch: Batch, run: BatchRun) -> tuple[dict[int, str], list[int], str | None]:
+    """Send the messages that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
 
     Returns the refusals by position, the positions that were not sent, and the outage if there was one.
     """
-    if not (rows := [row for row in rows if row.position not in run.confirmed]):
+    if not (messages := batch.messages.without(run.confirmed) if run.confirmed else batch.messages):
         return {}, [], None
-    settings, producer = worker.settings, worker.settings.producer(lease.name)
-    envelopes = _envelopes(rows, producer, settings.topic_of(producer), lease.sequence)
+    settings, producer, positions = worker.settings, worker.settings.producer(batch.lease.name), messages.positions
+    envelopes = envelopes_of(messages, producer, settings.topic_of(producer), batch.lease.sequence)
     report = sender(settings, producer).send(envelopes, worker.may_go_on)
-    places = zip(report.partitions, report.offsets, strict=True)
-    run.confirmed.update(zip([row.position for row in rows], places, strict=True))
+    run.confirmed.update(zip(positions, zip(report.partitions, report.offsets, strict=True), strict=True))
     for index in (*report.refused, *report.unsent):
-        run.confirmed.pop(rows[index].position, None)
-    refused = {rows[index].position: error for index, error in report.refused.items()}
-    return refused, sorted(rows[index].position for index in report.unsent), report.outage
+        run.confirmed.pop(positions[index], None)
+    refused = {positions[index]: error for index, error in report.refused.items()}
+    return refused, sorted(positions[index] for index in report.unsent), report.outage
 
 
 def sender(settings: Settings, producer: Producer) -> Sender:
@@ -142,6 +138,8 @@ def _settle_doubts(lease: Lease, topic: str) -> None:
 
 def _drop_overtaken(batch: Batch, topic: str) -> None:
     """A requeued state must not follow a newer one."""
+    if not batch.messages.column("requeued"):
+        return
     requeued = [row.position for row in batch.rows if row.requeued and row.state]
     if requeued and (stale := outbox.overtaken(batch.lease, requeued, topic)):
         with batch.lease.transaction():
@@ -152,9 +150,9 @@ def _drop_overtaken(batch: Batch, topic: str) -> None:
 def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
     """Returns, for each key that is still to be sent, its last position and the receipt for that body."""
     subjects = {
-        row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, _wire_key(row))
+        row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, wire_key(row.key, row.raw_key))
         for row in batch.rows
-        if _wire_key(row) is not None
+        if wire_key(row.key, row.raw_key) is not None
     }
     previous = receipts.read(subjects.values())
     unchanged, bodies = {}, {}
@@ -173,54 +171,26 @@ def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
     return bodies
 
 
-def _wire_key(row: Message) -> bytes | None:
-    if row.raw_key is not None:
-        return row.raw_key
-    return None if row.key is None else row.key.encode()
-
-
-def _envelopes(rows: Sequence[Message], producer: Producer, topic: str, sequence: int) -> list[Envelope]:
-    type_, content_type = producer.message_type, producer.content_type
-    return [
-        Envelope(
-            row.topic or topic,
-            _wire_key(row),
-            row.body,
-            row.wire_id,
-            sequence + index,
-            row.wire_time,
-            row.type or type_,
-            content_type if content_type and not row.content_type else row.content_type,
-            # Under a key of the serializer's own, states of different rows may meet.
-            row.state is True and row.raw_key is None,
-            unpack_headers(row.headers) if row.headers else (),
-            row.reply_to,
-            row.correlation_id,
-            None if row.state or row.key is None else f"{row.topic} {row.key}",
-            producer.name,
-            row.topic is None,
-        )
-        for index, row in enumerate(rows)
-    ]
-
-
 def _record(
     batch: Batch, confirmed: Mapping[int, tuple[int, int]], refused: Mapping[int, str], topic: str, interval: float
 ) -> None:
     """Move the confirmed messages to the history, and park those that the broker refused."""
-    lease, rows = batch.lease, batch.rows
-    sent = [row for row in rows if row.position in confirmed]
-    positions = [row.position for row in sent]
-    partitions, offsets = zip(*map(confirmed.__getitem__, positions), strict=True) if sent else ((), ())
-    if not (0 < batch.stored == len(sent) and queues.mark_batch_sent(batch, topic, partitions, offsets)):
+    lease, messages = batch.lease, batch.messages
+    positions = list(filter(confirmed.__contains__, messages.positions))
+    partitions, offsets = zip(*map(confirmed.__getitem__, positions), strict=True) if positions else ((), ())
+    if not (0 < batch.stored == len(positions) and queues.mark_batch_sent(batch, topic, partitions, offsets)):
         if batch.stored:
             queues.unpack(lease, [batch.last])
         queues.mark_sent(lease, positions, topic, partitions, offsets)
     queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
-    logs.finished("producer", lease.name, "sent", ((row.id, row.key) for row in sent))
-    for row in rows if refused else ():
+    logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, confirmed))
+    for row in batch.rows if refused else ():
         if row.position in refused:
             lanes.log_failure(lease, "send_failed", row.id, row.key, refused[row.position])
+
+
+def _ids_and_keys(batch: Batch, positions: Container[int]) -> Iterator[tuple[int, str | None]]:
+    yield from ((row.id, row.key) for row in batch.rows if row.position in positions)
 
 
 def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -> None:

@@ -18,7 +18,8 @@ class Snapshot:
     unseen_from: int
     """No transaction from this one on had ended."""
     begun_before: int
-    """Every transaction that had taken a position has a lower xid than this."""
+    """Every transaction that had taken a position has a lower xid than this. It is the reader's own xid, so the reader
+    must not have written anything before it took the snapshot."""
 
     @classmethod
     def parse(cls, text: str) -> "Snapshot":

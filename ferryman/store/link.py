@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from inspect import iscoroutinefunction
+from io import BytesIO
 from operator import methodcaller
 from typing import Any
 
@@ -15,6 +16,7 @@ import psycopg2.extensions
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
 from ferryman.errors import FerrymanError
+from ferryman.store.binary import only_row
 from ferryman.store.database import Database, database, lease_database
 from ferryman.store.session import Session, session_of
 
@@ -47,6 +49,13 @@ class Link:
         with self.cursor(self.driver()) as cursor:
             cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return int(cursor.rowcount)
+
+    def binary_row(self, query: str, parameters: Parameters, first: str = "") -> list[bytes | None]:
+        """Return a query's only row in binary form, or an empty list. The statements `first` run before it."""
+        with self.cursor(self.driver()) as cursor:
+            sql = self._prepared(cursor.connection, f"{first} copy ({query}) to stdout (format binary)")
+            cursor.copy_expert(cursor.mogrify(sql, parameters), output := BytesIO())
+        return only_row(output.getvalue())
 
     def _prepared(self, connection: Any, sql: str) -> str:
         return with_settings(connection, sql) if self.sets_up else sql

@@ -1,13 +1,16 @@
 """The message: the columns that every table of messages has, and the object that the stages work on."""
 
-import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import repeat
+from functools import cached_property
+from itertools import compress, repeat
+from types import GenericAlias
 from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
+
+from ferryman.store.binary import split_values
 
 COLUMNS = (
     *("id", "position", "lane", "key_hash", "registered_at", "key", "origin", "via", "data", "ready_at", "body"),
@@ -23,6 +26,7 @@ class Derived:
     """Marks a field of `Message` that is not the column of its name. `sql` gives its array from the batch `b`."""
 
     sql: str
+    is_json: bool = False
 
 
 def _for_each(expression: str, *columns: str) -> Derived:
@@ -69,9 +73,7 @@ class Message(msgspec.Struct, gc=False):
     part_path: Annotated[str | None, _for_each("nullif(via, '')", "via")] = None
     """The child table, if `key` is the child row's and the document is still to be found."""
     wire_id: Annotated[str, _for_each("ferryman.wire_id(id, ready_at)", "ready_at")] = ""
-    wire_time: Annotated[
-        str, _for_each("replace((registered_at at time zone 'UTC')::text, ' ', 'T') || 'Z'", "registered_at")
-    ] = ""
+    wire_time: Annotated[str, Derived("replace(to_json(b.registered_at)::text, '+00:00', 'Z')", is_json=True)] = ""
     """When it was registered, in RFC 3339."""
 
     # Incoming messages.
@@ -93,56 +95,71 @@ class Message(msgspec.Struct, gc=False):
 
 _TYPES = get_type_hints(Message)
 _DERIVED = {
-    name: get_args(hint)[1].sql
+    name: get_args(hint)[1]
     for name, hint in get_type_hints(Message, include_extras=True).items()
     if isinstance((get_args(hint) or (None,))[-1], Derived)
 }
 _DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Message)}
-_LENGTH = struct.Struct("!i").unpack_from
 _ARRAY_HEADER_BYTES = 20
 
 
+class Messages:
+    """Messages in order, kept column by column. A stage that needs no object for each message is spared making them.
+
+    Args:
+        columns: By the name of a field of `Message`, its values. A field that is missing has its default throughout.
+    """
+
+    def __init__(self, columns: Mapping[str, list[Any]]) -> None:
+        self._columns = columns
+        self.positions: list[int] = columns.get("position", [])
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def column(self, name: str) -> list[Any] | None:
+        """Return a field's values, or None if no message has one."""
+        return self._columns.get(name)
+
+    @cached_property
+    def rows(self) -> list[Message]:
+        used = 1 + max(map(list(_DEFAULTS).index, self._columns), default=-1)
+        fields = [self._columns.get(name) or repeat(default) for name, default in _DEFAULTS.items()]
+        return list(map(Message, *fields[:used])) if self.positions else []
+
+    def without(self, positions: Collection[int]) -> "Messages":
+        """Return the other messages. Those that have been made as objects stay the same objects."""
+        kept = [position not in positions for position in self.positions]
+        rest = Messages({name: list(compress(values, kept)) for name, values in self._columns.items()})
+        if "rows" in vars(self):
+            rest.rows = list(compress(self.rows, kept))
+        return rest
+
+
 class Selection:
-    """The fields that a stage reads. They travel column by column, which costs far less than a result row each.
+    """The fields that a stage reads. Each travels as one array, which costs far less than a result row a message.
 
     Args:
         names: Fields of `Message`. `position` and `id` are always included.
     """
 
     def __init__(self, *names: str) -> None:
-        self._names = ("position", "id", *names)
-        self._decoders: list[Callable[[Any], list[Any]]] = []
+        self._decoders: dict[str, Callable[[bytes], list[Any]]] = {}
         columns = []
-        for name in self._names:
-            array = _DERIVED.get(name, f'b."{name}"')
-            binary = bytes in get_args(_TYPES[name])
-            columns.append(f"array_send({array})" if binary else f"to_json({array})::text")
-            self._decoders.append(_split_bytes if binary else msgspec.json.Decoder(list[_TYPES[name]]).decode)  # type: ignore[valid-type]
+        for name in ("position", "id", *names):
+            array, kind = _DERIVED.get(name, Derived(f'b."{name}"')), _TYPES[name]
+            binary = bytes in get_args(kind)
+            columns.append(array.sql if binary or array.is_json else f"to_json({array.sql})")
+            self._decoders[name] = _split_bytes if binary else msgspec.json.Decoder(GenericAlias(list, kind)).decode
         self.sql = ", ".join(columns)
         """The select list, over a batch called `b`."""
-        self._width = 1 + max(map(list(_DEFAULTS).index, self._names))
 
-    def messages(self, columns: Sequence[Any]) -> list[Message]:
-        """Make the messages from the values that `sql` selected."""
-        found = {
-            name: decode(column)
-            for name, decode, column in zip(self._names, self._decoders, columns, strict=True)
-            if column is not None
-        }
-        fields = [found.get(name) or repeat(default) for name, default in _DEFAULTS.items()]
-        return list(map(Message, *fields[: self._width]))
+    def read(self, values: Sequence[bytes | None]) -> Messages:
+        """Make the messages from the values that `sql` selected, as `Link.binary_row` returns them."""
+        decoded = zip(self._decoders.items(), values, strict=True)
+        return Messages({name: decode(value) for (name, decode), value in decoded if value is not None})
 
 
-def _split_bytes(array: memoryview) -> list[bytes | None]:
-    """Read a `bytea[]` in PostgreSQL's binary form, where each element follows its length and a null has length -1."""
-    data, at = bytes(array), _ARRAY_HEADER_BYTES
-    elements: list[bytes | None] = []
-    while at < len(data):
-        (length,) = _LENGTH(data, at)
-        at += 4
-        if length < 0:
-            elements.append(None)
-        else:
-            elements.append(data[at : at + length])
-            at += length
-    return elements
+def _split_bytes(array: bytes) -> list[bytes | None]:
+    """Read a `bytea[]` in PostgreSQL's binary form."""
+    return split_values(array, _ARRAY_HEADER_BYTES, len(array))

@@ -12,7 +12,7 @@ from ferryman.store.cursor import Snapshot
 from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.leases import Lease
 from ferryman.store.link import Link, own
-from ferryman.store.message import COLUMNS
+from ferryman.store.message import COLUMNS, Messages
 from ferryman.store.queues import CHOSEN, Batch, chosen
 from ferryman.store.receipts import digest
 from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, LANES_PER_ENDPOINT, insert_from
@@ -64,9 +64,9 @@ class Head(NamedTuple):
 
 
 def serialize_keys(lease: Lease, tree: Tree, max_body: int, *, folded: bool = False) -> Head:
-    """Serialize the head of a lane in one statement, if it holds nothing but changed keys. Call it in a transaction.
+    """Serialize the head of a lane in one statement, if it holds nothing but changed keys.
 
-    With `folded`, it does not ask for superseded changes to be dropped first.
+    It must be the first write of a transaction: see `Snapshot`. With `folded`, it does not ask for superseded changes to be dropped first.
     """
     reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
     ((outcome, first, last, full, snapshot),) = own.rows(
@@ -77,7 +77,9 @@ def serialize_keys(lease: Lease, tree: Tree, max_body: int, *, folded: bool = Fa
         | lease.cursor_parameters
         | {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading},
     )
-    return Head(outcome, first, Batch(lease, [], last or 0, bool(full), snapshot and Snapshot.parse(snapshot)))
+    return Head(
+        outcome, first, Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot))
+    )
 
 
 def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:

@@ -13,13 +13,16 @@ from ferryman.store.cursor import Snapshot
 from ferryman.store.encoding import for_database
 from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import Link, own
-from ferryman.store.message import Message, Selection
-from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, insert_from
+from ferryman.store.message import Message, Messages, Selection
+from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, PUBLISH, insert_from
 
-_CLAIM = """select c.is_stored, c.is_full, c.next_batch, c.snapshot, {fields}
+_CLAIM = """select json_build_array(c.is_stored, c.is_full, c.next_batch, c.snapshot), {fields}
 from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
     lateral (select (c.b).*) b
 where c.snapshot is not null"""
+# If a crash of the server undoes this, the same messages are rows again, so it need not wait for the disk.
+_PACK_HEAD = """set local synchronous_commit = off;
+select ferryman.pack_bodies(%(lane)s, %(token)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s);"""
 _UNPACK_HEAD = """select ferryman.unpack_{stage}(%(lane)s, array(
     select first_position from (
         select first_position, sum(messages) over (order by first_position) - messages as before
@@ -38,7 +41,7 @@ class Batch:
     """The messages that a worker has claimed from its lane."""
 
     lease: Lease
-    rows: list[Message]
+    messages: Messages
     """In order. A stage takes out those that it has dealt with beforehand."""
     last: int
     """The position up to which the claim has read the queue."""
@@ -48,8 +51,13 @@ class Batch:
     stored: int = 0
     """If the queue holds these messages as one row, at position `last`: how many they are. Otherwise 0."""
 
+    @property
+    def rows(self) -> list[Message]:
+        return self.messages.rows
+
     def drop(self, positions: Collection[int]) -> None:
-        self.rows = [row for row in self.rows if row.position not in positions]
+        if positions:
+            self.messages = self.messages.without(positions)
 
     def advance(self, left: Collection[int] = ()) -> None:
         """Move the lease's cursor past the batch, but for the positions that are `left` in the queue."""
@@ -60,7 +68,7 @@ class Batch:
             lease.cursor = lease.cursor.after_read(self.snapshot, self.last, reached_end=not self.full)
         if left:
             lease.cursor = lease.cursor.back_to(min(left) - 1)
-        lease.suspects = max(lease.suspects - max(len(self.rows), 1), 0) if self.full else 0
+        lease.suspects = max(lease.suspects - max(len(self.messages), 1), 0) if self.full else 0
         if lease.suspect is not None and lease.suspect <= lease.cursor.position:
             lease.suspect, lease.suspect_runs, lease.verdict = None, 0, None
 
@@ -73,19 +81,20 @@ def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False
     """
     unpacked = False
     while True:
-        found = own.rows(
+        found = own.binary_row(
             _CLAIM.format(fields=fields.sql, stage=lease.stage.name),
             lease.parameters | lease.cursor_parameters | {"rows": rows, "bytes": BATCH_BYTES},
+            _PACK_HEAD if as_stored and not unpacked and lease.stage is PUBLISH else "",
         )
         if not found:
-            return Batch(lease, [], 0, False, None)
-        is_stored, full, next_batch, snapshot, *columns = found[0]
-        messages = fields.messages(columns)
+            return Batch(lease, Messages({}), 0, False, None)
+        is_stored, full, next_batch, snapshot = msgspec.json.decode(found[0] or b"")
+        messages = fields.read(found[1:])
         if is_stored and as_stored and len(messages) <= rows:
             return Batch(lease, messages, next_batch, full, Snapshot.parse(snapshot), len(messages))
         # Rows are read only up to the next batch. Unpacking it lets a short claim grow.
         if not is_stored and (next_batch is None or as_stored or unpacked or len(messages) == rows):
-            return Batch(lease, messages, messages[-1].position, full, Snapshot.parse(snapshot))
+            return Batch(lease, messages, messages.positions[-1], full, Snapshot.parse(snapshot))
         with lease.transaction():
             unpack_head(lease, next_batch, rows)
         unpacked = True

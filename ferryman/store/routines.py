@@ -10,6 +10,7 @@ from importlib.resources import files
 from ferryman.store.catalog import DEFINITION_QUERY
 from ferryman.store.message import COLUMNS
 from ferryman.store.tables import (
+    BATCH_BYTES,
     BATCH_ROWS,
     LANES_PER_ENDPOINT,
     SMALLEST_QUEUED_BATCH,
@@ -45,6 +46,7 @@ _WORDS = {
     "lazy_members": _LAZY_MEMBERS,
     "batch_rows": str(BATCH_ROWS),
     "definition_query": DEFINITION_QUERY % ("$1", "$2"),
+    "batch_bytes": str(BATCH_BYTES),
     "lanes_per_endpoint": str(LANES_PER_ENDPOINT),
     "smallest_unindexed_batch": str(SMALLEST_UNINDEXED_BATCH),
     "smallest_queued_batch": str(SMALLEST_QUEUED_BATCH),

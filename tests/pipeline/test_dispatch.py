@@ -7,8 +7,11 @@ def test_dispatch_finds_the_waiting_messages_without_touching_the_finished_ones(
     shop.configure(Producer("products", source=Table("product")), Consumer("inbox", topics=["in"], handler=print))
     shop.sql("insert into product values (1)")
     shop.feed("inbox", "a")
-    shop.sql("lock table ferryman.outgoing_history, ferryman.incoming_history, ferryman.outgoing_batch, "
-        "ferryman.incoming_batch", on=shop.connect())
+    shop.sql(
+        "lock table ferryman.outgoing_history, ferryman.incoming_history, ferryman.outgoing_batch, "
+        "ferryman.incoming_batch",
+        on=shop.connect(),
+    )
     with database.borrowed(), database.atomic():
         database.execute_sql("set local lock_timeout = '1s'")
         assert "serialize" in workers_wanted(shop.settings, "outgoing")

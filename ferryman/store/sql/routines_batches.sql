@@ -110,6 +110,67 @@ begin
     from unnest(ids) i;
 end $$;
 
+-- Puts ready bodies, which are in order, into the publisher's queue as batches of bounded size.
+create or replace function ferryman.queue_messages(ready ferryman.message[]) returns void
+language plpgsql set jit = off as $$
+begin
+    with numbered as materialized (
+        select r.*, (row_number() over in_lane - 1) / {batch_rows} as by_rows,
+            sum(octet_length(r.body) + coalesce(octet_length(r.headers), 0)) over in_lane / {batch_bytes} as by_bytes
+        from unnest(ready) r window in_lane as (partition by r.lane order by r.position)
+    )
+    insert into ferryman.queued_batch
+    select 'publish', b.* from (select distinct lane, by_rows, by_bytes from numbered) part, lateral (
+        select {packed} from numbered m where (m.lane, m.by_rows, m.by_bytes) = (part.lane, part.by_rows, part.by_bytes)) b;
+end $$;
+
+-- Makes one stored batch of the ready bodies at the head of a lane, if they are many and have nothing but a key.
+-- The batch is then read, sent and moved to the history as a whole, which costs half as much as doing so row by row.
+-- It is one statement, so that a transaction which commits meanwhile is left out entirely.
+create or replace function ferryman.pack_bodies(
+    lane integer, token text, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer
+) returns void language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+begin
+    perform from ferryman.to_publish q where q.lane = lane and q.position > cursor
+    order by q.position offset {smallest_queued_batch} - 1 limit 1;
+    if not found then
+        return;
+    end if;
+    with start as materialized (select ferryman.read_after(cursor, watched, floors) as position),
+    packed as materialized (
+        select count(*)::integer as messages, min(m.id) as first_id, max(m.id) as last_id,
+            array_agg(m.ctid) as row_ids, array_agg(m.id) as ids, array_agg(m.position) as positions,
+            array_agg(m.key_hash) as hashes, array_agg(m.registered_at) as times, array_agg(m.key) as keys,
+            array_agg(m.ready_at) as ready_times, array_agg(m.state) as states,
+            array_agg(m.body) filter (where m.is_plain) as bodies, bool_and(m.is_plain) as all_plain
+        from (
+            select q.ctid, q.id, q.position, q.key_hash, q.registered_at, q.key, q.ready_at, q.state, q.body,
+                coalesce(octet_length(q.body), 0) <= max_bytes / max_rows
+                and num_nonnulls(q.origin, q.via, q.data, q.content_type, q.topic, q.raw_key, q.headers, q.type, q.reply_to,
+                    q.correlation_id, q.requeued, q.attempts, q.journal) = 0 as is_plain
+            from ferryman.to_publish q
+            where q.lane = lane and q.position > (select position from start) and q.position < coalesce((
+                select min(b.first_position) from ferryman.queued_batch b
+                where b.lane = lane and b.stage = 'publish' and b.first_position > (select position from start)
+            ), 9223372036854775807)
+            order by q.position limit max_rows
+        ) m
+    ),
+    stored as (
+        insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
+            id, position, key_hash, registered_at, key, ready_at, state, body)
+        select 'publish', lane, p.messages, p.first_id, p.last_id, p.positions[1], p.positions[p.messages],
+            p.ids, p.positions, p.hashes, p.times, p.keys, p.ready_times, p.states, p.bodies
+        from packed p
+        where case when p.all_plain and p.messages >= {smallest_queued_batch} then exists (
+            select from ferryman.lane l where l.stage = 'publish' and l.id = lane and l.holder = token for share) end
+        returning 1
+    )
+    delete from ferryman.to_publish q where q.ctid = any (array(select unnest(p.row_ids) from packed p, stored));
+end $$;
+
 -- Serializes the head of a lane in one call, if it holds nothing but changed keys: it reads their rows, queues the
 -- bodies for the publisher, and removes the keys. `reading` is the query that gives a body for each of the keys $1.
 --
@@ -269,7 +330,7 @@ begin
     if not found then
         return 0;
     end if;
-    b.topic := array_fill(topic, array[b.messages]);
+    b.topic := coalesce(array_replace(b.topic, null, topic), array_fill(topic, array[b.messages]));
     b.partition := ferryman.null_if_unused(array_replace(partitions, -1, null));
     b."offset" := ferryman.null_if_unused(array_replace(offsets, -1, null));
     b.last_tried_at := array_fill(now(), array[b.messages]);

@@ -12,6 +12,8 @@ declare
     e ferryman.endpoint;
     m ferryman.message;
     accepted ferryman.message[] := '{}';
+    ready ferryman.message[] := '{}';
+    as_batches boolean := false;
     deleted boolean;
     size bigint;
 begin
@@ -61,6 +63,10 @@ begin
         accepted := array_append(accepted, m);
     end loop;
 
+    -- Many ready bodies are queued as batches. A message that can be looked up by its correlation id needs a row.
+    if cardinality(accepted) >= {smallest_queued_batch} * e.lanes then
+        as_batches := not exists (select from unnest(accepted) a where a.body is null or a.correlation_id is not null);
+    end if;
     foreach m in array accepted loop
         id := null;
         if m.lane is not null then
@@ -84,12 +90,19 @@ begin
             else
                 m.id := ferryman.next_number();
                 m.position := m.id;
-                insert into ferryman.to_publish select (m).*;
+                if as_batches then
+                    ready := array_append(ready, m);
+                else
+                    insert into ferryman.to_publish select (m).*;
+                end if;
             end if;
             id := m.id;
         end if;
         return next;
     end loop;
+    if as_batches then
+        perform ferryman.queue_messages(ready);
+    end if;
 end $$;
 
 -- Using the schema, as a reader of the registers must, is no right to send.
