@@ -66,7 +66,8 @@ class Head(NamedTuple):
 def serialize_keys(lease: Lease, tree: Tree, max_body: int, *, folded: bool = False) -> Head:
     """Serialize the head of a lane in one statement, if it holds nothing but changed keys.
 
-    It must be the first write of a transaction: see `Snapshot`. With `folded`, it does not ask for superseded changes to be dropped first.
+    It must be the first write of a transaction: see `Snapshot`.
+    With `folded`, it does not ask for superseded changes to be dropped first.
     """
     reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
     ((outcome, first, last, full, snapshot),) = own.rows(
