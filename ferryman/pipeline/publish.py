@@ -178,9 +178,10 @@ def _record(
     lease, messages = batch.lease, batch.messages
     positions = list(filter(confirmed.__contains__, messages.positions))
     partitions, offsets = zip(*map(confirmed.__getitem__, positions), strict=True) if positions else ((), ())
-    if not (0 < batch.stored == len(positions) and queues.mark_batch_sent(batch, topic, partitions, offsets)):
-        if batch.stored:
-            queues.unpack(lease, [batch.last])
+    whole = batch.stored_at is not None and len(positions) == len(messages)
+    if not (whole and queues.mark_batch_sent(batch, topic, partitions, offsets)):
+        if batch.stored_at is not None:
+            queues.unpack(lease, [batch.stored_at])
         queues.mark_sent(lease, positions, topic, partitions, offsets)
     queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
     logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, confirmed))

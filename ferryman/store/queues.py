@@ -16,13 +16,14 @@ from ferryman.store.link import Link, own
 from ferryman.store.message import Message, Messages, Selection
 from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, PUBLISH, insert_from
 
-_CLAIM = """select json_build_array(c.is_stored, c.is_full, c.next_batch, c.snapshot), {fields}
+_CLAIM = """select json_build_array(c.is_stored, c.is_full, c.next_batch, c.last, c.snapshot), {fields}
 from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
     lateral (select (c.b).*) b
 where c.snapshot is not null"""
 # If a crash of the server undoes this, the same messages are rows again, so it need not wait for the disk.
 _PACK_HEAD = """set local synchronous_commit = off;
-select ferryman.pack_bodies(%(lane)s, %(token)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s);"""
+select ferryman.pack_bodies(
+    %(lane)s, %(token)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s);"""
 _UNPACK_HEAD = """select ferryman.unpack_{stage}(%(lane)s, array(
     select first_position from (
         select first_position, sum(messages) over (order by first_position) - messages as before
@@ -48,14 +49,15 @@ class Batch:
     full: bool
     """More messages may be waiting behind these."""
     snapshot: Snapshot | None
-    stored: int = 0
-    """If the queue holds these messages as one row, at position `last`: how many they are. Otherwise 0."""
+    stored_at: int | None = None
+    """If the queue held these messages as one stored batch, its position."""
 
     @property
     def rows(self) -> list[Message]:
         return self.messages.rows
 
     def drop(self, positions: Collection[int]) -> None:
+        """Leave out messages that have left the queue. If they were stored as a batch, that has been unpacked."""
         if positions:
             self.messages = self.messages.without(positions)
 
@@ -88,13 +90,13 @@ def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False
         )
         if not found:
             return Batch(lease, Messages({}), 0, False, None)
-        is_stored, full, next_batch, snapshot = msgspec.json.decode(found[0] or b"")
+        is_stored, full, next_batch, last, snapshot = msgspec.json.decode(found[0] or b"")
         messages = fields.read(found[1:])
         if is_stored and as_stored and len(messages) <= rows:
-            return Batch(lease, messages, next_batch, full, Snapshot.parse(snapshot), len(messages))
+            return Batch(lease, messages, last, full, Snapshot.parse(snapshot), next_batch)
         # Rows are read only up to the next batch. Unpacking it lets a short claim grow.
         if not is_stored and (next_batch is None or as_stored or unpacked or len(messages) == rows):
-            return Batch(lease, messages, messages.positions[-1], full, Snapshot.parse(snapshot))
+            return Batch(lease, messages, last, full, Snapshot.parse(snapshot))
         with lease.transaction():
             unpack_head(lease, next_batch, rows)
         unpacked = True
@@ -221,7 +223,7 @@ def mark_batch_sent(batch: Batch, topic: str, partitions: Sequence[int], offsets
     return bool(
         own.value(
             "select ferryman.mark_batch_sent(%s, %s, %s, %s::integer[], %s::bigint[])",
-            [batch.lease.lane, batch.last, topic, array(partitions), array(offsets)],
+            [batch.lease.lane, batch.stored_at, topic, array(partitions), array(offsets)],
         )
     )
 

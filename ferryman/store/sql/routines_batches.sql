@@ -326,6 +326,7 @@ declare
     b ferryman.batch;
 begin
     delete from ferryman.queued_batch q where q.lane = lane and q.stage = 'publish' and q.first_position = batch_position
+        and q.messages = cardinality(offsets)
     returning {batch_columns:q} into b;
     if not found then
         return 0;

@@ -2,16 +2,18 @@
 -- They are functions so that their plans are kept: for a few messages, planning costs more than the work.
 
 -- Reads the next messages of a lane, as a batch: either one that is stored as such, or the rows up to the next one.
+-- `last` is the position up to which the queue holds nothing else.
 -- Nothing is written or locked, because the lease is the claim. Being stable, the function works in one snapshot.
 create or replace function ferryman.claim_{stage}(
     lane integer, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer,
-    out b ferryman.batch, out is_stored boolean, out is_full boolean, out next_batch bigint, out snapshot text
+    out b ferryman.batch, out is_stored boolean, out is_full boolean, out next_batch bigint, out last bigint,
+    out snapshot text
 ) language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
     after bigint := ferryman.read_after(cursor, watched, floors);
-    last bigint;
+    following bigint;
 begin
     next_batch := (
         select min(q.first_position) from ferryman.queued_batch q
@@ -36,9 +38,12 @@ begin
     elsif next_batch is not null then
         select {batch_columns:q} into b from ferryman.queued_batch q
         where q.lane = lane and q.stage = '{stage}' and q.first_position = next_batch;
-        is_full := (select min(q.position) from ferryman.to_{stage} q where q.lane = lane and q.position > next_batch) is not null
-            or exists (
-                select from ferryman.queued_batch q where q.lane = lane and q.stage = '{stage}' and q.first_position > next_batch);
+        following := least(
+            (select min(q.position) from ferryman.to_{stage} q where q.lane = lane and q.position > next_batch),
+            (select min(q.first_position) from ferryman.queued_batch q
+            where q.lane = lane and q.stage = '{stage}' and q.first_position > next_batch));
+        is_full := following is not null;
+        last := least(b.last_position, following - 1);
     else
         return;
     end if;
