@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ferryman import Consumer, Incoming, Settings, batch, database
 
-from .environment import BROKERS, RELEASE
+from .environment import BROKERS, RELEASE, named
 
 
 def _run(function: str, messages: Sequence[Incoming]) -> None:
@@ -33,8 +33,8 @@ FERRYMAN = Settings(
     "sink",
     brokers=BROKERS,
     consumers=[
-        Consumer("payments", topics=["payments"], handler=add_payments, lanes=_LANES),
-        Consumer("items", topics=["items"], handler=copy_one if RELEASE % 2 else copy_batch, lanes=_LANES),
+        Consumer(**named("payments"), topics=["payments"], handler=add_payments, lanes=_LANES),
+        Consumer(**named("items"), topics=["items"], handler=copy_one if RELEASE % 2 else copy_batch, lanes=_LANES),
         Consumer("invoices", topics=["invoices"], handler=copy_batch if RELEASE % 2 else copy_one),
     ],
 )

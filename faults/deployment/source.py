@@ -4,7 +4,7 @@ import json
 
 from ferryman import Change, Part, Producer, Settings, Table, database
 
-from .environment import BROKERS, RELEASE, STRICT_DATABASE
+from .environment import BROKERS, RELEASE, STRICT_DATABASE, named
 
 
 def render(change: Change) -> str:
@@ -22,13 +22,13 @@ FERRYMAN = Settings(
     "source",
     brokers=BROKERS,
     producers=[
-        Producer("items", topic="items", source=_ITEMS),
+        Producer(**named("items"), topic="items", source=_ITEMS),
         Producer(
             "invoices",
             topic="invoices",
             source=Table("invoice", parts={"invoice_line": _LINES}),
             serializer=render,
         ),
-        Producer("payments", topic="payments"),
+        Producer(**named("payments"), topic="payments"),
     ],
 )
