@@ -1,6 +1,5 @@
 """The benchmark's command line."""
 
-import shlex
 import signal
 import sys
 import time
@@ -20,6 +19,7 @@ from .running import run_case
 
 PUBLISHED = ROOT / "benchmarks" / "results"
 PAGE = ROOT / "docs" / "performance.md"
+README = ROOT / "README.md"
 
 
 @click.command()
@@ -35,7 +35,7 @@ PAGE = ROOT / "docs" / "performance.md"
     help="Where rounds are saved: by default benchmarks/results, or under build/ at another scale than 1.",
 )
 @click.option("--list", "listing", is_flag=True, help="Name the cases and their contenders, and run nothing.")
-@click.option("--report", "reporting", is_flag=True, help="Write the saved results into the docs, and run nothing.")
+@click.option("--report", "reporting", is_flag=True, help="Write the saved results into the docs and the README.")
 def main(
     names: tuple[str, ...],
     chosen: tuple[str, ...],
@@ -59,6 +59,7 @@ def main(
         if not any(folder.glob("*.json")):
             raise click.UsageError(f"{folder} holds no results; run the benchmark first")
         report.write(PAGE, list(known.values()), Results(folder))
+        report.write_figures(README, Results(folder))
     else:
         plan = [(case, _rounds(case, chosen, rounds)) for case in cases]
         sys.exit(0 if _run(plan, scale, folder) else 1)
@@ -81,7 +82,6 @@ def _run(plan: list[tuple[Case, dict[str, int]]], scale: float, folder: Path) ->
     with bench.run:
         run = {
             "started": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
             "machine": machine.describe(bench),
         }
         valid = [run_case(bench, case, rounds, Results(folder), run) for case, rounds in plan if rounds]

@@ -29,9 +29,10 @@ POSTGRES = {
     "max_wal_size": "8GB",
     "checkpoint_timeout": "15min",
     "random_page_cost": 1.1,
-    # Only Debezium needs these two. Below the second, it would have to spill its large transactions to disk.
+    # Only Debezium needs these. It would spill large transactions to disk, and be disconnected while it is frozen.
     "wal_level": "logical",
     "logical_decoding_work_mem": "256MB",
+    "wal_sender_timeout": 0,
 }
 PARTITIONS = 4
 KAFKA_JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35")

@@ -10,6 +10,7 @@ MODULES = (
     "latency",
     "writing",
     "rabbit",
+    "searching",
     "growth",
     "rules",
     "flows",

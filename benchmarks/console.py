@@ -3,8 +3,10 @@
 import statistics
 import time
 import urllib.request
+from functools import partial
 
 from ferryman import servers
+from ferryman.store.tables import BATCH_ROWS
 
 from .bench import Bench, has_printed, session, sql, wait_for
 from .case import Case, Invalid, Sample, Target
@@ -60,8 +62,8 @@ def _addresses(rows: int, failed: int, job: int) -> list[str]:
     ]
 
 
-def _pages(bench: Bench) -> Sample:
-    site, port = site_with_history(bench, bench.topic()), servers.free_port()
+def _pages(bench: Bench, batch_size: int = BATCH_ROWS) -> Sample:
+    site, port = site_with_history(bench, bench.topic(), batch_size), servers.free_port()
     bench.round.callback(sql, site.database_url, "delete from ferryman.parked; truncate ferryman.job_history")
     ((failed, job),) = sql(site.database_url, _FAIL, {"failed": FAILED, "jobs": bench.size(JOBS)})
     console = site.start("ferryman", "console", "--port", port)
@@ -113,8 +115,8 @@ CASES = [
         "console",
         "The console's slowest page, with 10,000,000 messages in history",
         "ms",
-        {"ferryman": _pages},
-        [Target("ferryman", at_most=300)],
+        {"ferryman": _pages, "batches of 1": partial(_pages, batch_size=1)},
+        [Target("ferryman", at_most=300), Target("batches of 1", at_most=300)],
         rounds=1,
         note=f"Each page's time is the median of {LOADS} loads. {FAILED:,} messages have failed.",
     ),

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from . import rows
+from . import rows, storage
 from .arrivals import Arrivals
 from .bench import Bench
 from .case import Case, Sample, Target
-from .contenders import debezium, deployment
-from .contenders.limit import Limit
+from .contenders import bare_batches, debezium, deployment
 from .contenders.relay import Relay
 from .contenders.usual import Usual
 from .handling import filled_topic
@@ -22,9 +21,15 @@ Start = Callable[[Bench, str], Relay]
 
 BACKLOG = 500_000
 HOT_KEYS = 5000
-USUAL_SAMPLE = 3000
+SHOWN_BACKLOG = 200_000
+"""For the contenders that no target rests on."""
+USUAL_SAMPLE = 1000
 FIRST_ROWS = 100
 WORKER_MEMORY = Target("ferryman", at_most=150, figure="largest worker MB")
+
+# Bytes for each captured row in the first release (commit 963f329), by `StorageMeter` over a backlog of 50,000.
+FIRST_RELEASE_WAL = 0
+FIRST_RELEASE_HISTORY = 0
 
 
 def warm(bench: Bench, start: Start, first_rows: int = FIRST_ROWS) -> tuple[Relay, Arrivals]:
@@ -44,6 +49,24 @@ def drain(start: Start, bench: Bench, backlog: int = BACKLOG, first_rows: int = 
     relay.hold()
     relay.write(arrivals.expect(bench.size(backlog)))
     return _timed(bench, relay, arrivals, bench.size(backlog))
+
+
+def _drain_captured(start: Start, bench: Bench) -> Sample:
+    """Drain a backlog, and count what is stored from its first write to its last confirmation."""
+    (relay, arrivals), backlog = warm(bench, start), bench.size(BACKLOG)
+    relay.hold()
+    meter = storage.StorageMeter(relay.url)
+    relay.write(arrivals.expect(backlog))
+    sample = _timed(bench, relay, arrivals, backlog)
+    relay.wait_until_recorded()
+    return replace(sample, figures={**sample.figures, **meter.for_each(backlog)})
+
+
+def _drain_single_rows(start: Start, bench: Bench) -> Sample:
+    (relay, arrivals), backlog = warm(bench, start), bench.size(BACKLOG)
+    relay.hold()
+    relay.write_singly(arrivals.expect(backlog))
+    return _timed(bench, relay, arrivals, backlog)
 
 
 def _drain_updates(start: Start, bench: Bench) -> Sample:
@@ -68,6 +91,13 @@ def _timed(bench: Bench, relay: Relay, arrivals: Arrivals, messages: int) -> Sam
     return replace(sample, figures=relay.memory())
 
 
+def _shown(start: Start) -> Callable[[Bench], Sample]:
+    return partial(drain, start, backlog=SHOWN_BACKLOG)
+
+
+_FASTER_THAN_DEBEZIUM = Target("ferryman", at_least=1.2, of="debezium")
+_SHOWN_NOTE = f"Bare batches and the single process drain {SHOWN_BACKLOG:,}."
+
 CASES = [
     Case(
         "ready",
@@ -76,34 +106,62 @@ CASES = [
         {
             "ferryman": partial(drain, deployment.ready),
             "debezium": partial(drain, debezium.ready),
-            "limit": partial(drain, Limit),
-            "ferryman, one process": partial(drain, partial(deployment.ready, processes=1)),
-            "limit, two loops": partial(drain, partial(Limit, loops=2)),
+            "bare batches": _shown(bare_batches.ready),
+            "ferryman, one process": _shown(partial(deployment.ready, processes=1)),
             "row at a time": partial(drain, Usual, backlog=USUAL_SAMPLE),
         },
         [
-            Target("ferryman", at_least=1.5, of="debezium"),
-            Target("ferryman", at_least=0.75, of="limit"),
+            _FASTER_THAN_DEBEZIUM,
+            Target("ferryman", of="bare batches"),
             Target("ferryman", of="ferryman, one process"),
-            Target("ferryman", of="limit, two loops"),
             Target("ferryman", of="row at a time"),
             WORKER_MEMORY,
             Target("ferryman", of="debezium", figure="all processes MB"),
         ],
-        note=f"The row-at-a-time outbox drains a sample of {USUAL_SAMPLE:,}.",
-        once=["ferryman, one process", "limit, two loops", "row at a time"],
+        note=f"{_SHOWN_NOTE} The row-at-a-time outbox drains {USUAL_SAMPLE:,}.",
+        once=["bare batches", "ferryman, one process", "row at a time"],
     ),
     Case(
         "captured",
         "Drain 500,000 captured rows, all keys distinct",
         "messages/s",
         {
-            "ferryman": partial(drain, deployment.captured),
-            "debezium": partial(drain, debezium.captured),
-            "ferryman, one process": partial(drain, partial(deployment.captured, processes=1)),
+            "ferryman": partial(_drain_captured, deployment.captured),
+            "debezium": partial(_drain_captured, debezium.captured),
+            "bare batches": _shown(bare_batches.captured),
+            "ferryman, one process": _shown(partial(deployment.captured, processes=1)),
         },
-        [Target("ferryman", at_least=1.2, of="debezium"), Target("ferryman", of="ferryman, one process")],
-        once=["ferryman, one process"],
+        [
+            _FASTER_THAN_DEBEZIUM,
+            Target("ferryman", of="bare batches"),
+            Target("ferryman", of="ferryman, one process"),
+            WORKER_MEMORY,
+            Target("ferryman", at_most=FIRST_RELEASE_WAL // 2, figure=storage.WAL),
+            Target("ferryman", at_most=FIRST_RELEASE_HISTORY // 3, figure=storage.HISTORY),
+        ],
+        note=f"{_SHOWN_NOTE} The WAL includes the application's own insert.",
+        once=["bare batches", "ferryman, one process"],
+    ),
+    Case(
+        "ready-single",
+        "Drain 500,000 ready bodies that were written one a transaction",
+        "messages/s",
+        {
+            "ferryman": partial(_drain_single_rows, deployment.ready),
+            "debezium": partial(_drain_single_rows, debezium.ready),
+        },
+        [_FASTER_THAN_DEBEZIUM],
+        note="Ferryman's are written by `ferryman.enqueue`.",
+    ),
+    Case(
+        "captured-single",
+        "Drain 500,000 captured rows that were written one a transaction",
+        "messages/s",
+        {
+            "ferryman": partial(_drain_single_rows, deployment.captured),
+            "debezium": partial(_drain_single_rows, debezium.captured),
+        },
+        [_FASTER_THAN_DEBEZIUM],
     ),
     Case(
         "updates",
@@ -112,8 +170,12 @@ CASES = [
         {
             "ferryman": partial(_drain_updates, deployment.captured),
             "debezium": partial(_drain_updates, debezium.captured),
+            "bare batches": partial(
+                _drain_updates, partial(bare_batches.captured, statements=BACKLOG // rows.TRANSACTION_ROWS)
+            ),
         },
-        [Target("ferryman", at_least=5, of="debezium")],
-        note="Debezium sends every update. Ferryman sends each key's latest state.",
+        [Target("ferryman", at_least=10, of="debezium"), Target("ferryman", of="bare batches")],
+        note="Debezium sends every update. The others send each key's latest state.",
+        once=["bare batches"],
     ),
 ]

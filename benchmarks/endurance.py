@@ -62,7 +62,7 @@ CASES = [
         "Ten minutes of captured rows at full speed while another transaction stays open, the last minute",
         "× the first",
         {"ferryman": _endure},
-        [Target("ferryman", at_least=0.8), Target("ferryman", at_most=150, figure="largest worker MB")],
+        [Target("ferryman", at_least=0.9), Target("ferryman", at_most=150, figure="largest worker MB")],
         rounds=1,
         note="The writer shares the cores.",
     ),

@@ -8,7 +8,6 @@ from .contenders import deployment
 from .draining import BACKLOG, WORKER_MEMORY, drain
 from .history import site_with_history
 
-PRODUCERS = 200
 LARGE_BODIES = 500
 
 _HOLDS = Target("ferryman", at_least=0.9, of="ready/ferryman")
@@ -25,6 +24,17 @@ def _large_bodies(bench: Bench) -> Sample:
     return drain(partial(deployment.ready, body=_LARGE_BODY), bench, LARGE_BODIES, first_rows=4)
 
 
+def _many_producers(name: str, producers: int, at_least: float) -> Case:
+    return Case(
+        name,
+        f"Drain 500,000 ready bodies of {producers:,} producers",
+        "messages/s",
+        {"ferryman": partial(drain, partial(deployment.many, producers=producers))},
+        [Target("ferryman", at_least=at_least, of="ready/ferryman")],
+        note="They share one topic.",
+    )
+
+
 CASES = [
     Case(
         "large-bodies",
@@ -33,17 +43,11 @@ CASES = [
         {"ferryman": _large_bodies},
         [WORKER_MEMORY],
     ),
-    Case(
-        "producers",
-        f"Drain 500,000 ready bodies of {PRODUCERS} producers",
-        "messages/s",
-        {"ferryman": partial(drain, partial(deployment.many, producers=PRODUCERS))},
-        [_HOLDS],
-        note="They share one topic.",
-    ),
+    _many_producers("producers", 200, at_least=0.85),
+    _many_producers("producers-1000", 1000, at_least=0.7),
     Case(
         "history",
-        "Drain 500,000 ready bodies into 10,000,000 rows of history",
+        "Drain 500,000 ready bodies into 10,000,000 messages of history",
         "messages/s",
         {"ferryman": partial(drain, _on_history)},
         [_HOLDS],

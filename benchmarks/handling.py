@@ -10,9 +10,9 @@ from tests.processes import ROOT
 from . import rows
 from .bench import Bench, has_printed, session, sql, wait_for
 from .case import Case, Invalid, Sample, Target
-from .contenders import bare_consumer, limit
+from .contenders import bare_consumer
 from .contenders.deployment import Deployment
-from .contenders.relay import producer_settings
+from .contenders.relay import headers, producer_settings
 from .usage import Stopwatch
 
 MESSAGES = 500_000
@@ -36,8 +36,8 @@ def filled_topic(bench: Bench) -> str:
     topic = bench.topic(keep=True)
     producer = Producer(producer_settings(bench.kafka.url))
     for n in range(1, bench.size(MESSAGES) + 1):
-        headers = limit.headers("elsewhere", f"{n}-1767225600000000", "2026-01-01T00:00:00.000000Z", n)
-        producer.produce(topic, rows.body(n), b"%d" % n, headers=headers)
+        sent_with = headers(b"elsewhere", b"%d-1767225600000000" % n, b"2026-01-01T00:00:00.000000Z", n)
+        producer.produce(topic, rows.body(n), b"%d" % n, headers=sent_with)
         if n % 10_000 == 0:
             producer.flush()
     producer.flush()
@@ -103,14 +103,14 @@ CASES = [
         "Load and handle 500,000, batch handler",
         "messages/s",
         {"ferryman": partial(_ferryman, "batch"), "bare": partial(_bare, "batch")},
-        [Target("ferryman", at_least=0.6, of="bare"), Target("ferryman", at_most=150, figure="largest worker MB")],
+        [Target("ferryman", at_least=0.7, of="bare"), Target("ferryman", at_most=150, figure="largest worker MB")],
     ),
     Case(
         "handle-single",
         "Load and handle 500,000, one-message handler",
         "messages/s",
         {"ferryman": partial(_ferryman, "single"), "bare": partial(_bare, "single")},
-        [Target("ferryman", at_least=0.5, of="bare")],
+        [Target("ferryman", at_least=0.55, of="bare")],
         rounds=1,
     ),
 ]

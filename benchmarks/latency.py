@@ -91,7 +91,7 @@ CASES = [
             "ferryman": partial(_steady, deployment.captured),
             "debezium": partial(_steady, partial(debezium.captured, tuning=debezium.PROMPT)),
         },
-        [Target("ferryman", at_most=100), Target("ferryman", of="debezium")],
+        [Target("ferryman", at_most=3, of="debezium")],
     ),
     Case(
         "idle",

@@ -10,7 +10,20 @@ from .contenders import debezium
 from .results import Result, Results, bound, number, unit_of
 
 _PROGRAMS = {"PostgreSQL": ["PostgreSQL"], "Python": ["Python"], "Java": ["Java"], "broker": ["Kafka", "RabbitMQ"]}
-_CHARTED = ("ready", "captured", "updates", "handle-batch", "handle-single", "rabbit-publish", "rabbit-load", "pgbench")
+_CHARTED = (
+    *("ready", "captured", "ready-single", "captured-single", "updates"),
+    *("handle-batch", "handle-single", "rabbit-publish", "rabbit-load", "pgbench"),
+)
+# The rows of the README's table. Each has a title, a case, and the figure to show if not the case's own value.
+_HEADLINES = (
+    ("Ready bodies, a second", "ready", None),
+    ("Captured rows, a second", "captured", None),
+    ("Ready bodies written one a transaction, a second", "ready-single", None),
+    ("Captured rows written one a transaction, a second", "captured-single", None),
+    ("Updates over 5,000 keys, a second, until the topic is current", "updates", None),
+    ("Commit to consumer at 1,000 a second, p99 in ms", "latency", None),
+    ("Memory of all processes, in MB", "ready", "all processes MB"),
+)
 
 
 def write(page: Path, cases: Sequence[Case], results: Results) -> None:
@@ -18,13 +31,36 @@ def write(page: Path, cases: Sequence[Case], results: Results) -> None:
     picture.write_text(chart.draw([case for case in cases if case.name in _CHARTED], results), "utf-8")
     sections = {
         "results": "\n\n".join(
-            [f"![Rates of each contender]({picture.name})", targets(cases, results), _runs(cases, results)]
+            [f"![Rates of each contender]({picture.name})", targets(cases, results), method(cases, results)]
         ),
         "rounds": _rounds(cases, results),
         "ceiling": _ceiling(cases, results),
         "settings": _settings(),
     }
     page.write_text(fill(page.read_text("utf-8"), sections), "utf-8")
+
+
+def write_figures(readme: Path, results: Results) -> None:
+    readme.write_text(fill(readme.read_text("utf-8"), {"figures": figures(results)}), "utf-8")
+
+
+def figures(results: Results) -> str:
+    """Return the README's comparison with Debezium."""
+
+    def cell(case: str, contender: str, figure: str | None = None) -> str:
+        result = results.find(case, contender, figure)
+        if result is None or result.error:
+            return "failed" if result else "not run"
+        return number(result.on(figure).median) + (f" (at scale {result.scale:g})" if result.scale != 1 else "")
+
+    rows = [
+        [title, cell(case, "ferryman", figure), cell(case, "debezium", figure)] for title, case, figure in _HEADLINES
+    ]
+    return (
+        f"{_table(['', 'Ferryman', 'Debezium'], rows)}\n\n"
+        f"Transactions a second of `pgbench`: {cell('pgbench', 'ferryman')} with a table captured, "
+        f"and {cell('pgbench', 'no capture')} without."
+    )
 
 
 def fill(text: str, sections: Mapping[str, str]) -> str:
@@ -74,15 +110,10 @@ def _median(result: Result, unit: str) -> str:
     return f"{number(result.median)} {unit} ({', '.join(remarks)})"
 
 
-def _runs(cases: Sequence[Case], results: Results) -> str:
-    machines: dict[str, set[tuple[str, str]]] = {}
-    for case in cases:
-        for result in results.of(case.name).values():
-            machines.setdefault(result.run["machine"], set()).add((result.run["started"], result.run["command"]))
-    return "\n\n".join(
-        f"Measured on {machine}, by:\n\n" + "\n".join(f"- `{command}` ({started})" for started, command in sorted(runs))
-        for machine, runs in machines.items()
-    )
+def method(cases: Sequence[Case], results: Results) -> str:
+    """Return the line that names the machine and the versions, or one line for each if the results have several."""
+    machines = {result.run["machine"] for case in cases for result in results.of(case.name).values()}
+    return "\n\n".join(f"Measured on {machine}." for machine in sorted(machines))
 
 
 def _rounds(cases: Sequence[Case], results: Results) -> str:

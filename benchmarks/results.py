@@ -16,7 +16,7 @@ class Result:
     samples: Sequence[Sample]
     scale: float
     run: Mapping[str, str]
-    """The run's start, command and machine."""
+    """The run's start and its machine."""
     error: str | None = None
 
     @property
@@ -73,7 +73,14 @@ class Results:
     def compared(self, case: Case, target: Target) -> tuple[Result | None, Result | None]:
         """The target's contender, and the one that it is compared with."""
         other_case, _, other = (target.of or "").rpartition("/")
-        return self.of(case.name).get(target.contender), self.of(other_case or case.name).get(other)
+        return self.find(case.name, target.contender, target.figure), self.find(
+            other_case or case.name, other, target.figure
+        )
+
+    def find(self, case: str, contender: str, figure: str | None = None) -> Result | None:
+        """Return a contender's result, or None if it has not been run or its rounds did not measure `figure`."""
+        result = self.of(case).get(contender)
+        return None if result and not result.error and figure and figure not in result.figures else result
 
     def judge(self, case: Case, target: Target) -> Verdict:
         """A contender with a failed round has no verdict, and nor have two that were run at different scales."""

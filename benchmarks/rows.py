@@ -1,7 +1,12 @@
 """The rows that every contender carries: about 250 bytes as JSON. The SQL here makes row number `n`."""
 
 import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
+
+from .bench import sql
 
 ORDERS = """
     create table orders (
@@ -29,6 +34,27 @@ def write(cursor: Any, statement: str, numbers: range, step: int = TRANSACTION_R
         last = min(first + step, numbers.stop) - 1
         durable = "on" if last == numbers[-1] else "off"
         cursor.execute(f"set local synchronous_commit = {durable}; {statement}", {"first": first, "last": last})
+
+
+def write_singly(url: str, statement: str, numbers: range) -> None:
+    """Run a PL/pgSQL statement for each number `n`, each time in a transaction of its own, with a writer for each core.
+
+    Only a writer's last commit waits for the disk. The setting is turned off after the statement and not before,
+    because `enqueue` sends a body through the serializer if it finds the setting off.
+    """
+    loop = f"""do $$ begin
+        for n in %(first)s .. %(last)s by %(writers)s loop
+            {statement};
+            if n + %(writers)s <= %(last)s then
+                perform set_config('synchronous_commit', 'off', true);
+            end if;
+            commit;
+        end loop;
+    end $$"""
+    writers = len(os.sched_getaffinity(0))
+    shares = [{"first": first, "last": numbers[-1], "writers": writers} for first in numbers[:writers]]
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(partial(sql, url, loop), shares))
 
 
 def body(n: int) -> bytes:

@@ -161,7 +161,7 @@ def outgoing(options: Callable[[Bench], dict[str, Any]], bench: Bench) -> Sample
     sql(url, "update invoice set state = 'posted'")
     sql(url, "vacuum analyze invoice")
     sample = _timed(bench, settings, "serialize", count)
-    made = sorted(bytes(made) for (made,) in sql(url, "select body from ferryman.to_publish"))
+    made = sorted(bytes(made) for (made,) in sql(url, "select body from ferryman.queued where stage = 'publish'"))
     if made != sorted(body(number) for number in range(1, count + 1)):
         raise Invalid(f"{len(made)} bodies were made, and they are not the {count} expected")
     return sample

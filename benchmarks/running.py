@@ -13,7 +13,7 @@ def run_case(bench: Bench, case: Case, rounds: Mapping[str, int], results: Resul
     """Give each contender its number of rounds, and return whether all were valid. One that fails has no more."""
     print(f"\n{case.name}: {case.title}", flush=True)
     samples: dict[str, list[Sample]] = {name: [] for name in rounds}
-    failed = set()
+    failed, case_began = set(), time.monotonic()
     for name in [name for turn in range(max(rounds.values())) for name in rounds if turn < rounds[name]]:
         if name in failed:
             continue
@@ -34,6 +34,7 @@ def run_case(bench: Bench, case: Case, rounds: Mapping[str, int], results: Resul
             judged = {None: "", True: ": met, ", False: ": MISSED, "}[verdict.met] + bound(case, target)
             subject = ", ".join(filter(None, [target.contender, target.figure]))
             print(f"  = {subject}: {number(verdict.value)} {unit_of(case, target)}{judged}", flush=True)
+    print(f"  {case.name} took {time.monotonic() - case_began:.0f} s", flush=True)
     return not failed
 
 

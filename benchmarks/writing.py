@@ -23,7 +23,7 @@ def _capture(bench: Bench, url: str, table: str) -> None:
 
 
 def _require_registered(url: str, least: float) -> None:
-    ((registered,),) = sql(url, "select count(*) from ferryman.to_serialize")
+    ((registered,),) = sql(url, "select count(*) from ferryman.queued where stage = 'serialize'")
     if registered < least:
         raise Invalid(f"only {registered:,} changes were registered, of {least:,.0f}")
 
@@ -40,7 +40,7 @@ def _pgbench_databases(bench: Bench) -> dict[bool, str]:
 def _pgbench(captured: bool, bench: Bench) -> Sample:
     url = bench.shared(_pgbench_databases)[captured]
     if captured:
-        sql(url, "truncate ferryman.to_serialize")
+        sql(url, "truncate ferryman.to_serialize, ferryman.queued_batch")
     # Each round starts alike: with no page yet written since a checkpoint.
     sql(url, "checkpoint")
     options = [f"--client={CLIENTS}", f"--time={max(bench.size(PGBENCH_SECONDS), 2)}"]
@@ -86,6 +86,10 @@ CASES = [
         f"Insert, update and delete {BULK_ROWS:,} captured rows, one statement each",
         "rows/s",
         {"ferryman": partial(_bulk, True), "no capture": partial(_bulk, False)},
-        [Target("ferryman", of="no capture", figure=f"{name} rows/s") for name in ("insert", "update", "delete")],
+        [
+            Target("ferryman", at_least=0.7, of="no capture", figure="insert rows/s"),
+            Target("ferryman", at_least=0.5, of="no capture", figure="update rows/s"),
+            Target("ferryman", of="no capture", figure="delete rows/s"),
+        ],
     ),
 ]

@@ -4,6 +4,7 @@ from typing import Any
 
 from benchmarks import rows
 from benchmarks.bench import Bench, has_printed, wait_for
+from benchmarks.case import Invalid
 from benchmarks.usage import peak_megabytes
 from tests.processes import Site
 
@@ -59,6 +60,14 @@ class Deployment(Relay):
         statement = "insert into ferryman.pause (stage, target, paused_by) select unnest(%s), '*', 'benchmark'"
         self.cursor.execute(statement, [list(stages)])
 
+    def write_singly(self, numbers: range) -> None:
+        if self.insert == rows.INSERT:
+            super().write_singly(numbers)
+            return
+        rows.write_singly(self.url, f"perform ferryman.enqueue('orders', n::text, body => {rows.BODY})", numbers)
+        if self.value("select exists (select from ferryman.queued where stage = 'serialize')"):
+            raise Invalid("ready bodies were queued for the serializer")
+
     def hold(self) -> None:
         self.wait_until_up()
         super().hold()
@@ -71,6 +80,9 @@ class Deployment(Relay):
     def settle(self) -> None:
         self.wait_until_idle()
         self.cursor.execute("delete from ferryman.pause")
+
+    def wait_until_recorded(self) -> None:
+        wait_for(lambda: not self.value("select exists (select from ferryman.queued)"), "the queues to empty")
 
     def value(self, query: str) -> Any:
         self.cursor.execute(query)

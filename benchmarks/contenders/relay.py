@@ -14,6 +14,18 @@ def producer_settings(url: str) -> dict[str, Any]:
     return Config({"bootstrap.servers": url}, "").for_producer(4 << 20)
 
 
+def headers(source: bytes, message_id: bytes, when: bytes, sequence: int) -> list[tuple[str, bytes]]:
+    """Return the CloudEvents headers that Ferryman would send."""
+    return [
+        ("ce_specversion", b"1.0"),
+        ("ce_id", message_id),
+        ("ce_source", source),
+        ("ce_type", b"orders"),
+        ("ce_time", when),
+        ("ce_sequence", b"%020d" % sequence),
+    ]
+
+
 class Relay:
     """A running contender. `insert` is the SQL that gives it the rows of `rows.NUMBERS` to carry."""
 
@@ -31,6 +43,10 @@ class Relay:
     def write(self, numbers: range) -> None:
         rows.write(self.cursor, self.insert, numbers)
 
+    def write_singly(self, numbers: range) -> None:
+        """Write each row in a transaction of its own."""
+        rows.write_singly(self.url, self.insert.removesuffix(f" from {rows.NUMBERS}"), numbers)
+
     def hold(self) -> None:
         for process in self.gates:
             process.signal(signal.SIGSTOP)
@@ -41,6 +57,9 @@ class Relay:
     def release(self) -> None:
         for process in self.gates:
             process.signal(signal.SIGCONT)
+
+    def wait_until_recorded(self) -> None:
+        """Wait until the contender has stored the broker's last confirmation, if it stores them."""
 
     def memory(self) -> dict[str, float]:
         return {}

@@ -97,3 +97,23 @@ def test_every_target_names_contenders_that_exist():
             other_case, _, other = (target.of or target.contender).rpartition("/")
             assert target.contender in case.contenders
             assert other in cases[other_case or case.name].contenders
+
+
+def test_a_figure_that_was_not_measured_has_no_verdict(results):
+    target = Target("ferryman", at_most=1, figure="disk B")
+    assert results.judge(CASE, target) == Verdict(None, None)
+    assert "not run" in report.targets([Case("drain", "Drain", "messages/s", CASE.contenders, [target])], results)
+
+
+def test_the_readme_table_has_medians_and_says_what_is_missing(tmp_path):
+    results = Results(tmp_path)
+    results.save("ready", "ferryman", rounds(90_000, 30_000, 20_000))
+    results.save("ready", "debezium", rounds(1, error="Invalid: lost"))
+    results.save("captured", "ferryman", rounds(5000, scale=0.1))
+    table = report.figures(results)
+    assert "| Ready bodies, a second | 30,000 | failed |" in table
+    assert "| Captured rows, a second | 5,000 (at scale 0.1) | not run |" in table
+
+
+def test_the_method_line_names_the_machine_and_no_date_or_command(results):
+    assert report.method([CASE], results) == "Measured on a machine."
