@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from faults.kinds import KINDS
 from faults.rig import assemble
 from faults.writers import writing
 from tests.processes import ROOT
@@ -84,6 +85,24 @@ def test_probe_waits_for_the_last_lane(rig):
     assert not rig.probe(1.5)
     rig.sink.sql(rest, "-infinity")
     assert rig.probe(60)
+
+
+@pytest.mark.parametrize(
+    ("kind", "side", "trace"),
+    [
+        ("restore-sink", "sink", "select oid from pg_database where datname = current_database()"),
+        ("promote-standby", "source", "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"),
+        ("alter-table", "source", "select pg_relation_filenode('item')"),
+        ("deploy", "source", "select max(release) from item"),
+    ],
+)
+def test_maintenance_really_happens_and_raises_no_count(rig, kind, side, trace):
+    side = rig.sides[side]
+    before = side.sql(trace)
+    with counted(rig), writing(rig.source.application_url, rig.sink.url, seed=2, rate=100) as traffic:
+        KINDS[kind].strike(rig, side, 0.3)
+    assert not traffic.errors
+    assert side.sql(trace) != before
 
 
 def test_checker_imports_nothing_of_ferryman():
