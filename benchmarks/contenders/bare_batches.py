@@ -60,7 +60,8 @@ _STORE_BATCH = """
     with head as (
         select position from queue where lane = %(lane)s and position > %(after)s order by position limit %(rows)s),
     taken as (
-        delete from queue where lane = %(lane)s and position > %(after)s and position <= (select max(position) from head)
+        delete from queue where lane = %(lane)s and position > %(after)s
+            and position <= (select max(position) from head)
         returning *),
     messages as ({messages})
     insert into batch (lane, key_hashes, keys, times, bodies, changes)

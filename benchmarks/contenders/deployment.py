@@ -14,13 +14,20 @@ PROCESSES = 2
 
 
 def enqueue_sql(body: str = rows.BODY, producers: int = 1) -> str:
-    """Leaves the rows that `enqueue(body=...)` would, in one statement. Writing the backlog is not what is timed."""
+    """Return SQL that leaves the rows that a call of `enqueue` for each body would, in one statement."""
     return f"""
         insert into ferryman.to_publish (id, position, lane, key_hash, registered_at, key, ready_at, body, state)
         select number, number, ferryman.lane_of(e.id, e.lanes, hashtext(n::text)), hashtext(n::text), now(), n, now(),
             convert_to({body}, 'UTF8'), false
         from (select n, nextval('ferryman.message_number') as number from {rows.NUMBERS}) numbered
         join ferryman.endpoint e on e.name = {"'orders'" if producers == 1 else f"'orders' || n %% {producers}"}"""
+
+
+def enqueue_many_sql(body: str = rows.BODY) -> str:
+    """Return the SQL behind one call of `enqueue_many`. It is made with `synchronous_commit` on, as by default."""
+    return f"""set local synchronous_commit = on; select count(*) from ferryman.register('orders', (
+        select json_agg(json_build_object('key', n, 'body', encode(convert_to({body}, 'UTF8'), 'base64')))
+        from {rows.NUMBERS})); set local synchronous_commit = off"""
 
 
 class Deployment(Relay):
@@ -108,7 +115,9 @@ def _migrated(bench: Bench, producers: str) -> Site:
 
 
 def ready(bench: Bench, topic: str, processes: int = PROCESSES, body: str = rows.BODY) -> Deployment:
-    return Deployment(bench, _migrated(bench, f"Producer('orders', topic={topic!r})"), enqueue_sql(body), processes)
+    return Deployment(
+        bench, _migrated(bench, f"Producer('orders', topic={topic!r})"), enqueue_many_sql(body), processes
+    )
 
 
 def captured(bench: Bench, topic: str, processes: int = PROCESSES) -> Deployment:

@@ -60,7 +60,7 @@ def fold(batch: Batch, run: BatchRun) -> None:
     keys, positions = batch.messages.column("key") or (), batch.messages.positions
     if backlog or len(set(keys)) < len(keys):
         with lease.transaction():
-            batch.drop(_fold(lease, batch.stored_at or positions[0], None if backlog else positions[-1]))
+            batch.drop(_fold(lease, min([*batch.stored, *positions]), None if backlog else max(positions)))
 
 
 def _fold(lease: Lease, first: int, last: int | None = None) -> set[int]:

@@ -63,7 +63,7 @@ def envelopes_of(messages: Messages, producer: Producer, topic: str, sequence: i
             column("reply_to"),
             column("correlation_id"),
             ordering_keys,
-            repeat(producer.name),
+            repeat(producer.first_name),  # a receiver knows a key's repeats and older states by this name
             [name is None for name in topics] if topics else repeat(True),
         )
     )

@@ -86,7 +86,7 @@ def _check(worker: Worker, lease: Lease) -> None:
     """Raise if the broker's client cannot be made, or no message at all can be recorded as sent."""
     sender(worker.settings, worker.settings.producer(lease.name))
     with queues.blank_message(lease) as position:
-        queues.mark_sent(lease, [position], "", [-1], [-1])
+        queues.finish(lease, [position], "sent", topic="", partitions=[-1], offsets=[-1])
 
 
 def _send(worker: Worker, batch: Batch, run: BatchRun) -> tuple[dict[int, str], list[int], str | None]:
@@ -175,14 +175,8 @@ def _record(
     batch: Batch, confirmed: Mapping[int, tuple[int, int]], refused: Mapping[int, str], topic: str, interval: float
 ) -> None:
     """Move the confirmed messages to the history, and park those that the broker refused."""
-    lease, messages = batch.lease, batch.messages
-    positions = list(filter(confirmed.__contains__, messages.positions))
-    partitions, offsets = zip(*map(confirmed.__getitem__, positions), strict=True) if positions else ((), ())
-    whole = batch.stored_at is not None and len(positions) == len(messages)
-    if not (whole and queues.mark_batch_sent(batch, topic, partitions, offsets)):
-        if batch.stored_at is not None:
-            queues.unpack(lease, [batch.stored_at])
-        queues.mark_sent(lease, positions, topic, partitions, offsets)
+    lease = batch.lease
+    queues.mark_sent(batch, confirmed, topic)
     queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
     logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, confirmed))
     for row in batch.rows if refused else ():

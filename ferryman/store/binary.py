@@ -3,7 +3,8 @@
 import struct
 
 _LENGTH = struct.Struct("!i").unpack_from
-_COPY_HEADER_BYTES, _COPY_COUNT_BYTES = 19, 2
+_COUNT = struct.Struct("!h").unpack_from
+_COPY_HEADER_BYTES = 19
 
 
 def split_values(data: bytes, start: int, end: int) -> list[bytes | None]:
@@ -19,6 +20,13 @@ def split_values(data: bytes, start: int, end: int) -> list[bytes | None]:
     return values
 
 
-def only_row(copied: bytes) -> list[bytes | None]:
-    """Return the values of the one row in the output of a binary `COPY`, or none if it has no row."""
-    return split_values(copied, _COPY_HEADER_BYTES + _COPY_COUNT_BYTES, len(copied) - _COPY_COUNT_BYTES)
+def copied_rows(copied: bytes) -> list[list[bytes | None]]:
+    """Return the rows in the output of a binary `COPY`. Each follows its number of values, which is -1 at the end."""
+    rows: list[list[bytes | None]] = []
+    at = _COPY_HEADER_BYTES
+    while (count := _COUNT(copied, at)[0]) >= 0:
+        start = at = at + 2
+        for _ in range(count):
+            at += 4 + max(_LENGTH(copied, at)[0], 0)
+        rows.append(split_values(copied, start, at))
+    return rows

@@ -16,7 +16,7 @@ import psycopg2.extensions
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
 from ferryman.errors import FerrymanError
-from ferryman.store.binary import only_row
+from ferryman.store.binary import copied_rows
 from ferryman.store.database import Database, database, lease_database
 from ferryman.store.session import Session, session_of
 
@@ -50,12 +50,12 @@ class Link:
             cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return int(cursor.rowcount)
 
-    def binary_row(self, query: str, parameters: Parameters, first: str = "") -> list[bytes | None]:
-        """Return a query's only row in binary form, or an empty list. The statements `first` run before it."""
+    def binary_rows(self, query: str, parameters: Parameters, first: str = "") -> list[list[bytes | None]]:
+        """Return a query's rows in PostgreSQL's binary form. The statements `first` run before it."""
         with self.cursor(self.driver()) as cursor:
             sql = self._prepared(cursor.connection, f"{first} copy ({query}) to stdout (format binary)")
             cursor.copy_expert(cursor.mogrify(sql, parameters), output := BytesIO())
-        return only_row(output.getvalue())
+        return copied_rows(output.getvalue())
 
     def _prepared(self, connection: Any, sql: str) -> str:
         return with_settings(connection, sql) if self.sets_up else sql

@@ -114,6 +114,17 @@ class Messages:
         self._columns = columns
         self.positions: list[int] = columns.get("position", [])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Messages"]) -> "Messages":
+        """Return the messages of all the parts, in their order."""
+        if len(parts) == 1:
+            return parts[0]
+        columns: dict[str, list[Any]] = {name: [] for part in parts for name in part._columns}
+        for name, values in columns.items():
+            for part in parts:
+                values += part.column(name) or [_DEFAULTS[name]] * len(part)
+        return cls(columns)
+
     def __len__(self) -> int:
         return len(self.positions)
 
@@ -155,7 +166,7 @@ class Selection:
         """The select list, over a batch called `b`."""
 
     def read(self, values: Sequence[bytes | None]) -> Messages:
-        """Make the messages from the values that `sql` selected, as `Link.binary_row` returns them."""
+        """Make the messages from the values that `sql` selected, as `Link.binary_rows` returns them."""
         decoded = zip(self._decoders.items(), values, strict=True)
         return Messages({name: decode(value) for (name, decode), value in decoded if value is not None})
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
@@ -16,10 +17,9 @@ from ferryman.store.link import Link, own
 from ferryman.store.message import Message, Messages, Selection
 from ferryman.store.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, PUBLISH, insert_from
 
-_CLAIM = """select json_build_array(c.is_stored, c.is_full, c.next_batch, c.last, c.snapshot), {fields}
+_CLAIM = """select json_build_array(c.stored_at, c.last, c.is_full, c.snapshot), {fields}
 from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
-    lateral (select (c.b).*) b
-where c.snapshot is not null"""
+    lateral (select (c.b).*) b"""
 # If a crash of the server undoes this, the same messages are rows again, so it need not wait for the disk.
 _PACK_HEAD = """set local synchronous_commit = off;
 select ferryman.pack_bodies(
@@ -49,15 +49,15 @@ class Batch:
     full: bool
     """More messages may be waiting behind these."""
     snapshot: Snapshot | None
-    stored_at: int | None = None
-    """If the queue held these messages as one stored batch, its position."""
+    stored: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    """The batches that the queue stores as such: by the position of each, the positions of its messages."""
 
     @property
     def rows(self) -> list[Message]:
         return self.messages.rows
 
     def drop(self, positions: Collection[int]) -> None:
-        """Leave out messages that have left the queue. If they were stored as a batch, that has been unpacked."""
+        """Leave out messages that have left the queue."""
         if positions:
             self.messages = self.messages.without(positions)
 
@@ -81,25 +81,23 @@ def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False
     Messages that are queued as a batch first get a row each, so that any of them can be moved alone. With `as_stored`
     they stay as they are, and the caller must use `unpack` before it moves only some of them.
     """
-    unpacked = False
+    pack_first = _PACK_HEAD if as_stored and lease.stage is PUBLISH else ""
     while True:
-        found = own.binary_row(
+        found = own.binary_rows(
             _CLAIM.format(fields=fields.sql, stage=lease.stage.name),
             lease.parameters | lease.cursor_parameters | {"rows": rows, "bytes": BATCH_BYTES},
-            _PACK_HEAD if as_stored and not unpacked and lease.stage is PUBLISH else "",
+            pack_first,
         )
         if not found:
             return Batch(lease, Messages({}), 0, False, None)
-        is_stored, full, next_batch, last, snapshot = msgspec.json.decode(found[0] or b"")
-        messages = fields.read(found[1:])
-        if is_stored and as_stored and len(messages) <= rows:
-            return Batch(lease, messages, last, full, Snapshot.parse(snapshot), next_batch)
-        # Rows are read only up to the next batch. Unpacking it lets a short claim grow.
-        if not is_stored and (next_batch is None or as_stored or unpacked or len(messages) == rows):
-            return Batch(lease, messages, last, full, Snapshot.parse(snapshot))
+        *places, (_, last, full, snapshot) = (msgspec.json.decode(row[0] or b"") for row in found)
+        parts = [fields.read(row[1:]) for row in found[:-1]]
+        stored = {at: part.positions for (at, *_), part in zip(places, parts, strict=True) if at is not None}
+        if not stored or (as_stored and sum(map(len, parts)) <= rows):
+            return Batch(lease, Messages.joined(parts), last, full, Snapshot.parse(snapshot), stored)
         with lease.transaction():
-            unpack_head(lease, next_batch, rows)
-        unpacked = True
+            unpack(lease, list(stored))
+        pack_first = ""
 
 
 def unpack_head(lease: Lease, first: int, rows: int) -> None:
@@ -211,21 +209,28 @@ def fail_alone(lease: Lease, position: int, error: str) -> int:
     return number
 
 
-def mark_sent(
-    lease: Lease, positions: Sequence[int], topic: str, partitions: Sequence[int], offsets: Sequence[int]
-) -> None:
-    """Record the broker's confirmation of messages that each have a row. A partition or offset of -1 means none."""
-    finish(lease, positions, "sent", topic=topic, partitions=partitions, offsets=offsets)
+def mark_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -> None:
+    """Record the broker's confirmations. `places` gives, by position, the partition and offset, or -1 for none.
 
-
-def mark_batch_sent(batch: Batch, topic: str, partitions: Sequence[int], offsets: Sequence[int]) -> bool:
-    """Record the broker's confirmation of a whole stored batch. Returns False if it has been unpacked meanwhile."""
-    return bool(
-        own.value(
-            "select ferryman.mark_batch_sent(%s, %s, %s, %s::integer[], %s::bigint[])",
-            [batch.lease.lane, batch.stored_at, topic, array(partitions), array(offsets)],
-        )
-    )
+    A stored batch that was confirmed throughout moves to the history as it is. Any other is unpacked first.
+    """
+    lease, left = batch.lease, set(batch.messages.positions).intersection(places)
+    whole = {at: positions for at, positions in batch.stored.items() if left.issuperset(positions)}
+    moved = []
+    if whole:
+        calls = ", ".join(["ferryman.mark_batch_sent(%s, %s, %s, %s::integer[], %s::bigint[])"] * len(whole))
+        arguments = [
+            (lease.lane, at, topic, *map(array, zip(*map(places.__getitem__, positions), strict=True)))
+            for at, positions in whole.items()
+        ]
+        # One that a fold has unpacked meanwhile is not found.
+        moved = list(compress(whole, own.rows(f"select {calls}", list(chain.from_iterable(arguments)))[0]))
+        left = left.difference(*map(whole.__getitem__, moved))
+    if others := [at for at in batch.stored if at not in moved]:
+        unpack(lease, others)
+    if positions := sorted(left):
+        partitions, offsets = zip(*map(places.__getitem__, positions), strict=True)
+        finish(lease, positions, "sent", topic=topic, partitions=partitions, offsets=offsets)
 
 
 def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:

@@ -11,7 +11,7 @@ LANES_PER_ENDPOINT = 64
 BATCH_ROWS = 2000
 """The most messages in a batch, whether it is claimed, sent or stored."""
 BATCH_BYTES = 2 * 2**20
-SMALLEST_QUEUED_BATCH = 16
+SMALLEST_QUEUED_BATCH = 32
 """Fewer messages than this enter a queue as rows, which costs less."""
 SMALLEST_UNINDEXED_BATCH = 100
 """The history indexes the keys of smaller batches. A migration has fixed the number."""

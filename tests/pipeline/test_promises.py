@@ -59,7 +59,7 @@ class World:
         shop.broker.refuse = self.refuse
         for module, name in ((serialize, "BATCH_ROWS"), (publish, "BATCH_ROWS"), (user_code, "SAVEPOINTS")):
             monkeypatch.setattr(module, name, self.random.choice([2, 5, 50]))
-        for name in ("rows", "run", "binary_row"):
+        for name in ("rows", "run", "binary_rows"):
             monkeypatch.setattr(Link, name, self.fused(getattr(Link, name)))
 
     def fused(self, method):

@@ -241,3 +241,37 @@ def test_topic_ends_equal_to_the_table_whatever_the_sizes_of_the_statements(item
     assert {key: body for key, body in dict(items.sent()).items() if body} == rows
     assert count(items, "outgoing") == len({number for (number,) in items.sql("select id from ferryman.outgoing")})
     assert len({it.id for it in items.broker.sent}) == count(items, "outgoing where status = 'sent'")
+
+
+@pytest.mark.parametrize("keep", ["all", "latest"])
+def test_batches_and_rows_that_alternate_go_out_together_and_in_order(shop, keep):
+    shop.configure(Producer("notes", keep=keep))
+    writer, sends, send = shop.connect(autocommit=True), [], shop.broker.send
+    shop.broker.send = lambda envelopes, may_go_on: sends.append(len(envelopes)) or send(envelopes, may_go_on)
+    bodies = iter(map(str, range(1000)))
+    for size in (150, 1, 150, 3, 150):
+        headers = {"h": "v"} if size == 3 else None
+        messages = [{"key": "k", "body": next(bodies), "headers": headers} for _ in range(size)]
+        ferryman.enqueue_many("notes", messages, using=writer)
+    assert (count(shop, "queued_batch"), count(shop, "to_publish")) == (3, 4)
+    shop.drain()
+    assert [body for _, body in shop.sent()] == (list(range(454)) if keep == "all" else [453])
+    assert len(sends) == 1
+    assert [number for number, it in enumerate(shop.broker.sent) if it.headers] == [301, 302, 303] * (keep == "all")
+    assert shop.sql("""select "offset" from ferryman.outgoing where status = 'sent' order by id""") == [
+        (offset,) for offset in range(len(shop.broker.sent))
+    ]
+
+
+def test_refusal_in_a_batch_of_ready_bodies_holds_back_the_rest_of_its_key(shop):
+    shop.configure(Producer("notes"))
+    shop.broker.refuse = lambda envelope: "not now" if envelope.body == b"100" else None
+    messages = [{"key": n % 2, "body": str(n)} for n in range(400)]
+    ferryman.enqueue_many("notes", messages, using=shop.connect(autocommit=True))
+    shop.drain_until(lambda: count(shop, "outgoing where attempts = 3"))
+    assert [body for key, body in shop.sent() if key == "0"] == list(range(0, 100, 2))
+    shop.broker.refuse = lambda envelope: None
+    triage.requeue(MessageFilter("outgoing"), by="test")
+    shop.drain()
+    for key in (0, 1):
+        assert [body for its, body in shop.sent() if its == str(key)] == list(range(key, 400, 2))

@@ -1,53 +1,83 @@
 -- Reading and emptying a stage's queue. These are defined once for each of serialize, publish and deserialize.
 -- They are functions so that their plans are kept: for a few messages, planning costs more than the work.
 
--- Reads the next messages of a lane, as a batch: either one that is stored as such, or the rows up to the next one.
--- `last` is the position up to which the queue holds nothing else.
--- Nothing is written or locked, because the lease is the claim. Being stable, the function works in one snapshot.
+-- Reads the next messages of a lane, in order. Nothing is written or locked, because the lease is the claim, and being
+-- stable the function works in one snapshot.
+--
+-- Each result row is a batch `b`: either one that the queue stores at `stored_at`, or a run of the queue's rows. The
+-- last result row has no batch. It gives the snapshot, the position `last` up to which the queue holds nothing else,
+-- and whether more is waiting. An empty queue gives no rows at all.
 create or replace function ferryman.claim_{stage}(
-    lane integer, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer,
-    out b ferryman.batch, out is_stored boolean, out is_full boolean, out next_batch bigint, out last bigint,
-    out snapshot text
-) language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
+    lane integer, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer
+) returns table (b ferryman.batch, stored_at bigint, last bigint, is_full boolean, snapshot text)
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off set work_mem = '64MB'
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
     after bigint := ferryman.read_after(cursor, watched, floors);
+    reach bigint;
+    next_batch bigint;
+    last_row bigint;
+    bytes bigint;
     following bigint;
 begin
-    next_batch := (
-        select min(q.first_position) from ferryman.queued_batch q
-        where q.lane = lane and q.stage = '{stage}' and q.first_position > after);
-    with head as materialized (
-        select q.position, coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0) as size
-        from ferryman.to_{stage} q
-        where q.lane = lane and q.position > after and q.position < coalesce(next_batch, 9223372036854775807)
-        order by q.position limit max_rows
-    )
-    select count(*) = max_rows or sum(size) > max_bytes or next_batch is not null,
-        case when sum(size) <= max_bytes then max(position) else (
+    loop
+        next_batch := (
+            select min(q.first_position) from ferryman.queued_batch q
+            where q.lane = lane and q.stage = '{stage}' and q.first_position > after);
+        with head as materialized (
+            select q.position, coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0) as size
+            from ferryman.to_{stage} q
+            where q.lane = lane and q.position > after and q.position < coalesce(next_batch, 9223372036854775807)
+            order by q.position limit max_rows
+        )
+        select sum(size), case when sum(size) <= max_bytes then max(position) else (
             select max(position) from (select position, sum(size) over (order by position) - size as before from head) sized
             where before < max_bytes
         ) end
-    into is_full, last from head;
-    is_stored := last is null;
-    if last is not null then
-        select {packed} into b from (
-            select * from ferryman.to_{stage} q where q.lane = lane and q.position > after and q.position <= last
-            order by q.position) m;
-    elsif next_batch is not null then
+        into bytes, last_row from head;
+        if last_row is not null then
+            select {packed} into b from (
+                select * from ferryman.to_{stage} q where q.lane = lane and q.position > after and q.position <= last_row
+                order by q.position) m;
+            stored_at := null;
+            return next;
+            after := last_row;
+            reach := greatest(reach, last_row);
+            max_rows := max_rows - b.messages;
+            max_bytes := greatest(max_bytes - bytes, 0);
+        end if;
+        exit when max_rows <= 0 or max_bytes <= 0 or next_batch is null;
+
         select {batch_columns:q} into b from ferryman.queued_batch q
         where q.lane = lane and q.stage = '{stage}' and q.first_position = next_batch;
-        following := least(
-            (select min(q.position) from ferryman.to_{stage} q where q.lane = lane and q.position > next_batch),
-            (select min(q.first_position) from ferryman.queued_batch q
-            where q.lane = lane and q.stage = '{stage}' and q.first_position > next_batch));
-        is_full := following is not null;
-        last := least(b.last_position, following - 1);
-    else
+        exit when b.messages > max_rows and reach is not null;
+        if b.body is not null then
+            b.body := b.body || '{}';  -- decompresses it, which gives its size
+        end if;
+        stored_at := next_batch;
+        return next;
+        after := next_batch;
+        reach := greatest(reach, b.last_position);
+        max_rows := max_rows - b.messages;
+        max_bytes := max_bytes - coalesce(pg_column_size(b.body), 0) - coalesce(pg_column_size(b.headers), 0);
+        exit when max_rows <= 0 or max_bytes <= 0;
+    end loop;
+    if reach is null then
         return;
     end if;
+    if max_rows <= 0 or max_bytes <= 0 or next_batch is not null then
+        following := least(
+            (select min(q.position) from ferryman.to_{stage} q where q.lane = lane and q.position > after),
+            (select min(q.first_position) from ferryman.queued_batch q
+            where q.lane = lane and q.stage = '{stage}' and q.first_position > after));
+    end if;
+    b := null;
+    stored_at := null;
+    last := least(reach, following - 1);
+    is_full := following is not null;
     snapshot := pg_current_snapshot()::text || ':' || pg_current_xact_id()::text;
+    return next;
 end $$;
 
 -- Gives each message of the queued batches at these positions a row of its own, so that it can be handled alone.
