@@ -1,4 +1,9 @@
-"""All that is Dramatiq. Run it with `dramatiq actors`."""
+"""Ferryman's Dramatiq layer. Run it with `dramatiq actors`.
+
+On each tick the clock (`scheduler.py`, `ticks.py`) triggers the dispatchers. They select pending work with peewee
+(`dispatchers.py`) and fan it out, one hint for each lane, to the stages' actors (`outgoing.py`, `incoming.py`,
+`jobs.py`). Application code sends to the actors in `requests.py`.
+"""
 
 import sys
 from importlib import import_module

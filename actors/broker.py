@@ -1,4 +1,7 @@
-"""Ferryman's own Dramatiq broker. It carries ticks and hints, and nothing that could not be lost."""
+"""Ferryman's own Dramatiq broker. It carries ticks and hints, which can be lost without losing a message.
+
+This is the only module that touches Dramatiq's private API. `tests/actors/test_private_api.py` fails if that changes.
+"""
 
 import threading
 import time
@@ -41,7 +44,7 @@ class _BlockingConsumer(_RedisConsumer):
 
 
 class Broker(RedisBroker):
-    """Reads the settings when it is first used, so that importing the actors needs none."""
+    """A Redis broker that reads the settings when it is first used, so that importing the actors needs none."""
 
     def __init__(self) -> None:
         middleware = [TimeLimit(), Callbacks(), Pipelines(), Retries(), Budget()]
@@ -54,6 +57,7 @@ class Broker(RedisBroker):
         return _BlockingConsumer
 
     def connect(self) -> redis.Redis:
+        """Return the Redis client. The first call makes it from the settings."""
         with self._lock:
             if not self._ready:
                 # An application that only sends to the actors keeps its own pool, and runs no `setup`.
@@ -65,7 +69,7 @@ class Broker(RedisBroker):
         return self.client
 
     def has_room(self) -> bool:
-        """Whether the workers are taking what is sent. If they are not, more ticks and hints would only pile up."""
+        """Return whether the queue is short. If the workers are not taking messages, more would only pile up."""
         waiting: Any = self.connect().llen(f"{self.namespace}:{QUEUE}")
         return bool(waiting < _ROOM)
 
@@ -76,7 +80,10 @@ class Broker(RedisBroker):
 
 
 def _client(url: str, queues: int) -> redis.Redis:
-    """Small plans allow 20 connections. The wait on each queue holds one, and all the threads share a few more."""
+    """Make a Redis client with few connections, because small hosted plans allow only 20.
+
+    The wait on each queue holds one, and all the threads share three more.
+    """
     try:
         pool = redis.BlockingConnectionPool.from_url(
             url, max_connections=queues + 3, timeout=5, socket_connect_timeout=3, socket_timeout=5

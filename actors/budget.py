@@ -1,4 +1,4 @@
-"""Keeping all the worker processes, on however many machines, within the deployment's `max_connections`."""
+"""Keeps all the worker processes, on however many machines, within the deployment's `max_connections`."""
 
 import logging
 import threading
@@ -21,7 +21,7 @@ MISSED_BEATS = 3
 
 
 class Budget(dramatiq.Middleware):
-    """The processes count each other in Redis, and each takes an equal share."""
+    """Sizes this process's connection pool. The processes count each other in Redis, and each takes an equal share."""
 
     def after_worker_boot(self, broker: Any, worker: dramatiq.Worker) -> None:
         self._name, self._key = uuid.uuid4().hex, f"{broker.namespace}:processes"

@@ -1,36 +1,133 @@
-"""The actors that the clock triggers. Each selects the lanes that have work, and fans them out to workers."""
+"""The actors that the clock triggers. Each selects pending work from PostgreSQL and fans it out as hints.
+
+A hint is a Dramatiq message that starts a worker, and names the lane, consumer or job pool that it is for. It carries
+no data, so one that is lost only delays the work until the next tick.
+"""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from peewee import fn
 
 from ferryman.config.loading import load_settings
-from ferryman.jobs.dispatch import pools_wanted
+from ferryman.config.settings import Settings
 from ferryman.jobs.schedules import Timetable
-from ferryman.pipeline.dispatch import readers_wanted, workers_wanted
+from ferryman.pipeline.dedupe import STANDING_INTERVALS
+from ferryman.store import jobs as job_store
+from ferryman.store import schema, workers
 from ferryman.store.database import database
+from ferryman.store.link import own
+from ferryman.store.models import LaneState, StageState, WorkerSlot
+from ferryman.store.tables import BY_INDEX, STAGES
 
 from .host import hint, stage_actor, until_next_tick
+from .jobs import max_job_workers
+
+_timetable = Timetable()
 
 
 @stage_actor()
 def dispatch_outgoing() -> None:
+    """Send `serialize`, `publish` and `dedupe` a hint for each lane that has work for them."""
     with until_next_tick("dispatch"), database.borrowed():
-        for stage in workers_wanted(load_settings(), "outgoing"):
-            hint(stage)
+        for stage, lane in pending_lanes(load_settings(), "outgoing"):
+            hint(stage, lane)
 
 
 @stage_actor()
 def dispatch_incoming() -> None:
+    """Send `deserialize` and `dedupe` a hint for each lane that has work, and `load` one for each missing reader."""
     with until_next_tick("dispatch"), database.borrowed():
-        for stage in workers_wanted(load_settings(), "incoming"):
-            hint(stage)
+        for stage, lane in pending_lanes(load_settings(), "incoming"):
+            hint(stage, lane)
         for consumer in readers_wanted(load_settings()):
             hint("load", consumer)
 
 
 @stage_actor()
 def dispatch_jobs() -> None:
+    """Start the scheduled jobs that are due, and send `jobs` a hint for each worker that a pool lacks."""
     with until_next_tick("dispatch"), database.borrowed():
         for pool in pools_wanted(load_settings(), _timetable):
             hint("jobs", pool)
 
 
-_timetable = Timetable()
 DISPATCHERS = [dispatch_outgoing, dispatch_incoming, dispatch_jobs]
+
+
+class PendingLane(NamedTuple):
+    """A lane that has work, and the stage whose actor should do it."""
+
+    stage: str
+    lane: int
+
+
+def pending_lanes(settings: Settings, direction: str) -> list[PendingLane]:
+    """Select the lanes that have work and no worker, the longest unserved first, up to each stage's maximum.
+
+    Args:
+        settings: The deployment's settings. A lane of a producer or consumer that they lack is left out.
+        direction: `outgoing` or `incoming`.
+    """
+    stages = [stage for stage in STAGES.values() if stage.direction == direction]
+    names = [stage.name for stage in stages]
+    stalled_after = timedelta(seconds=STANDING_INTERVALS * settings.interval)
+    schema.require_current()
+    if not workers.tick(names, stalled_after):
+        return []
+
+    free_lanes: Any = (
+        LaneState.select(LaneState.stage, LaneState.id)
+        .where(LaneState.stage.in_(names), LaneState.name.in_(list(settings.endpoints[stages[0].kind])), LaneState.free)
+        .order_by(LaneState.served_at, LaneState.id)
+    )
+    with_work = free_lanes.where(LaneState.open, LaneState.has_work)
+    stalled = free_lanes.where(LaneState.latest, LaneState.unfolded_since <= fn.now() - stalled_after)
+    with own.atomic():
+        own.run(BY_INDEX)
+        pending = [PendingLane(stage, lane) for stage, lane in with_work.tuples()]
+        pending += [PendingLane("dedupe", lane) for _, lane in stalled.tuples()]
+    return _within_maximums(settings, pending) if pending else []
+
+
+def readers_wanted(settings: Settings) -> list[str]:
+    """Select the consumers that have no reader, or whose readers are all falling behind and may have another."""
+    readers = list(_live_workers().where(WorkerSlot.stage == "load")) if settings.consumers else []
+    wanted = []
+    for consumer in settings.consumers:
+        its = [reader for reader in readers if reader.pool == consumer.name]
+        lacks_first = all(reader.slot > 0 for reader in its)
+        if lacks_first or (all(reader.behind for reader in its) and len(its) < _maximum(settings, "load")):
+            wanted.append(consumer.name)
+    return wanted
+
+
+def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:
+    """Start the jobs that `timetable` has due, and return a pool's name for each job worker to start."""
+    timetable.start_due(settings)
+    return [
+        pool
+        for pool, queued, working, chosen in job_store.dispatch()
+        for _ in range(min(queued, (chosen or max_job_workers(settings, pool)) - working))
+    ]
+
+
+def _within_maximums(settings: Settings, pending: list[PendingLane]) -> list[PendingLane]:
+    """Keep as many of each stage's lanes as it has free slots. Its running workers reach the others in turn."""
+    working = Counter(slot.stage for slot in _live_workers())
+    kept = []
+    for stage in dict.fromkeys(lane.stage for lane in pending):
+        free_slots = max(_maximum(settings, stage) - working[stage], 0)
+        kept += [lane for lane in pending if lane.stage == stage][:free_slots]
+    return kept
+
+
+def _live_workers() -> Any:
+    return WorkerSlot.select().where(WorkerSlot.expires_at > fn.now())
+
+
+def _maximum(settings: Settings, stage: str) -> int:
+    """Return the most workers that the stage may have: an operator's choice, or else the setting."""
+    chosen: int | None = StageState.select(StageState.max_workers).where(StageState.name == stage).scalar()
+    return chosen or settings.max_workers(stage)

@@ -1,4 +1,4 @@
-"""How a Dramatiq worker process hosts Ferryman's workers: hints, sharing its threads, and stopping."""
+"""Runs Ferryman's workers inside a Dramatiq process: declaring actors, sending hints, sharing threads and stopping."""
 
 import gc
 import logging
@@ -35,17 +35,28 @@ STAGE_OPTIONS: dict[str, Any] = {"broker": broker, "queue_name": QUEUE, "time_li
 
 
 def stage_actor(**options: Any) -> Callable[[Callable[Arguments, None]], dramatiq.Actor[Arguments, None]]:
+    """Declare an actor on Ferryman's broker and queue. `options` are Dramatiq's, and override `STAGE_OPTIONS`."""
     return lambda function: dramatiq.actor(function, **{**STAGE_OPTIONS, **options})
 
 
 class Lifecycle(dramatiq.Middleware):
+    """Sets a worker process up when it starts, and lets its workers finish their batches when it stops."""
+
     def __init__(self) -> None:
         self.stopping = threading.Event()
-        self.readers: list[threading.Thread] = []
+        self._threads: list[threading.Thread] = []
+        self._threads_lock = threading.Lock()
         self._worker: dramatiq.Worker | None = None
 
+    def start_thread(self, name: str, target: Callable[[], None]) -> None:
+        """Run `target` in a thread outside Dramatiq's, which the process waits for when it stops."""
+        thread = threading.Thread(target=target, name=name, daemon=True)
+        thread.start()
+        with self._threads_lock:
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+
     def thread_wanted(self) -> bool:
-        """A fetched message stays in the work queue only while every thread is busy."""
+        """Return whether a Dramatiq message waits for a thread, which happens only while every thread is busy."""
         return self._worker is not None and self._worker.work_queue.qsize() > 0
 
     def before_worker_boot(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
@@ -70,12 +81,15 @@ class Lifecycle(dramatiq.Middleware):
 
     def after_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         deadline = time.monotonic() + SHUTDOWN_GRACE_SECONDS - 1
-        for reader in self.readers:
-            reader.join(max(deadline - time.monotonic(), 0))
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
         close_senders()
 
     def _stop_once(self) -> None:
-        """SIGTERM to a process group reaches a child twice, and Dramatiq takes the second as an order to abort."""
+        """Ignore every SIGTERM after the first.
+
+        One that is sent to a process group reaches a child twice, and Dramatiq takes the second as an order to abort.
+        """
         stop = signal.getsignal(signal.SIGTERM)
 
         def once(number: int, frame: FrameType | None) -> None:
@@ -93,14 +107,15 @@ broker.add_middleware(lifecycle)
 _hinted: dict[str, float] = {}
 
 
-def hint(stage: str, *arguments: str) -> None:
-    """Ask for a worker. A hint that is lost costs a tick."""
+def hint(stage: str, *arguments: str | int) -> None:
+    """Send a message to the actor named `stage`, to start a worker. If it is lost, the next tick sends another."""
     with suppress(redis.RedisError):
         if broker.has_room():
             broker.get_actor(stage).send(*arguments)
 
 
 def _hand_on(stage: str) -> None:
+    """Tell the next stage that it has work, at most once in `HINT_SECONDS`, so that it need not wait for a tick."""
     if time.monotonic() - _hinted.get(stage, 0) > HINT_SECONDS:
         _hinted[stage] = time.monotonic()
         hint(stage)
@@ -111,7 +126,7 @@ host = Host(lifecycle.stopping, lifecycle.thread_wanted, _hand_on)
 
 @contextmanager
 def until_next_tick(what: str) -> Iterator[None]:
-    """A database that is away or not yet migrated is worth a line, and the next tick tries again."""
+    """Log a warning if the block finds the database away or not yet migrated. The next tick tries again."""
     try:
         yield
     except schema.UnknownSchema as error:
@@ -121,11 +136,18 @@ def until_next_tick(what: str) -> Iterator[None]:
         log.warning("%s waits: %s", what, describe(error).splitlines()[0])
 
 
-def work(stage: str, step: Callable[[Worker], bool], pool: str = "", maximum: int | None = None) -> None:
-    """Be one of the stage's workers until it is idle or the thread is wanted, unless the stage has enough of them."""
-    worker = Worker(load_settings(), host, stage, pool, maximum)
+def work(stage: str, step: Callable[[Worker], bool], lane: int | None = None) -> None:
+    """Run a worker of a stage until it is idle or its thread is wanted. Do nothing if the stage is at its maximum.
+
+    Args:
+        stage: The stage's name.
+        step: Works on one batch, and returns whether it found any.
+        lane: The lane that the hint named, which the worker tries first.
+    """
+    worker = Worker(load_settings(), host, stage)
+    worker.turns.first_lane = lane
     with until_next_tick(stage):
         if not lifecycle.stopping.is_set() and worker.enlist():
             worker.run(lambda: worker.drain(step))
     if worker.unfinished:
-        hint(stage, *([pool] if pool else []))
+        hint(stage)

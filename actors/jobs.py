@@ -1,34 +1,37 @@
-"""The jobs stage. A job may run for minutes, so its worker has a thread of its own and takes none of Dramatiq's."""
+"""The actor that starts job workers. A job may run for minutes, so each worker has a thread outside Dramatiq's."""
 
-import threading
 from dataclasses import replace
 
 from ferryman.config.loading import load_settings
-from ferryman.jobs.dispatch import max_workers
+from ferryman.config.settings import Settings
 from ferryman.jobs.runner import Runner
-from ferryman.jobs.seats import Seats
+from ferryman.jobs.threads import JobThreads
 from ferryman.pipeline.worker import Worker
 from ferryman.store.database import database
 
 from .host import hint, host, lifecycle, stage_actor, until_next_tick
 
-_seats = Seats()
+_threads = JobThreads()
 
 
 @stage_actor()
 def jobs(pool: str = "") -> None:
     """Start a worker for the pool, unless it has enough or this process has no connection to spare."""
     settings = load_settings()
-    if lifecycle.stopping.is_set() or not _seats.take(pool, database._max_connections or 5):
+    if lifecycle.stopping.is_set() or not _threads.try_acquire(pool, database.connection_limit or 5):
         return
-    seated = replace(host, thread_wanted=_seats.wanted)
-    worker = Worker(settings, seated, "jobs", pool, max_workers(settings, pool))
-    thread = threading.Thread(target=_serve, args=[worker], name="ferryman-jobs-watch", daemon=True)
-    thread.start()
-    lifecycle.readers[:] = [*(other for other in lifecycle.readers if other.is_alive()), thread]
+    job_host = replace(host, thread_wanted=_threads.has_waiting_pool)
+    worker = Worker(settings, job_host, "jobs", pool, max_job_workers(settings, pool))
+    lifecycle.start_thread("ferryman-jobs-watch", lambda: _serve(worker))
+
+
+def max_job_workers(settings: Settings, pool: str) -> int:
+    """Return the most workers that the settings allow a job pool."""
+    return settings.pools.get(pool) or settings.max_workers("jobs")
 
 
 def _serve(worker: Worker) -> None:
+    """Run the pool's jobs until there are none, then offer the thread to a pool that waits for one."""
     runner = Runner()
     try:
         with until_next_tick("jobs"):
@@ -36,6 +39,6 @@ def _serve(worker: Worker) -> None:
                 worker.run(lambda: worker.drain(runner))
                 runner.release(worker)
     finally:
-        waiting = _seats.leave(worker.pool)
+        waiting = _threads.release(worker.pool)
     if waiting is not None:
         hint("jobs", waiting)

@@ -27,7 +27,7 @@ REQUEST_OPTIONS: dict[str, Any] = {
 
 
 class Refusals(dramatiq.Middleware):
-    """Dramatiq logs a failed request's arguments, which may be secret, and not why it was refused."""
+    """Logs why a request was refused, and keeps its arguments, which may be secret, out of Dramatiq's own log."""
 
     def before_worker_boot(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         logging.getLogger("dramatiq.worker.WorkerThread").addFilter(_without_arguments)
@@ -53,7 +53,7 @@ broker.add_middleware(Refusals())
 
 @stage_actor(**REQUEST_OPTIONS)
 def enqueue(producer: str, key: object = None, **message: Any) -> None:
-    """`ferryman.enqueue`, in a transaction of its own."""
+    """Register a message in a transaction of its own. The arguments are those of `ferryman.enqueue`."""
     load_settings()
     with ferryman.database.borrowed(), ferryman.database.atomic():
         ferryman.enqueue(producer, key, **message)
@@ -79,7 +79,7 @@ def requeue(
     rate: float | None = None,
     **conditions: Any,
 ) -> None:
-    """`ferryman requeue`, with its filters as keywords. An empty list of ids requeues nothing."""
+    """Requeue messages as `ferryman requeue` does, with its filters as keywords. An empty `ids` requeues nothing."""
     if ids == []:
         return
     load_settings()
@@ -90,7 +90,7 @@ def requeue(
 
 @stage_actor(**REQUEST_OPTIONS)
 def emit(name: str, params: dict[str, Any] | None = None) -> None:
-    """`ferryman.emit`, in a transaction of its own."""
+    """Emit an event in a transaction of its own. The arguments are those of `ferryman.emit`."""
     load_settings()
     with ferryman.database.borrowed(), ferryman.database.atomic():
         ferryman.emit(name, params)

@@ -1,4 +1,4 @@
-"""Ending a worker process in which no Python can run.
+"""Ends a worker process in which no Python can run.
 
 A C call that blocks while it holds the interpreter's lock stops every thread, and the signal handlers too. The process
 would look alive to its supervisor for good. `faulthandler`'s timer needs no such lock.
@@ -14,6 +14,7 @@ _STANDARD_ERROR = 2  # Dramatiq's own `sys.stderr` is a pipe that carries no raw
 
 
 def start() -> None:
+    """Have the process exit, with every thread's traceback, once no Python has run for `STUCK_SECONDS`."""
     threading.Thread(target=_keep_postponing, name="ferryman-watchdog", daemon=True).start()
 
 

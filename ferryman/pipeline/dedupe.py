@@ -6,6 +6,7 @@ that an outage or a pause piles up one state of each key and not one for each ch
 
 import logging
 import time
+from itertools import product
 
 from ferryman.errors import describe
 from ferryman.pipeline import fingerprints, screening
@@ -26,8 +27,9 @@ RETRY_SECONDS = 10.0
 def step(worker: Worker, standing: float | None = None) -> bool:
     settings = worker.settings
     standing = STANDING_INTERVALS * settings.interval if standing is None else standing
-    for stage in STAGES.values():
-        if lease := leases.take(stage, fingerprints.of_worker(worker, stage.kind), worker.token, standing):
+    first, worker.turns.first_lane = worker.turns.first_lane, None
+    for lane, stage in product([None] if first is None else [first, None], STAGES.values()):
+        if lease := leases.take(stage, fingerprints.of_worker(worker, stage.kind), worker.token, standing, lane):
             try:
                 _fold_standing(lease, settings.interval)
             except Overtaken:

@@ -1,4 +1,8 @@
-"""`ferryman.database`: the pool that workers, commands and handlers' models share."""
+"""`ferryman.database`: the pool that workers, commands and handlers' models share.
+
+This is the only module that touches the private API of peewee's pool. `tests/actors/test_private_api.py` fails if
+that changes.
+"""
 
 import os
 import threading
@@ -44,6 +48,11 @@ class Database(PooledPostgresqlDatabase):
             self.close_all()  # type: ignore[no-untyped-call]
         self._url = url
         self.resize(max_connections)
+
+    @property
+    def connection_limit(self) -> int | None:
+        """The most connections that the pool opens, or None if it has no limit."""
+        return self._max_connections
 
     def resize(self, max_connections: int | None) -> None:
         """Connections over the new limit are closed as they come back."""

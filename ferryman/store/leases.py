@@ -137,9 +137,14 @@ class Turns:
     def __init__(self) -> None:
         self._waiting: deque[tuple[int, str]] = deque()
         self._seen_at: str | None = None
+        self.first_lane: int | None = None
+        """The lane that the worker's hint named. It is tried once, ahead of the others."""
 
     def take_next(self, stage: Stage, fingerprints: Mapping[str, str], token: str) -> Lease | None:
         """Take the lane with work that has waited longest, of the endpoints that this process has the settings of."""
+        first, self.first_lane = self.first_lane, None
+        if first is not None and (lease := take(stage, fingerprints, token, lane=first)):
+            return lease
         while some := dict(islice(self._waiting, _TRIED_AT_ONCE)):
             ours = {name: fingerprints[name] for name in some.values()}
             lease, _, _ = _take(stage, ours, token, among=list(some), served_by=self._seen_at)

@@ -98,6 +98,7 @@ class LaneState(Stored):
     id = IntegerField()
     stage = TextField()
     name = TextField()
+    served_at = DateTimeField()
     latest = BooleanField()
     free = BooleanField()
     open = BooleanField()

@@ -7,9 +7,9 @@ import redis
 from ferryman import Consumer, Limits, Producer, RabbitMQ, Table
 from ferryman.jobs.kinds import start
 from ferryman.operations import health
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.servers.ports import free_port
 from ferryman.store import overview
+from tests.dispatching import workers_wanted
 
 
 def findings(ferryman):

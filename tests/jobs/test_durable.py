@@ -1,15 +1,15 @@
 import threading
 
 import pytest
+from ferryman.actors.dispatchers import pools_wanted
 
 from ferryman import database
 from ferryman.jobs import kinds
-from ferryman.jobs.dispatch import pools_wanted
 from ferryman.jobs.foreground import run_here
 from ferryman.jobs.kinds import Kind, start
 from ferryman.jobs.runner import MAX_CRASHES
 from ferryman.jobs.schedules import Timetable
-from ferryman.jobs.seats import Seats
+from ferryman.jobs.threads import JobThreads
 from ferryman.operations.jobs import discard_jobs, find_job, job_counts, job_findings, requeue_jobs
 
 
@@ -168,9 +168,16 @@ def test_a_paused_pool_gets_no_worker(shop, define):
     assert find_job(job).status == "queued"
 
 
-def test_jobs_leave_connections_to_the_pipeline_and_a_seat_to_other_pools():
-    seats = Seats()
-    assert [seats.take(pool, 5) for pool in ("", "", "", "heavy", "upkeep")] == [True, True, False, True, False]
-    assert seats.wanted()
-    assert seats.leave("") == "upkeep"
-    assert not seats.wanted()
+def test_jobs_leave_connections_to_the_pipeline_and_a_thread_to_other_pools():
+    threads = JobThreads()
+    acquired = [threads.try_acquire(pool, 5) for pool in ("", "", "", "heavy", "upkeep")]
+    assert acquired == [
+        True,
+        True,
+        False,
+        True,
+        False,
+    ]
+    assert threads.has_waiting_pool()
+    assert threads.release("") == "upkeep"
+    assert not threads.has_waiting_pool()

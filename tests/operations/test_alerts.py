@@ -5,11 +5,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
+from ferryman.actors.dispatchers import pools_wanted
 
 from ferryman import Consumer, Limits, Producer, Reject
 from ferryman.config.validation import faults
 from ferryman.errors import Outage
-from ferryman.jobs.dispatch import pools_wanted
 from ferryman.jobs.schedules import Timetable
 from ferryman.operations import alerts, triage
 from ferryman.operations.messages import MessageFilter

@@ -2,11 +2,11 @@ import threading
 from datetime import timedelta
 
 import pytest
+from ferryman.actors.dispatchers import pools_wanted
 
 import ferryman
 from ferryman import Consumer, Producer, Reject, Retention
 from ferryman.config.validation import faults
-from ferryman.jobs.dispatch import pools_wanted
 from ferryman.jobs.schedules import Timetable
 from ferryman.operations.retention import clean_up
 from ferryman.store import expiry, partitions, traffic

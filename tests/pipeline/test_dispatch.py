@@ -1,5 +1,7 @@
+from ferryman.actors.dispatchers import readers_wanted
+
 from ferryman import Consumer, Producer, Table, database
-from ferryman.pipeline.dispatch import readers_wanted, workers_wanted
+from tests.dispatching import workers_wanted
 
 
 def test_dispatch_finds_the_waiting_messages_without_touching_the_finished_ones(shop):

@@ -8,9 +8,9 @@ import pytest
 import ferryman
 from ferryman import Consumer, Producer, Table, database
 from ferryman.pipeline import deserialize, serialize
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.pipeline.publish import Publisher
 from ferryman.pipeline.worker import Host, Worker
+from tests.dispatching import workers_wanted
 from tests.waiting import wait_until
 
 

@@ -2,11 +2,11 @@
 
 import ferryman
 from ferryman import Producer, Table
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.store import leases, queues
 from ferryman.store.link import own
 from ferryman.store.message import Selection
 from ferryman.store.tables import PUBLISH
+from tests.dispatching import workers_wanted
 
 
 def test_late_commit_is_not_deduplicated_away(shop):

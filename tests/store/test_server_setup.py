@@ -11,12 +11,12 @@ import ferryman
 from ferryman import Consumer, FerrymanError, Producer, Table
 from ferryman.jobs import runner
 from ferryman.operations.retention import clean_up
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.pipeline.worker import Host, Worker
 from ferryman.store import leases, overview, partitions, schema, server
 from ferryman.store.cursor import Cursor
 from ferryman.store.link import own
 from ferryman.store.tables import PUBLISH
+from tests.dispatching import workers_wanted
 from tests.waiting import wait_until
 
 

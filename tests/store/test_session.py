@@ -11,9 +11,9 @@ import ferryman
 from ferryman import Consumer, Event, EventHandler, Producer, Table, database, servers
 from ferryman.operations.retention import clean_up
 from ferryman.operations.status import status
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.store.database import lease_database
 from ferryman.store.link import current_link, lease_link, own
+from tests.dispatching import workers_wanted
 
 UNUSUAL = {
     "default_transaction_isolation": "serializable",

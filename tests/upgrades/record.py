@@ -8,11 +8,11 @@ import ferryman
 from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.messages import MessageFilter
 from ferryman.operations.triage import discard
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.servers import Postgres
 from ferryman.servers.process import run
 from ferryman.store import jobs
 from tests.deployment import Deployment
+from tests.dispatching import workers_wanted
 from tests.upgrades import deployment
 
 

@@ -11,8 +11,8 @@ from ferryman.config.loading import load_settings
 from ferryman.operations.jobs import STATUSES, JobFilter, job_ids, requeue_jobs
 from ferryman.operations.messages import MessageFilter
 from ferryman.operations.triage import requeue
-from ferryman.pipeline.dispatch import workers_wanted
 from ferryman.testing import Pipeline
+from tests.dispatching import workers_wanted
 from tests.upgrades import deployment
 from tests.waiting import wait_until
 

@@ -108,7 +108,9 @@ begin
         else
             select s.name, s.served_at into name, last_served from ferryman.lane_state s
             where s.stage = stage and s.id = among[n] and case when s.served_at <= coalesce(served_by, 'infinity') then
-                s.free and s.open and s.has_work and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end;
+                s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
+                    when standing is null then s.open and s.has_work
+                    else s.latest and s.unfolded_since <= now() - standing end end;
             continue when not found;
         end if;
         -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.

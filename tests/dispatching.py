@@ -1,0 +1,6 @@
+from ferryman.actors.dispatchers import pending_lanes
+
+
+def workers_wanted(settings, direction):
+    """Run a dispatcher's selection, and return the stage of each worker that it would start."""
+    return [stage for stage, _ in pending_lanes(settings, direction)]
