@@ -28,8 +28,8 @@ FIRST_ROWS = 100
 WORKER_MEMORY = Target("ferryman", at_most=150, figure="largest worker MB")
 
 # Bytes for each captured row in the first release (commit 963f329), by `StorageMeter` over a backlog of 50,000.
-FIRST_RELEASE_WAL = 0
-FIRST_RELEASE_HISTORY = 0
+FIRST_RELEASE_WAL = 1626
+FIRST_RELEASE_HISTORY = 466
 
 
 def warm(bench: Bench, start: Start, first_rows: int = FIRST_ROWS) -> tuple[Relay, Arrivals]:

@@ -216,3 +216,14 @@ def test_renamed_producer_keeps_its_backlog_pause_and_topic_and_answers_to_its_o
         ("shop.items", "items", b"1"),
         ("shop.items", "items", b"2"),
     ]
+
+
+def test_states_of_a_renamed_producer_carry_its_first_name_so_receivers_know_repeats(shop):
+    shop.sql("create table thing (id int primary key)")
+    shop.configure(Producer("things", source=Table("thing")))
+    shop.sql("insert into thing values (1)")
+    shop.drain()
+    shop.configure(Producer("objects", formerly="things", source=Table("thing")))
+    shop.sql("update thing set id = 2")
+    shop.drain()
+    assert {envelope.producer for envelope in shop.broker.sent} == {"things"}
