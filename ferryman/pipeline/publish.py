@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from ferryman import logs
 from ferryman.config.endpoints import Producer
@@ -14,7 +15,7 @@ from ferryman.pipeline.envelopes import envelopes_of, wire_key
 from ferryman.pipeline.worker import Worker
 from ferryman.store import doubts, outbox, queues, receipts
 from ferryman.store.database import DATABASE_ERRORS, database
-from ferryman.store.leases import Lease
+from ferryman.store.leases import Lease, Overtaken
 from ferryman.store.link import own
 from ferryman.store.message import Message, Selection
 from ferryman.store.parking import Parked
@@ -63,6 +64,10 @@ class Publisher:
         refused, unsent, outage = _send(worker, batch, run)
         if not worker.holds_lease():
             _repair(worker, lease, batch.rows, topic)
+        elif not (refused or unsent or outage or bodies or producer.pause_after) and _commit_all_sent(
+            batch, run, topic
+        ):
+            return True
         with lease.transaction(release=True):
             _record(batch, run.confirmed, refused, topic, settings.interval)
             receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
@@ -169,6 +174,21 @@ def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
         receipts.write(dict.fromkeys(bodies, Receipt(None)))
     batch.drop(unchanged)
     return bodies
+
+
+def _commit_all_sent(batch: Batch, run: BatchRun, topic: str) -> bool:
+    """Record the usual outcome the short way. Returns False, with nothing done, if `_record` has to do it."""
+    lease, cursor = batch.lease, batch.lease.cursor
+    if batch.stored and not set(batch.messages.positions).issuperset(chain(*batch.stored.values())):
+        return False
+    batch.advance()
+    try:
+        outbox.commit_all_sent(batch, run.confirmed, topic)
+    except Overtaken:
+        lease.cursor = cursor
+        return False
+    logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, run.confirmed))
+    return True
 
 
 def _record(

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import dedupe, lanes, user_code
 from ferryman.pipeline.backstop import BatchRun, StageCode
 from ferryman.pipeline.rendering import Rendered, Renderer, over_the_limit
-from ferryman.pipeline.source_cache import Source, source_of
+from ferryman.pipeline.source_cache import source_of
 from ferryman.pipeline.user_code import Call, Isolation, Outcomes
 from ferryman.pipeline.worker import Worker
 from ferryman.store import documents, folding, outbox, queues
@@ -100,31 +101,25 @@ def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | 
     """
     if (source := source_of(worker.settings, producer, lease.endpoint, check=False)) is None:
         return None
-    cursor, lease.suspects = lease.cursor, 0
+    serialize = partial(outbox.serialize_keys, lease, source.tree, source.version, worker.settings.max_body)
     try:
-        head = _serialize_head(worker, lease, source, folded=False)
+        head = serialize()
         if head.outcome == "fold":
             with lease.transaction():
                 folding.fold(lease, head.first, None if head.batch.full else head.batch.last)
-            head = _serialize_head(worker, lease, source, folded=True)
+            head = serialize(folded=True)
     except (Overtaken, *DATABASE_ERRORS) as error:
         if is_outage(error):
             raise
-        lease.cursor = cursor
         return None
+    if head.outcome == "mixed":
+        return None
+    lease.suspects = 0
+    head.batch.advance()
+    lease.release()
     if head.outcome == "done":
         worker.host.hand_on("publish")
-    return None if head.outcome == "mixed" else head.outcome == "done"
-
-
-def _serialize_head(worker: Worker, lease: Lease, source: Source, *, folded: bool) -> outbox.Head:
-    with lease.transaction():
-        head = outbox.serialize_keys(lease, source.tree, worker.settings.max_body, folded=folded)
-        if head.outcome in ("done", "empty"):
-            source.require_current()
-            head.batch.advance()
-            lease.release_on_commit()
-    return head
+    return head.outcome == "done"
 
 
 def _follows(row: Message, earlier: Parked) -> str:

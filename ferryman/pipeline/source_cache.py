@@ -49,11 +49,7 @@ def source_of(settings: Settings, producer: Producer, endpoint: int, *, check: b
 
 
 def _version(shape: Shape) -> str:
-    return catalog.definition_version(_table_names(shape), migrated=True)
-
-
-def _table_names(shape: Shape) -> list[str]:
-    return [shape.table, *(name for branch in shape.branches for name in _table_names(branch))]
+    return catalog.definition_version(shape.tables, migrated=True)
 
 
 def _require_migrated_key(tree: Tree, endpoint: int) -> None:

@@ -105,9 +105,9 @@ class Worker:
 
     def drain(self, step: Callable[["Worker"], bool]) -> None:
         """Repeat a step, which returns whether it found work, until it has found none for a while."""
-        idle_since = time.monotonic()
+        idle_since, worked = time.monotonic(), False
         while True:
-            with database.borrowed():
+            with database.borrowed(busy=worked):
                 worked = step(self)
             if worked:
                 idle_since = time.monotonic()

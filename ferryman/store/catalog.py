@@ -148,9 +148,14 @@ def definition_version(names: Iterable[str], link: Link = own, *, migrated: bool
         link: The connection to ask.
         migrated: The database has Ferryman's schema, whose function spares planning the query each time.
     """
-    exact = [spelt for spelt in map(_exact_name, names) if spelt]
     query = "select ferryman.definition_version(%s::text[], %s::text[])" if migrated else DEFINITION_QUERY
-    return str(link.value(query, [exact, [name.lower() for name in exact]]))
+    return str(link.value(query, spellings(names)))
+
+
+def spellings(names: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return the two spellings under which `relation` looks for each table: as written, and in lower case."""
+    exact = [spelt for spelt in map(_exact_name, names) if spelt]
+    return exact, [name.lower() for name in exact]
 
 
 def exists(name: str, link: Link = own) -> bool:

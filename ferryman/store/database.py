@@ -6,6 +6,7 @@ that changes.
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -18,6 +19,7 @@ from ferryman.errors import FerrymanError, Outage
 from ferryman.store.session import Connection, Session, session_of
 
 POOL_WAIT_SECONDS = 30
+_FRESH_SECONDS = 0.2
 
 # Without these a cut cable would hold a thread for a quarter of an hour.
 _LIVENESS = {
@@ -77,7 +79,14 @@ class Database(PooledPostgresqlDatabase):
     def _has_room(self, idle: int = 0) -> bool:
         return not self._max_connections or len(self._in_use) + idle < self._max_connections
 
+    def _is_closed(self, conn: Any) -> bool:
+        """Ping a connection before it is lent, unless a busy worker borrows it and it was in use a moment ago."""
+        if getattr(self._guard, "busy", False) and time.monotonic() - conn.returned_at < _FRESH_SECONDS:
+            return bool(conn.closed)
+        return bool(super()._is_closed(conn))  # type: ignore[no-untyped-call]
+
     def _can_reuse(self, conn: Any) -> bool:
+        conn.returned_at = time.monotonic()
         return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))  # type: ignore[no-untyped-call]
 
     @property
@@ -123,9 +132,17 @@ class Database(PooledPostgresqlDatabase):
             raise
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """Hold a connection for the block. peewee never reconnects, so long-lived threads must not keep one."""
-        opened = self.connect(reuse_if_open=True)
+    def borrowed(self, *, busy: bool = False) -> Iterator[None]:
+        """Hold a connection for the block. peewee never reconnects, so long-lived threads must not keep one.
+
+        Args:
+            busy: The caller borrows many times a second, and can bear a connection that has only just been lost.
+        """
+        self._guard.busy = busy
+        try:
+            opened = self.connect(reuse_if_open=True)
+        finally:
+            self._guard.busy = False
         try:
             yield
         finally:

@@ -42,6 +42,11 @@ class Shape:
     """Columns, each perhaps with a leading minus. The primary key breaks ties."""
     branches: tuple["Shape", ...] = ()
 
+    @property
+    def tables(self) -> list[str]:
+        """The names of all the tables that the document is read from."""
+        return [self.table, *(name for branch in self.branches for name in branch.tables)]
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from ferryman.store.bulk import array, as_json
 from ferryman.store.cursor import Cursor, Snapshot
+from ferryman.store.database import DATABASE_ERRORS, sqlstate
 from ferryman.store.link import Link, own
 from ferryman.store.session import working_as
 from ferryman.store.tables import LANES_PER_ENDPOINT, SERIALIZE, Stage
@@ -25,7 +27,8 @@ select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {_SNAPSHO
     (lane).verdict, has_due, has_parked, (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
 from ferryman.take_lane(%s, %s::jsonb, %s, make_interval(secs => %s), %s::integer[], %s::timestamptz, {MAX_USER_BATCH})
 """
-_SAVE = """select ferryman.save_lane(
+_REQUIREMENT_FAILED = "FM001"
+_SAVE = """ferryman.save_lane(
     %(stage)s, %(lane)s, %(token)s, %(fingerprint)s, %(release)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[],
     %(folded_to)s, %(suspects)s, %(suspect)s, %(suspect_runs)s, %(verdict)s)"""
 _TRIED_AT_ONCE = 16
@@ -58,7 +61,6 @@ class Lease:
     has_due_doubts: bool
     fingerprint: str = ""
     """Of the settings that the worker has for the endpoint."""
-    _releasing: bool = False
 
     @property
     def endpoint(self) -> int:
@@ -76,14 +78,23 @@ class Lease:
     @contextmanager
     def transaction(self, link: Link = own, *, release: bool = False) -> Iterator[None]:
         """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
-        self._releasing = release
         with working_as(self.token), link.atomic():
             yield
-            self._save(link, self._releasing)
+            self._save(link, release)
 
-    def release_on_commit(self) -> None:
-        """Have the present transaction free the lane, as if it had been begun with `release`."""
-        self._releasing = True
+    def run_alone(self, statement: str, parameters: Mapping[str, object]) -> list[Any]:
+        """Run one statement as a transaction of its own. It raises `Overtaken` where it calls `ferryman.require`."""
+        try:
+            with working_as(self.token):
+                return own.rows(statement, self._progress(release=False) | dict(parameters))
+        except DATABASE_ERRORS as error:
+            if sqlstate(error) == _REQUIREMENT_FAILED:
+                raise Overtaken from error
+            raise
+
+    def commit_and_release(self, calls: Sequence[str], parameters: Mapping[str, object]) -> None:
+        """Make the SQL calls and free the lane, as `transaction(release=True)` would, in one round trip."""
+        self.run_alone(f"select {', '.join(calls)}; select ferryman.require({_SAVE})", {**parameters, "release": True})
 
     def go_back_to(self, position: int) -> None:
         """Messages have come back into the queue from there on, and later states may wait behind them."""
@@ -94,17 +105,18 @@ class Lease:
         self._save(own, release=True, prefix=_UNSYNCED)
 
     def _save(self, link: Link, release: bool, prefix: str = "") -> None:
+        if not link.value(f"{prefix} select {_SAVE}", self._progress(release)):
+            raise Overtaken
+
+    def _progress(self, release: bool) -> dict[str, object]:
         # After a migration the triggers may register by another key or filter, which this worker would misread.
         fingerprint = self.fingerprint if self.stage is SERIALIZE else None
-        saved = link.value(
-            prefix + _SAVE,
+        return (
             self.parameters
             | self.cursor_parameters
             | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
-            | {"fingerprint": fingerprint, "release": release},
+            | {"fingerprint": fingerprint, "release": release}
         )
-        if not saved:
-            raise Overtaken
 
     def rest(self, seconds: float, error: str | None, link: Link = own) -> None:
         """Free the lane with its messages as they are, and keep workers off it for a while."""

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from ferryman.store import catalog
 from ferryman.store.bulk import array, as_json
 from ferryman.store.cursor import Snapshot
 from ferryman.store.documents import PIN_OUTPUT, Tree, verbatim
@@ -63,24 +64,52 @@ class Head(NamedTuple):
     """The stretch of the queue that it looked at. The messages themselves stay in the database."""
 
 
-def serialize_keys(lease: Lease, tree: Tree, max_body: int, *, folded: bool = False) -> Head:
-    """Serialize the head of a lane in one statement, if it holds nothing but changed keys.
+def serialize_keys(lease: Lease, tree: Tree, version: str, max_body: int, *, folded: bool = False) -> Head:
+    """Serialize the head of a lane and commit, if the head holds nothing but changed keys. The lane stays held.
 
-    It must be the first write of a transaction: see `Snapshot`.
+    Raises `Overtaken`, with nothing done, if the lane is lost or the tables no longer have that `version`.
     With `folded`, it does not ask for superseded changes to be dropped first.
     """
     reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
-    ((outcome, first, last, full, snapshot),) = own.rows(
-        f"""{READING} select * from ferryman.serialize_keys(
+    exact_names, folded_names = catalog.spellings(tree.shape.tables)
+    ((outcome, first, last, full, snapshot, _),) = lease.run_alone(
+        f"""{READING} select head.*, ferryman.require(case when head.outcome <> 'done' then true else
+            ferryman.holds_lane(%(stage)s, %(lane)s, %(token)s, %(fingerprint)s)
+            and ferryman.has_definition(%(exact_names)s::text[], %(folded_names)s::text[], %(version)s) end)
+        from ferryman.serialize_keys(
             %(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s,
-            {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s)""",
-        lease.parameters
-        | lease.cursor_parameters
-        | {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading},
+            {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s) head""",
+        {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading}
+        | {"exact_names": exact_names, "folded_names": folded_names, "version": version},
     )
-    return Head(
-        outcome, first, Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot))
-    )
+    stretch = Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot))
+    return Head(outcome, first, stretch)
+
+
+def commit_all_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -> None:
+    """Move a batch that the broker has confirmed throughout to the history, and free its lane, in one round trip.
+
+    `places` gives each position's partition and offset. Raises `Overtaken`, with nothing done, if the lane is lost or
+    a stored batch has been unpacked since it was claimed.
+    """
+    parameters: dict[str, object] = {"topic": topic}
+
+    def arrays(number: int, positions: Sequence[int]) -> str:
+        partitions, offsets = zip(*map(places.__getitem__, positions), strict=True)
+        parameters.update({f"partitions{number}": array(partitions), f"offsets{number}": array(offsets)})
+        return f"%(topic)s, %(partitions{number})s::integer[], %(offsets{number})s::bigint[]"
+
+    calls = [
+        f"ferryman.require(ferryman.mark_batch_sent(%(lane)s, {at:d}, {arrays(at, positions)}) > 0)"
+        for at, positions in batch.stored.items()
+    ]
+    if sum(map(len, batch.stored.values())) < len(batch.messages):
+        rows = sorted(set(batch.messages.positions).difference(*batch.stored.values()))
+        parameters["rows"] = array(rows)
+        calls.append(
+            f"ferryman.finish_publish(%(lane)s, %(rows)s::bigint[], 'sent', true, {arrays(0, rows)}, null, null)"
+        )
+    batch.lease.commit_and_release(calls, parameters)
 
 
 def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:

@@ -44,6 +44,8 @@ _worker: ContextVar[str | None] = ContextVar("ferryman_worker", default=None)
 class Connection(psycopg2.extensions.connection):
     """A connection of Ferryman's own pools."""
 
+    returned_at = 0.0
+    """When it last went back to its pool, by `time.monotonic`."""
     cursors_opened = 0
     """While this stays the same, users' code has run no SQL and so has changed no setting."""
 
