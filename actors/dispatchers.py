@@ -4,7 +4,10 @@ A hint is a Dramatiq message that starts a worker, and names the lane, consumer 
 no data, so one that is lost only delays the work until the next tick.
 """
 
+import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -24,13 +27,26 @@ from ferryman.store.tables import BY_INDEX, STAGES
 from .host import hint, stage_actor, until_next_tick
 from .jobs import max_job_workers
 
+log = logging.getLogger("ferryman")
+
 _timetable = Timetable()
+
+
+@stage_actor()
+def dispatch() -> None:
+    """Run the three dispatchers. The clock sends this one message, as three would double an idle deployment's cost."""
+    with _dispatching():
+        for dispatcher in (dispatch_outgoing, dispatch_incoming, dispatch_jobs):
+            try:
+                dispatcher()
+            except Exception:  # one dispatcher's fault must not stop the work of the others
+                log.exception("%s failed, and will run again on the next tick", dispatcher.actor_name)
 
 
 @stage_actor()
 def dispatch_outgoing() -> None:
     """Send `serialize`, `publish` and `dedupe` a hint for each lane that has work for them."""
-    with until_next_tick("dispatch"), database.borrowed():
+    with _dispatching():
         for stage, lane in pending_lanes(load_settings(), "outgoing"):
             hint(stage, lane)
 
@@ -38,7 +54,7 @@ def dispatch_outgoing() -> None:
 @stage_actor()
 def dispatch_incoming() -> None:
     """Send `deserialize` and `dedupe` a hint for each lane that has work, and `load` one for each missing reader."""
-    with until_next_tick("dispatch"), database.borrowed():
+    with _dispatching():
         for stage, lane in pending_lanes(load_settings(), "incoming"):
             hint(stage, lane)
         for consumer in readers_wanted(load_settings()):
@@ -48,12 +64,9 @@ def dispatch_incoming() -> None:
 @stage_actor()
 def dispatch_jobs() -> None:
     """Start the scheduled jobs that are due, and send `jobs` a hint for each worker that a pool lacks."""
-    with until_next_tick("dispatch"), database.borrowed():
+    with _dispatching():
         for pool in pools_wanted(load_settings(), _timetable):
             hint("jobs", pool)
-
-
-DISPATCHERS = [dispatch_outgoing, dispatch_incoming, dispatch_jobs]
 
 
 class PendingLane(NamedTuple):
@@ -73,7 +86,6 @@ def pending_lanes(settings: Settings, direction: str) -> list[PendingLane]:
     stages = [stage for stage in STAGES.values() if stage.direction == direction]
     names = [stage.name for stage in stages]
     stalled_after = timedelta(seconds=STANDING_INTERVALS * settings.interval)
-    schema.require_current()
     if not workers.tick(names, stalled_after):
         return []
 
@@ -111,6 +123,16 @@ def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:
         for pool, queued, working, chosen in job_store.dispatch()
         for _ in range(min(queued, (chosen or max_job_workers(settings, pool)) - working))
     ]
+
+
+@contextmanager
+def _dispatching() -> Iterator[None]:
+    """Hold a connection to a migrated database for the block. Dispatchers that run inside one share it."""
+    is_outermost = database.is_closed()
+    with until_next_tick("dispatch"), database.borrowed():
+        if is_outermost:
+            schema.require_current()
+        yield
 
 
 def _within_maximums(settings: Settings, pending: list[PendingLane]) -> list[PendingLane]:

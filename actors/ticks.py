@@ -14,18 +14,17 @@ from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, describe
 
 from .broker import broker
-from .dispatchers import DISPATCHERS
+from .dispatchers import dispatch
 
 log = logging.getLogger("ferryman")
 
 
 def tick() -> None:
-    """Trigger every dispatcher, unless the last ticks are still waiting for a worker."""
+    """Trigger the dispatchers, unless the last ticks are still waiting for a worker."""
     try:
         broker.connect().set(f"{broker.namespace}:clock", datetime.now(UTC).isoformat())
         if broker.has_room():
-            for dispatcher in DISPATCHERS:
-                dispatcher.send()
+            dispatch.send()
     except redis.RedisError as error:
         log.warning("the clock waits for Redis: %s", describe(error))
 

@@ -144,7 +144,9 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
     def rows(source: str, values: str) -> str:
         return f"select {values} from {source} as {tree.alias} where {tree.condition}"
 
-    if not capture.keeps_rows and not (old and new):
+    if not capture.keeps_rows and old and new:
+        return _collect_changed_keys(path, old, new)
+    if not capture.keeps_rows:
         distinct = "distinct " if tree.shape.many else ""
         return f"_keys := array({rows(old or new or '', distinct + _key(path))});"
     sides = " union all ".join(
@@ -152,14 +154,6 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
         for source, sign in ((old, -1), (new, 1))
         if source
     )
-    if not capture.keeps_rows:
-        # Most updates are of one row and keep its key. Those are settled without setting up a join.
-        return f"""_few := array(select array[_key, _row, _sign::text] from ({sides}) _sides limit 3);
-            if array_length(_few, 1) = 2 and _few[1][1] = _few[2][1] and _few[1][3] <> _few[2][3] then
-                _keys := case when _few[1][2] <> _few[2][2] then array[_few[1][1]] end;
-            else
-                _keys := array({_changed_keys(path, old or "", new or "")});
-            end if;"""
     # Old and new rows cancel out in one pass. A join by key turns quadratic under a plan cached for one row.
     changed = f"from ({sides}) _sides group by _key, _row having sum(_sign) <> 0"
     return f"""select array_agg(_key), array_agg(_row) into _keys, _rows from (
@@ -168,23 +162,38 @@ def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str
             {"" if capture.sink else refresh_rows(tree)}"""
 
 
-def _changed_keys(path: tuple[Tree, ...], old: str, new: str) -> str:
-    """Return a query for the old and new keys of the rows that an update has changed.
+def _collect_changed_keys(path: tuple[Tree, ...], old: str, new: str) -> str:
+    """Return statements that put in `_keys` the old and new keys of the rows that an update has changed.
 
-    PostgreSQL lists an update's old and new rows in the same order, so each is compared with its counterpart, byte by
-    byte. In any other order this would only register more keys. A full join never becomes a nested loop.
+    PostgreSQL lists an update's old and new rows in the same order, so both lists are read side by side, and each row
+    is compared with its counterpart, byte by byte. In any other order this would only register more keys. The loop
+    takes half the time of a join, holds only the keys in memory, and has no plan that could go wrong.
     """
     tree = path[-1]
     before, after = (
-        f"""(select row_number() over () as _n, {_published(tree)} as _row,
-            case when {tree.condition} then {_key(path)} collate "C" end as _key from {side} as {tree.alias})"""
+        f"""select {_published(tree)} as _row, case when {tree.condition} then {_key(path)} collate "C" end as _key
+                from {side} as {tree.alias}"""
         for side in (old, new)
     )
-    return f"""select distinct _key from (
-            select unnest(array[_before._key, nullif(_after._key, _before._key)]) as _key
-            from {before} _before full join {after} _after using (_n)
-            where _before._key is distinct from _after._key or _before._row *<> _after._row
-        ) _pairs where _key is not null"""
+    keys_repeat = len(path) > 1 or tree.shape.many
+    return f"""_keys := null;
+            open _old_rows no scroll for {before};
+            for _after in {after} loop
+                fetch _old_rows into _before;
+                if _before._key = _after._key then
+                    if _before._row *<> _after._row then
+                        _keys := array_append(_keys, _after._key);
+                    end if;
+                elsif _before._key is not null or _after._key is not null then
+                    _keys := array_append(_keys, _before._key);
+                    _keys := array_append(_keys, _after._key);
+                    _has_moved_keys := true;
+                end if;
+            end loop;
+            close _old_rows;
+            if {"cardinality(_keys) > 1" if keys_repeat else "_has_moved_keys"} then
+                _keys := array(select distinct _key collate "C" from unnest(_keys) _key where _key is not null);
+            end if;"""
 
 
 def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
@@ -294,7 +303,10 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
 declare
     _keys text[];
     _rows text[];
-    _few text[];
+    _old_rows refcursor;
+    _before record;
+    _after record;
+    _has_moved_keys boolean := false;
 begin
     if string_to_array(current_setting('ferryman.suppressed', true), ',') && array[{names}] then
         return null;

@@ -195,6 +195,9 @@ declare
 begin
     delete from ferryman.worker where token in (
         select token from ferryman.worker where expires_at <= now() for update skip locked);
+    if working = '{}' then
+        return;
+    end if;
     perform case when not ferryman.try_to_terminate(pid) then ferryman.try_to_terminate_as_login(pid) end
     from pg_stat_activity
     where application_name = any (working) and datname = current_database() and pid <> pg_backend_pid()
@@ -208,24 +211,51 @@ begin
     return new;
 end $$;
 
--- A function, for its kept plans: most ticks find nothing, and should cost next to nothing.
+-- Records that the stages' dispatcher runs, clears up after dead workers, and returns whether any lane may have work.
+-- It is a function so that its plans are kept: most ticks find nothing, and should cost next to nothing.
 create or replace function ferryman.tick(stages text[], standing interval) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
+declare
+    has_old_cursors boolean;
+    is_large_and_quiet boolean;
+    with_other_work integer[];
 begin
     perform set_config('synchronous_commit', 'off', true);
     perform ferryman.reap();
-    -- A restored or promoted database has other transaction ids, so the cursors start over.
-    -- A lane's holder will save its old cursor over this, so a held lane stays marked until it is next taken or free.
-    update ferryman.lane set cursor = 0, watched = '{}', floors = '{}',
-        server_started_at = case when holder is null then pg_postmaster_start_time() end
-    where (stage, id) in (
-        select stage, id from ferryman.lane
-        where stage = any (stages) and (server_started_at is distinct from pg_postmaster_start_time() or stage in (
-            select name from ferryman.stage where server_started_at <> pg_postmaster_start_time()))
-        for update skip locked);
+    select bool_or(server_started_at is distinct from (select pg_postmaster_start_time())),
+        count(*) > 256 and max(served_at) < now() - standing,
+        array_agg(id) filter (where cardinality(watched) > 0 or doubt_due_at is not null)
+    into has_old_cursors, is_large_and_quiet, with_other_work
+    from ferryman.lane where stage = any (stages);
+    if has_old_cursors or exists (
+        select from ferryman.stage where name = any (stages) and server_started_at <> pg_postmaster_start_time()
+    ) then
+        -- A restored or promoted database has other transaction ids, so the cursors start over.
+        -- A lane's holder will save its old cursor over this, so a held lane stays marked until it is next taken or free.
+        update ferryman.lane set cursor = 0, watched = '{}', floors = '{}',
+            server_started_at = case when holder is null then pg_postmaster_start_time() end
+        where (stage, id) in (
+            select stage, id from ferryman.lane
+            where stage = any (stages) and (server_started_at is distinct from pg_postmaster_start_time() or stage in (
+                select name from ferryman.stage where server_started_at <> pg_postmaster_start_time()))
+            for update skip locked);
+    end if;
     insert into ferryman.stage (name, dispatched_at) select unnest(stages), now()
     on conflict (name) do update set dispatched_at = now(), server_started_at = pg_postmaster_start_time();
+    -- Seeing that whole queues are empty is cheaper than asking thousands of lanes. It passes over dead rows, which a
+    -- lane's cursor skips, so it is only done once no lane has been served for a while.
+    if is_large_and_quiet then
+        if not ('serialize' = any (stages) and exists (select from ferryman.to_serialize)
+            or 'publish' = any (stages) and exists (select from ferryman.to_publish)
+            or 'deserialize' = any (stages) and exists (select from ferryman.to_deserialize)
+            or exists (select from ferryman.queued_batch where stage = any (stages))
+            or exists (select from ferryman.parked where stage = any (stages) and due_at <= now()))
+        then
+            return exists (
+                select from ferryman.lane_state where stage = any (stages) and id = any (with_other_work) and has_work);
+        end if;
+    end if;
     return exists (
         select from ferryman.lane_state
         where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
