@@ -8,7 +8,7 @@ export FERRYMAN_INSTALL_PACKAGES ?= 1
 .PHONY: demo test lowest lint faults bench programs
 
 demo: $(VENV)/.dev
-	$(BIN)/python -m demo
+	$(BIN)/python -m examples.demo
 
 # The tests mostly wait for servers, so three processes suit even two cores.
 test: programs
@@ -24,13 +24,13 @@ lint: $(VENV)/.test
 	$(BIN)/lint-imports
 
 faults: programs
-	$(BIN)/python -m faults $(ARGS)
+	$(BIN)/python -m tools.faults $(ARGS)
 
 bench: programs
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m tools.benchmarks $(ARGS)
 
 programs: $(VENV)/.test
-	$(BIN)/python -m tests.servers.install
+	$(BIN)/python -m tools.servers.install
 
 # A stamp for each extra, so that it is installed again only when pyproject.toml changes.
 $(VENV)/.dev $(VENV)/.test: $(VENV)/.%: pyproject.toml | $(BIN)/pip

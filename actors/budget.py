@@ -12,7 +12,7 @@ import redis
 
 from ferryman.config.connections import console_pool, worker_pool
 from ferryman.config.loading import load_settings
-from ferryman.store.database import database
+from ferryman.store.connection.database import database
 
 log = logging.getLogger("ferryman")
 

@@ -16,13 +16,14 @@ from peewee import fn
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
 from ferryman.jobs.schedules import Timetable
-from ferryman.pipeline.dedupe import STANDING_INTERVALS
-from ferryman.store import jobs as job_store
-from ferryman.store import schema, workers
-from ferryman.store.database import database
-from ferryman.store.link import own
-from ferryman.store.models import LaneState, StageState, WorkerSlot
-from ferryman.store.tables import BY_INDEX, STAGES
+from ferryman.pipeline.dedupe import STALLED_INTERVALS
+from ferryman.store.connection.database import database
+from ferryman.store.connection.link import db
+from ferryman.store.jobs import job_table as job_store
+from ferryman.store.messages import workers
+from ferryman.store.messages.models import LaneState, StageState, WorkerSlot
+from ferryman.store.messages.tables import BY_INDEX, STAGES
+from ferryman.store.upkeep import schema
 
 from .host import hint, stage_actor, until_next_tick
 from .jobs import max_job_workers
@@ -85,7 +86,7 @@ def pending_lanes(settings: Settings, direction: str) -> list[PendingLane]:
     """
     stages = [stage for stage in STAGES.values() if stage.direction == direction]
     names = [stage.name for stage in stages]
-    stalled_after = timedelta(seconds=STANDING_INTERVALS * settings.interval)
+    stalled_after = timedelta(seconds=STALLED_INTERVALS * settings.interval)
     if not workers.tick(names, stalled_after):
         return []
 
@@ -96,8 +97,8 @@ def pending_lanes(settings: Settings, direction: str) -> list[PendingLane]:
     )
     with_work = free_lanes.where(LaneState.open, LaneState.has_work)
     stalled = free_lanes.where(LaneState.latest, LaneState.unfolded_since <= fn.now() - stalled_after)
-    with own.atomic():
-        own.run(BY_INDEX)
+    with db.atomic():
+        db.run(BY_INDEX)
         pending = [PendingLane(stage, lane) for stage, lane in with_work.tuples()]
         pending += [PendingLane("dedupe", lane) for _, lane in stalled.tuples()]
     return _within_maximums(settings, pending) if pending else []

@@ -17,10 +17,10 @@ import redis
 from ferryman import logs
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, describe
-from ferryman.pipeline.publish import close_senders
-from ferryman.pipeline.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
-from ferryman.store import schema
-from ferryman.store.database import DATABASE_ERRORS, database
+from ferryman.pipeline.outgoing.publish import close_senders
+from ferryman.runtime.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.upkeep import schema
 
 from . import watchdog
 from .broker import QUEUE, broker

@@ -1,9 +1,9 @@
 """The actors of the incoming stages: `load` stores what the broker delivers, and `deserialize` runs the handlers."""
 
 from ferryman.config.loading import load_settings
-from ferryman.pipeline import deserialize as deserializing
-from ferryman.pipeline.load import read
-from ferryman.pipeline.worker import Worker
+from ferryman.pipeline.incoming import deserialize as deserializing
+from ferryman.pipeline.incoming.load import read
+from ferryman.runtime.worker import Worker
 
 from .host import host, lifecycle, stage_actor, until_next_tick, work
 

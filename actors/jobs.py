@@ -6,8 +6,8 @@ from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
 from ferryman.jobs.runner import Runner
 from ferryman.jobs.threads import JobThreads
-from ferryman.pipeline.worker import Worker
-from ferryman.store.database import database
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import database
 
 from .host import hint, host, lifecycle, stage_actor, until_next_tick
 

@@ -4,9 +4,9 @@ import dramatiq
 
 from ferryman.config.loading import load_settings
 from ferryman.pipeline import dedupe as deduping
-from ferryman.pipeline import serialize as serializing
-from ferryman.pipeline.publish import Publisher
-from ferryman.store.tables import MAX_ATTEMPTS
+from ferryman.pipeline.outgoing import serialize as serializing
+from ferryman.pipeline.outgoing.publish import PublishStep
+from ferryman.store.messages.tables import MAX_ATTEMPTS
 
 from .host import stage_actor, work
 
@@ -41,7 +41,7 @@ def publish(lane: int | None = None) -> None:
     Args:
         lane: The lane to start with. The worker then serves the stage's other lanes in turn.
     """
-    publisher = Publisher()
+    publisher = PublishStep()
     work("publish", publisher, lane)
     if publisher.to_retry:
         raise dramatiq.Retry("a send failed", delay=round(load_settings().interval * 1000))

@@ -9,13 +9,13 @@ from ferryman.echo import is_incoming, suppress
 from ferryman.enqueueing import enqueue, enqueue_many
 from ferryman.errors import FerrymanError, Reject, Wait
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.formats import Rules
 from ferryman.jobs.arrivals import accept
 from ferryman.jobs.events import emit
 from ferryman.jobs.job import Again, Job
 from ferryman.messages import Change, Incoming, Outgoing, batch
-from ferryman.store.database import database
-from ferryman.store.models import IncomingMessage, OutgoingMessage
+from ferryman.rules import Rules
+from ferryman.store.connection.database import database
+from ferryman.store.messages.models import IncomingMessage, OutgoingMessage
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.rabbitmq import RabbitMQ
 

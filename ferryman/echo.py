@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from ferryman.errors import FerrymanError, suggestion
-from ferryman.store.link import Link, acting_on, current_link, link_to
-from ferryman.store.session import quote
-from ferryman.store.user_settings import users_calls
+from ferryman.store.connection.link import Link, acting_on, current_link, link_to
+from ferryman.store.connection.session import quote
+from ferryman.store.connection.user_settings import users_calls
 
 _incoming = ContextVar("ferryman_incoming", default=False)
 

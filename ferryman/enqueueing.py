@@ -9,8 +9,8 @@ import msgspec
 from ferryman import tracing
 from ferryman.errors import FerrymanError, storable, suggestion
 from ferryman.messages import GivenHeaders, pack_headers, stored_key, to_bytes
-from ferryman.store import outbox
-from ferryman.store.link import Link, link_to
+from ferryman.store.connection.link import Link, link_to
+from ferryman.store.messages import outbox
 
 CHUNK_ROWS = 5000
 CHUNK_BYTES = 16 * 2**20

@@ -10,9 +10,9 @@ import warnings
 
 import pytest
 
-from ferryman import servers
 from tests.deployment import Deployment
 from tests.processes import Site
+from tools import servers
 
 REQUIRE_SERVERS = os.environ.get("FERRYMAN_REQUIRE_SERVERS") == "1"
 

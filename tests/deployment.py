@@ -8,8 +8,7 @@ import psycopg2
 
 from ferryman import Settings, database
 from ferryman.config.loading import adopt
-from ferryman.pipeline import in_process
-from ferryman.testing import Pipeline
+from ferryman.testing import Pipeline, in_process
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Record
 

@@ -1,5 +1,6 @@
 from ferryman.actors.dispatchers import pending_lanes
-from ferryman.store import schema
+
+from ferryman.store.upkeep import schema
 
 
 def workers_wanted(settings, direction):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psycopg2
 
-from ferryman.servers import Process
+from tools.servers import Process
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -7,7 +7,7 @@ import click
 
 from ferryman.cli.output import plain
 from ferryman.errors import FerrymanError, describe, suggestion
-from ferryman.store.database import DATABASE_ERRORS
+from ferryman.store.connection.database import DATABASE_ERRORS
 
 COMMANDS = {
     "init": "init:init",

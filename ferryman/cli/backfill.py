@@ -6,9 +6,9 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError
-from ferryman.jobs.foreground import run_here
 from ferryman.operations.backfill import start_backfill
-from ferryman.store import schema
+from ferryman.operations.foreground import run_here
+from ferryman.store.upkeep import schema
 
 
 @click.command()

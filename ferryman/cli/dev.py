@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from ferryman.dev import ServerError
+from ferryman.dev.stack import Stack
 from ferryman.errors import FerrymanError
-from ferryman.servers import ServerError
-from ferryman.servers.stack import Stack
 
 
 @click.command()

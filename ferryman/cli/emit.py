@@ -6,9 +6,9 @@ from ferryman.cli.output import counted, deployment, json_option, print_json, sa
 from ferryman.errors import FerrymanError, Reject
 from ferryman.formats import exact_json
 from ferryman.jobs import events
-from ferryman.jobs.foreground import run_here
 from ferryman.operations import audit
-from ferryman.store.link import own
+from ferryman.operations.foreground import run_here
+from ferryman.store.connection.link import db
 
 
 @click.command()
@@ -25,7 +25,7 @@ def emit(name: str, params: str, wait: bool, as_json: bool) -> None:
     if not isinstance(given, dict):
         raise FerrymanError("""--params must be a JSON object, such as '{"id": 42}'""")
     settings = deployment()
-    with own.atomic():
+    with db.atomic():
         started = events.emit(name, given)
         audit.record(audit.operator(), "emit", f'event "{name}"')
     if as_json:

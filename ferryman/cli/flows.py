@@ -5,7 +5,7 @@ import click
 from ferryman.cli.jobs import Listing, add_commands, first_line, job_id, print_job, status_of
 from ferryman.cli.output import deployment, json_option, print_json, say, table
 from ferryman.operations.flows import find_run
-from ferryman.store.jobs import to_json
+from ferryman.store.jobs.job_table import to_json
 
 
 @click.group()

@@ -14,8 +14,8 @@ from ferryman.jobs.kinds import KINDS
 from ferryman.operations import audit
 from ferryman.operations import jobs as operating
 from ferryman.operations.jobs import STATUSES, UNFINISHED, JobFilter, JobState
-from ferryman.store.jobs import to_json
-from ferryman.store.link import own
+from ferryman.store.connection.link import db
+from ferryman.store.jobs.job_table import to_json
 
 CHUNK = 1000
 job_id = click.IntRange(1, 2**63 - 1)
@@ -123,7 +123,7 @@ def _changing(
             confirm(f"{verb} {counted(len(ids), noun)}?")
         changed, by = ids if dry_run else [], audit.operator()
         for start in () if dry_run else range(0, len(ids), CHUNK):
-            with own.atomic():
+            with db.atomic():
                 if done := act(ids[start : start + CHUNK], by):
                     which = ",".join(map(str, done[:20])) + ",…" * (len(done) > 20)
                     audit.record(by, verb, f"{noun}s {which}", messages=len(done))

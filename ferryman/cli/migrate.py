@@ -10,7 +10,7 @@ from ferryman.operations import migrate as migrating
 
 @click.command()
 @click.option(
-    "--wait", default=migrating.PATIENCE_SECONDS, show_default=True, help="Seconds to keep trying for a lock."
+    "--wait", default=migrating.LOCK_WAIT_SECONDS, show_default=True, help="Seconds to keep trying for a lock."
 )
 def migrate(wait: float) -> None:
     """Create the registers, and bring triggers and brokers in line with the settings."""

@@ -10,7 +10,7 @@ from ferryman.operations import gaps as gap_operations
 from ferryman.operations import replay as moving
 from ferryman.operations.audit import operator
 from ferryman.operations.messages import parse_time
-from ferryman.operations.replay import Move
+from ferryman.operations.replay import OffsetMove
 
 _topic_option = click.option("--topic", help="Only this one of the consumer's topics.")
 _partition_option = click.option("--partition", type=click.IntRange(0), help="Only this partition.")
@@ -115,10 +115,10 @@ def _point(text: str) -> int | datetime:
     return int(text) if text.isdecimal() and len(text) < 20 else parse_time(text)
 
 
-def _total(moves: list[Move]) -> str:
+def _total(moves: list[OffsetMove]) -> str:
     return counted(sum(it.messages for it in moves), "message")
 
 
-def _show(moves: list[Move], direction: str) -> None:
+def _show(moves: list[OffsetMove], direction: str) -> None:
     rows = [[it.topic, it.partition, it.offset, it.messages] for it in moves]
     table(["topic", "partition", direction, "messages"], rows)

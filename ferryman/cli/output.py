@@ -14,7 +14,7 @@ from rich.cells import cell_len
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
 from ferryman.findings import Finding
-from ferryman.store import schema
+from ferryman.store.upkeep import schema
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 

@@ -11,16 +11,17 @@ import msgspec
 
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, Reject, Wait
-from ferryman.formats import Rules, exact_json
-from ferryman.formats.converter import Converter, Message
-from ferryman.formats.draft import draft
-from ferryman.formats.export import export
-from ferryman.formats.outgoing import undone
-from ferryman.formats.rule_file import editor_schema
+from ferryman.formats import exact_json
 from ferryman.formats.scalars import shown
-from ferryman.formats.statements import Effect
-from ferryman.store.database import DATABASE_ERRORS, database
-from ferryman.store.link import own
+from ferryman.rules import Rules
+from ferryman.rules.converter import Converter, RulesInput
+from ferryman.rules.draft import draft
+from ferryman.rules.export import export
+from ferryman.rules.outgoing import undone
+from ferryman.rules.rule_file import editor_schema
+from ferryman.rules.statements import Effect
+from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.connection.link import db
 
 _EDITOR_SCHEMA = "rules.schema.json"
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -53,7 +54,7 @@ def _connected() -> Iterator[None]:
 def new(table: str, output: Path | None) -> None:
     """Draft a rules file from TABLE and its foreign keys."""
     with _connected():
-        text = draft(table, own)
+        text = draft(table, db)
         if output is None:
             click.echo(text, nl=False)
             return
@@ -97,9 +98,9 @@ def try_(
             click.echo(export(tried, key))
             return
         effects: list[Effect] = []
-        with undone(own):
-            Converter(tried).apply([Message(key, given)], own, effects)
-            own.run("set constraints all immediate")
+        with undone(db):
+            Converter(tried).apply([RulesInput(key, given)], db, effects)
+            db.run("set constraints all immediate")
         for effect in effects:
             click.echo(exact_json.encode(effect) if as_json else _described(effect))
         if not as_json:

@@ -13,7 +13,7 @@ from ferryman.findings import Finding
 from ferryman.operations import check as checking
 from ferryman.operations import routes as routing
 from ferryman.operations import status as standing
-from ferryman.operations.standing import EndpointStatus, Status, span
+from ferryman.operations.status_types import EndpointStatus, Status, span
 
 
 @click.command()

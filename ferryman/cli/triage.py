@@ -11,8 +11,8 @@ from ferryman.cli.selecting import selecting
 from ferryman.operations import triage
 from ferryman.operations.audit import operator
 from ferryman.operations.messages import MessageFilter
-from ferryman.operations.standing import span
-from ferryman.operations.triage import Outcome
+from ferryman.operations.status_types import span
+from ferryman.operations.triage import TriageResult
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say how many, and change nothing.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
@@ -49,8 +49,8 @@ def discard(chosen: MessageFilter, reason: str | None, dry_run: bool, yes: bool,
 
 
 def _carry_out(
-    verb: str, act: Callable[..., Outcome], chosen: MessageFilter, dry_run: bool, yes: bool, as_json: bool
-) -> Outcome:
+    verb: str, act: Callable[..., TriageResult], chosen: MessageFilter, dry_run: bool, yes: bool, as_json: bool
+) -> TriageResult:
     deployment()
     by, past = operator(), verb.removesuffix("e") + "ed"
     if not (dry_run or yes or chosen.ids):

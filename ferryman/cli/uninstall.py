@@ -4,8 +4,8 @@ import click
 
 from ferryman.config.loading import read_settings
 from ferryman.operations import uninstall as uninstalling
-from ferryman.operations.migrate import PATIENCE_SECONDS
-from ferryman.store.database import database
+from ferryman.operations.migrate import LOCK_WAIT_SECONDS
+from ferryman.store.connection.database import database
 
 
 @click.command()
@@ -13,7 +13,7 @@ from ferryman.store.database import database
 @click.option("--force", is_flag=True, help="Drop the registers even if they hold unfinished work.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @click.option("--yes", is_flag=True, help="Do not ask before dropping the registers.")
-@click.option("--wait", default=PATIENCE_SECONDS, show_default=True, help="Seconds to keep trying for a lock.")
+@click.option("--wait", default=LOCK_WAIT_SECONDS, show_default=True, help="Seconds to keep trying for a lock.")
 def uninstall(registers: bool, force: bool, dry_run: bool, yes: bool, wait: float) -> None:
     """Remove Ferryman's triggers and, when asked, the registers."""
     database.point_at(read_settings().database_url)  # faults in the settings need no mending now
@@ -26,7 +26,7 @@ def uninstall(registers: bool, force: bool, dry_run: bool, yes: bool, wait: floa
         if dry_run:
             return
         click.confirm("This cannot be undone. Go on?", abort=True)
-    for line in uninstalling.uninstall(registers=registers, force=force, patience=wait):
+    for line in uninstalling.uninstall(registers=registers, force=force, lock_wait=wait):
         click.echo(line)
     if not registers:
         click.echo("the registers are kept; --registers drops them")

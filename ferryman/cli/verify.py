@@ -10,9 +10,9 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ferryman.cli.output import counted, deployment, json_option, plain, print_json, say
 from ferryman.errors import FerrymanError
-from ferryman.jobs.foreground import run_here
+from ferryman.operations.foreground import run_here
 from ferryman.operations.jobs import JobState
-from ferryman.operations.verification.report import Report
+from ferryman.operations.verification.report import VerifyReport
 from ferryman.operations.verify import start_verify
 
 DIFFERENT, UNKNOWN = 1, 3
@@ -38,7 +38,7 @@ def verify(producer: str, repair: bool, as_json: bool) -> None:
     if job.status != "done":
         cause = (job.error or "by an operator").partition("\n")[0]
         raise FerrymanError(f"job {job.id} is {job.status}: {plain(cause)}")
-    report = msgspec.convert(job.result, Report)
+    report = msgspec.convert(job.result, VerifyReport)
     if as_json:
         print_json(report, job=job.id)
     else:
@@ -71,7 +71,7 @@ class _Watcher:
         self._step = job.step
 
 
-def _print(report: Report) -> None:
+def _print(report: VerifyReport) -> None:
     for verdict in ("missing", "stale", "orphaned", "unknown", "pending"):
         keys = report.samples.get(verdict, [])
         for key in keys:

@@ -11,7 +11,7 @@ from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
 from ferryman.config.validation import faults
 from ferryman.errors import FerrymanError
-from ferryman.store.database import database, lease_database
+from ferryman.store.connection.database import database, lease_database
 
 
 def read_settings() -> Settings:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from ferryman.config.declaration import Declaration
-from ferryman.store.documents import Shape
+from ferryman.store.capture.documents import Shape
 
 Columns = str | Sequence[str]
 OnTruncate = Literal["tombstones", "refuse", "ignore"]

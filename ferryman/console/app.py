@@ -24,11 +24,11 @@ from ferryman.console import (
     wording,
     work,
 )
-from ferryman.console.watch import Watch
+from ferryman.console.watch import StatusCache
 from ferryman.errors import FerrymanError, describe
 from ferryman.operations.messages import NoSuchMessage
-from ferryman.store import schema
-from ferryman.store.database import DATABASE_ERRORS, database
+from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.upkeep import schema
 
 
 def application(
@@ -41,7 +41,7 @@ def application(
     """
     app = Flask(__package__)
     settings = settings or load_settings()
-    app.config.update(SETTINGS=settings, WATCH=Watch(settings), MAX_CONTENT_LENGTH=2**20)
+    app.config.update(SETTINGS=settings, WATCH=StatusCache(settings), MAX_CONTENT_LENGTH=2**20)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "undefined": StrictUndefined}
     app.jinja_env.filters.update(wording.FILTERS, spelt=masking.spelt)
     app.jinja_env.globals.update(

@@ -7,7 +7,7 @@ from flask import url_for
 
 from ferryman.console.wording import counted
 from ferryman.findings import Finding
-from ferryman.operations.standing import EndpointStatus
+from ferryman.operations.status_types import EndpointStatus
 
 NAMED = 3
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ferryman.console.wording import duration, number
-from ferryman.store import traffic
+from ferryman.store.reports import traffic
 
 RANGES = {"hour": (timedelta(minutes=1), 60), "day": (timedelta(hours=1), 24), "week": (timedelta(hours=3), 56)}
 _SERIES = {"outgoing": "sent", "incoming": "processed"}

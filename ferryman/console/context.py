@@ -7,9 +7,9 @@ from werkzeug import Response
 
 from ferryman.config.settings import Settings
 from ferryman.console.access import Operator, is_secure
-from ferryman.console.watch import Watch
+from ferryman.console.watch import StatusCache
 from ferryman.errors import FerrymanError, storable
-from ferryman.store.message_filter import MAX_ID
+from ferryman.store.reports.message_filter import MAX_ID
 
 PAGE_ROWS = 50
 _NOTICE = "ferryman_notice"
@@ -20,8 +20,8 @@ def settings() -> Settings:
     return found
 
 
-def watch() -> Watch:
-    found: Watch = current_app.config["WATCH"]
+def watch() -> StatusCache:
+    found: StatusCache = current_app.config["WATCH"]
     return found
 
 

@@ -13,7 +13,7 @@ from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import Started
 from ferryman.operations import alerts, audit, backfill, controls, jobs, verify
 from ferryman.operations.jobs import JobFilter
-from ferryman.store.link import own
+from ferryman.store.connection.link import db
 
 pages = Blueprint("controls", __name__)
 
@@ -74,7 +74,7 @@ def start_verify() -> Response:
 
 
 def _start(action: str, producer: str, detail: str | None, start: Callable[[Settings, str], Started]) -> Response:
-    with own.atomic():
+    with db.atomic():
         started = start(context.settings(), producer)
         if started.new:
             audit.record(context.administrator(), action, f"producer:{producer}", detail)

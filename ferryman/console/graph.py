@@ -9,7 +9,7 @@ _LABEL = 64
 
 
 @dataclass(frozen=True)
-class Node:
+class DrawnNode:
     id: str
     use: str
     y: int
@@ -17,7 +17,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Edge:
+class DrawnEdge:
     path: str
     label: str
     x: int
@@ -27,15 +27,17 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Graph:
-    nodes: list[Node]
-    edges: list[Edge]
+class Drawing:
+    nodes: list[DrawnNode]
+    edges: list[DrawnEdge]
     left: int
     width: int
     height: int
 
 
-def draw(steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken: Collection[tuple[str, str]]) -> Graph:
+def draw(
+    steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken: Collection[tuple[str, str]]
+) -> Drawing:
     """`steps` gives what each uses, in order. A route is a step, a result, and a step or an ending such as `end`."""
     nodes = {**steps, **{to: "" for _, _, to in routes if to not in steps}}
     row = {name: index for index, name in enumerate(nodes)}
@@ -46,7 +48,7 @@ def draw(steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken
     placed, bottom = [], -GAP
     for index, (name, use) in enumerate(nodes.items()):
         height = max(HEIGHT, TRACK * (max(exits[index, True], exits[index, False]) + 1) + 4)
-        placed.append(Node(name, use, bottom + GAP, height))
+        placed.append(DrawnNode(name, use, bottom + GAP, height))
         bottom += GAP + height
     edges = []
     tracks: dict[bool, list[list[range]]] = {True: [], False: []}
@@ -54,7 +56,9 @@ def draw(steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken
         source, target, label = placed[start], placed[end], ", ".join(results)
         went, foot = (source.id, target.id) in taken, source.y + source.height
         if end == start + 1:
-            edges.append(Edge(f"M{WIDTH // 2} {foot}V{target.y - 1}", label, WIDTH // 2 + 8, foot + 16, "start", went))
+            edges.append(
+                DrawnEdge(f"M{WIDTH // 2} {foot}V{target.y - 1}", label, WIDTH // 2 + 8, foot + 16, "start", went)
+            )
             continue
         forward = end > start
         side, sign = (WIDTH, 1) if forward else (0, -1)
@@ -64,9 +68,9 @@ def draw(steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken
         exits[start, forward] -= 1
         into = target.y + (8 if target.use else HEIGHT // 2)
         path = f"M{side} {out}H{side + sign * (_LABEL + track * TRACK)}V{into}H{side + sign}"
-        edges.append(Edge(path, label, side + sign * 5, out - 3, "start" if forward else "end", went))
+        edges.append(DrawnEdge(path, label, side + sign * 5, out - 3, "start" if forward else "end", went))
     left, right = (_LABEL + len(tracks[it]) * TRACK if tracks[it] else 4 for it in (False, True))
-    return Graph(placed, edges, -left, left + WIDTH + right, bottom + 8)
+    return Drawing(placed, edges, -left, left + WIDTH + right, bottom + 8)
 
 
 def _free_track(tracks: list[list[range]], rows: range) -> int:

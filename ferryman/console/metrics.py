@@ -6,20 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from ferryman.console.watch import Watch
+from ferryman.console.watch import StatusCache
 from ferryman.errors import FerrymanError
 from ferryman.operations import jobs
 from ferryman.operations.controls import STAGES_OF
-from ferryman.operations.standing import Status
-from ferryman.store import overview, traffic
-from ferryman.store.database import DATABASE_ERRORS, database
-from ferryman.store.message_filter import FINISHED, UNFINISHED
+from ferryman.operations.status_types import Status
+from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.reports import overview, traffic
+from ferryman.store.reports.message_filter import FINISHED, UNFINISHED
 
 _ENDPOINT = ("kind", "name")
 
 
 class Metrics(Collector):
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: StatusCache) -> None:
         self._watch = watch
 
     def collect(self) -> list[Metric]:

@@ -7,7 +7,7 @@ from flask import Blueprint, render_template
 
 from ferryman.console import context
 from ferryman.console.charts import RANGES, charts
-from ferryman.operations.standing import EndpointStatus, Status
+from ferryman.operations.status_types import EndpointStatus, Status
 
 pages = Blueprint("overview", __name__)
 

@@ -9,7 +9,7 @@ from ferryman.console import context
 from ferryman.console.metrics import Metrics
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
-from ferryman.store.database import DATABASE_ERRORS, database
+from ferryman.store.connection.database import DATABASE_ERRORS, database
 
 pages = Blueprint("probes", __name__)
 

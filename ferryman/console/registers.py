@@ -11,8 +11,8 @@ from ferryman.findings import Finding
 from ferryman.operations import messages
 from ferryman.operations.messages import STATUSES, MessageFilter, Page, Summary
 from ferryman.operations.trace import DIRECTIONS, trace
-from ferryman.store import overview
-from ferryman.store.message_filter import MAX_ID
+from ferryman.store.reports import overview
+from ferryman.store.reports.message_filter import MAX_ID
 
 FIELDS = ("status", "name", "topic", "key", "error", "since", "until")
 REGISTER = "/<any(outgoing, incoming):direction>"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ferryman.console.graph import Graph, draw
+from ferryman.console.graph import Drawing, draw
 from ferryman.operations import flows
 from ferryman.operations.flows import StepRecord
 
@@ -11,7 +11,7 @@ STEPS_SHOWN = 100
 
 @dataclass(frozen=True)
 class Drawn:
-    graph: Graph
+    graph: Drawing
     current: str | None
     results: dict[str, str]
     """Each step's last result."""
@@ -20,7 +20,7 @@ class Drawn:
     """How many attempts came before those in `history`."""
 
 
-def picture(graph: flows.Graph) -> Graph:
+def picture(graph: flows.Graph) -> Drawing:
     routes = [(edge.source, edge.when, edge.target) for edge in graph.edges]
     taken = {(edge.source, edge.target) for edge in graph.edges if edge.taken}
     return draw({node.id: node.use for node in graph.nodes}, routes, taken)

@@ -14,7 +14,7 @@ from ferryman.console.access import HOW_TO_OPEN, accounts_in_environment, is_loo
 from ferryman.console.app import application
 from ferryman.errors import FerrymanError, describe
 from ferryman.operations import alerts
-from ferryman.store.database import DATABASE_ERRORS, database
+from ferryman.store.connection.database import DATABASE_ERRORS, database
 
 THREADS = 4
 

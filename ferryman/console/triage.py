@@ -12,8 +12,8 @@ from ferryman.console.wording import counted
 from ferryman.errors import FerrymanError
 from ferryman.operations import bulk, messages, triage
 from ferryman.operations.messages import MessageFilter
-from ferryman.operations.triage import Outcome
-from ferryman.store import overview
+from ferryman.operations.triage import TriageResult
+from ferryman.store.reports import overview
 
 AT_ONCE = 2000
 """More messages than this are left to a job."""
@@ -29,11 +29,11 @@ def _wanted(direction: str) -> MessageFilter:
     return wanted
 
 
-def _act(action: str, wanted: MessageFilter, **options: Any) -> Outcome:
+def _act(action: str, wanted: MessageFilter, **options: Any) -> TriageResult:
     return triage.requeue(wanted, **options) if action == "requeue" else triage.discard(wanted, **options)
 
 
-def _skipped(outcome: Outcome) -> list[str]:
+def _skipped(outcome: TriageResult) -> list[str]:
     reasons = {
         "overtaken by a newer state of the same key": outcome.overtaken,
         "already under way": outcome.pending,
@@ -62,7 +62,7 @@ def confirm(direction: str, action: str) -> str:
     matches = messages.count(wanted)
     if matches > AT_ONCE:
         _act(action, replace(wanted, limit=1), by=by, dry_run=True)  # to be refused now, and not in the job
-    outcome = Outcome(matches) if matches > AT_ONCE else _act(action, wanted, by=by, dry_run=True)
+    outcome = TriageResult(matches) if matches > AT_ONCE else _act(action, wanted, by=by, dry_run=True)
     return render_template(
         "confirm.html",
         direction=direction,

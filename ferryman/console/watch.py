@@ -4,7 +4,7 @@ import threading
 import time
 
 from ferryman.config.settings import Settings
-from ferryman.operations.status import Answers, Status, ask_brokers, status
+from ferryman.operations.status import BrokerAnswers, Status, ask_brokers, status
 
 ASK_SECONDS = 10.0
 STALE_SECONDS = 120.0
@@ -12,10 +12,10 @@ PAGE_SECONDS, PROBE_SECONDS = 0.05, 2.0
 """How long the brokers may take, if it is time to ask them again."""
 
 
-class Watch:
+class StatusCache:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._answers = (-float("inf"), Answers())
+        self._answers = (-float("inf"), BrokerAnswers())
         self._asking: threading.Thread | None = None
         self._last: tuple[float, Status] | None = None
         self._lock = threading.Lock()
@@ -27,7 +27,7 @@ class Watch:
         self._last = (time.monotonic(), found)
         return found
 
-    def _brokers(self, probe: bool) -> Answers:
+    def _brokers(self, probe: bool) -> BrokerAnswers:
         asking = None
         with self._lock:
             if self._age() > ASK_SECONDS and not (self._asking and self._asking.is_alive()):
@@ -38,7 +38,7 @@ class Watch:
         if self._age() < STALE_SECONDS:
             return self._answers[1]
         # A broker that is down never answers in time, so a probe that comes seldom would never hear of it.
-        return Answers(findings=self._answers[1].findings) if probe else Answers()
+        return BrokerAnswers(findings=self._answers[1].findings) if probe else BrokerAnswers()
 
     def _age(self) -> float:
         return time.monotonic() - self._answers[0]

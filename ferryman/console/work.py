@@ -14,8 +14,8 @@ from ferryman.jobs.kinds import KINDS
 from ferryman.operations import audit, jobs
 from ferryman.operations.jobs import STATUSES, JobFilter
 from ferryman.operations.messages import entries
-from ferryman.store.link import own
-from ferryman.store.message_filter import MAX_ID
+from ferryman.store.connection.link import db
+from ferryman.store.reports.message_filter import MAX_ID
 
 SECTION = "/<any(events, flows, upkeep):section>"
 ROUTE = f"{SECTION}/<any(requeue, discard):action>"
@@ -117,7 +117,7 @@ def confirm(section: str, action: str) -> str:
 @pages.post(ROUTE)
 def act(section: str, action: str) -> Response:
     by, ids = context.administrator(), _affected(section, action)
-    with own.atomic():
+    with db.atomic():
         changed = jobs.requeue_jobs(ids, by) if action == "requeue" else jobs.discard_jobs(ids, by)
         if changed:
             which = ",".join(map(str, changed[:20])) + ",…" * (len(changed) > 20)

@@ -177,7 +177,7 @@ def _open(use: str, path: Path) -> None:
 
         Stylesheet(path)
     else:
-        from ferryman.formats.rule_file import read_rules
+        from ferryman.rules.rule_file import read_rules
 
         read_rules(path)
 

@@ -21,16 +21,16 @@ from ferryman.flows.definition import END, RESTART
 from ferryman.flows.masking import MASK, Masker, is_secret
 from ferryman.flows.references import BadReference, Reference
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.flows.routing import Place, move
+from ferryman.flows.routing import RunCheckpoint, move
 from ferryman.flows.steps import use_of
-from ferryman.flows.steps.control import Pause
+from ferryman.flows.steps.control import WaitRequest
 from ferryman.flows.versions import Version, version
 from ferryman.jobs.job import Again
 from ferryman.jobs.turn import Turn, overran
-from ferryman.pipeline.worker import Overrun
-from ferryman.store import events, runs
-from ferryman.store.database import database, is_outage, sqlstate
-from ferryman.store.jobs import Outcome, from_json, to_json
+from ferryman.runtime.worker import Overrun
+from ferryman.store.connection.database import database, is_outage, sqlstate
+from ferryman.store.jobs import events, runs
+from ferryman.store.jobs.job_table import Outcome, from_json, to_json
 
 log = logging.getLogger("ferryman")
 
@@ -38,7 +38,7 @@ DEPLOY_SECONDS = 600
 _STARTED = time.monotonic()
 
 
-class _Undo(Exception):
+class _StepFailed(Exception):
     def __init__(self, result: Fail) -> None:
         self.result = result
 
@@ -48,7 +48,7 @@ def advance(turn: Turn) -> None:
     masker = Masker()
     masker.learn(turn.settings.flow_vars)
     masker.learn(turn.params)
-    for name in msgspec.convert(turn.checkpoint or {}, Place).guarded:
+    for name in msgspec.convert(turn.checkpoint or {}, RunCheckpoint).guarded:
         masker.learn(results.get(name), name in stored.flow.secret_results)
     while not turn.ended and turn.time_remains():
         Attempt(turn, stored, results, masker).make()
@@ -59,7 +59,7 @@ class Attempt:
 
     def __init__(self, turn: Turn, stored: Version, results: values.Results, masker: Masker) -> None:
         self._turn, self._version, self._flow, self._results, self._masker = turn, stored, stored.flow, results, masker
-        self._place = place = msgspec.convert(turn.checkpoint or {}, Place)
+        self._place = place = msgspec.convert(turn.checkpoint or {}, RunCheckpoint)
         self._step = step = stored.flow.by_id[place.resume or turn.step or ""]
         self._began = place.waiting_since or datetime.now(UTC)
         self._shown: Any = step.inputs
@@ -105,16 +105,16 @@ class Attempt:
         result = None if self._use.transactional else self._call(function, inputs)
         with self._turn.transaction():
             result = result or self._call(function, inputs)
-            if isinstance(result, Pause):
+            if isinstance(result, WaitRequest):
                 result = self._wait(result)
             return None if result is None else self._record(result, None)
 
-    def _call(self, function: Any, inputs: dict[str, Any]) -> Ok | Pause:
+    def _call(self, function: Any, inputs: dict[str, Any]) -> Ok | WaitRequest:
         with database.sealed(), self._turn.running_users_code(self._step.timeout or self._turn.settings.job_timeout):
             result = function(self._context, **inputs)
         if isinstance(result, Fail):
-            raise _Undo(result)
-        return result if isinstance(result, Ok | Pause) else Ok(result)
+            raise _StepFailed(result)
+        return result if isinstance(result, Ok | WaitRequest) else Ok(result)
 
     def _inputs(self) -> dict[str, Any]:
         context = self._context
@@ -146,7 +146,7 @@ class Attempt:
             inputs[self._use.file] = self._version.path(inputs[self._use.file])
         return inputs
 
-    def _wait(self, pause: Pause) -> Ok | None:
+    def _wait(self, pause: WaitRequest) -> Ok | None:
         """None if the run is to wait. It then makes this attempt again when it is woken."""
         turn, place, now = self._turn, self._place, runs.now()
         since = place.waiting_since or now
@@ -156,7 +156,7 @@ class Attempt:
             return Ok(from_json(signal[1]))
         if until is not None and until <= now:
             if pause.subject:
-                raise _Undo(Fail(f"no {pause.what} came within {pause.seconds:g} s", "timeout"))
+                raise _StepFailed(Fail(f"no {pause.what} came within {pause.seconds:g} s", "timeout"))
             return Ok()
         if pause.subject:
             runs.await_signal(turn.id, pause.subject, turn.claim.created_at, place.signals)
@@ -166,7 +166,7 @@ class Attempt:
         return None
 
     def _record_failure(self, error: BaseException) -> bytes:
-        if isinstance(error, _Undo):
+        if isinstance(error, _StepFailed):
             result = error.result
             try:
                 values.pack(result.value)

@@ -8,11 +8,12 @@ from ferryman.config.events import Event
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
+from ferryman.flows import declaring
 from ferryman.flows.folder import Loaded, read_folder
 from ferryman.flows.steps import LIBRARY
 from ferryman.flows.versions import version
-from ferryman.jobs import declaring
-from ferryman.store import events, jobs, schema
+from ferryman.store.jobs import events, job_table
+from ferryman.store.upkeep import schema
 
 _MIGRATE = "run `ferryman migrate`"
 
@@ -35,7 +36,7 @@ def findings(settings: Settings) -> list[Finding]:
     if sound:
         found += _stale(settings, flows)
         names = {number: name for name, number in events.ids().items()}
-        steps = declaring.trigger_steps(settings, trees)
+        steps = declaring.pending_trigger_steps(settings, trees)
         found += [Finding(f'event "{names.get(step.endpoint)}"', step.fault, _MIGRATE) for step in steps]
     return [*found, *_stranded(settings)]
 
@@ -81,7 +82,7 @@ def _stale(settings: Settings, flows: Sequence[Loaded]) -> Iterator[Finding]:
 def _stranded(settings: Settings) -> Iterator[Finding]:
     """Unfinished jobs that need code which this release no longer has."""
     handlers = {(event.name, handler.name) for event in settings.events for handler in event.handlers}
-    for event, name, digest, count in jobs.needed():
+    for event, name, digest, count in job_table.needed():
         if digest is None and (event, name) not in handlers:
             cause = f'{count} job(s) wait for the handler "{name}", which the settings no longer have'
             yield Finding(f'event "{event}"', cause, "put it back, or run `ferryman jobs discard`", "warning")

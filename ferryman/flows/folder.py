@@ -16,7 +16,7 @@ from ferryman.flows.checking import mistakes
 from ferryman.flows.definition import Flow
 from ferryman.flows.steps import use_of
 from ferryman.formats.yaml_file import Mistakes, YamlFile
-from ferryman.store.jobs import to_json
+from ferryman.store.jobs.job_table import to_json
 
 _YAML = (".yaml", ".yml")
 _LINK = re.compile(r"""(?:\bschemaLocation\s*=|"\$(?:ref|dynamicRef)"\s*:)\s*["']([^"'#]+)""")

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from ferryman.errors import Reject, suggestion
-from ferryman.store.jobs import to_json
+from ferryman.store.jobs.job_table import to_json
 
 ROOTS = ("event", "vars", "run", "failure")
 

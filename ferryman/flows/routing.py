@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ferryman.flows.definition import END, FAILED, RESTART, Flow, StepDefinition
 from ferryman.flows.results import Fail, Ok
-from ferryman.store.jobs import Outcome
+from ferryman.store.jobs.job_table import Outcome
 
 
-class Place(msgspec.Struct, frozen=True, omit_defaults=True):
+class RunCheckpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """A run's checkpoint. The step that it is at is a column of its job."""
 
     steps: int = 0
@@ -32,16 +32,16 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Move:
+class Transition:
     target: str
     """As the history shows it: a step, an ending, or "retry"."""
     step: str
-    place: Place
+    place: RunCheckpoint
     outcome: Outcome | None = None
     """None if the run goes straight on."""
 
 
-def move(flow: Flow, step: StepDefinition, result: Ok | Fail, error: str | None, before: Place) -> Move:
+def move(flow: Flow, step: StepDefinition, result: Ok | Fail, error: str | None, before: RunCheckpoint) -> Transition:
     place = replace(before, steps=before.steps + 1, attempt=1, waiting_since=None, resume=None)
     code = None if result.code is None else str(result.code)
     if isinstance(result, Ok):
@@ -55,14 +55,14 @@ def move(flow: Flow, step: StepDefinition, result: Ok | Fail, error: str | None,
         return _follow(flow, step, routed, place)
     if step.retry and before.attempt < step.retry.attempts:
         waiting = Outcome("waiting", step.retry.pause(before.attempt), _cause(place))
-        return Move("retry", step.id, replace(place, attempt=before.attempt + 1), waiting)
+        return Transition("retry", step.id, replace(place, attempt=before.attempt + 1), waiting)
     return _follow(flow, step, (step.retry and step.retry.exhausted) or step.next.get("fail", FAILED), place)
 
 
-def _follow(flow: Flow, step: StepDefinition, target: str, place: Place) -> Move:
+def _follow(flow: Flow, step: StepDefinition, target: str, place: RunCheckpoint) -> Transition:
     first, cause = flow.steps[0].id, _cause(place)
     if target == END:
-        return Move(END, step.id, place, Outcome("done"))
+        return Transition(END, step.id, place, Outcome("done"))
     if target == FAILED:
         failed = place.failure["step"] if place.failure else step.id
         ended = "" if cause and failed == step.id else f'step "{step.id}" ended the run as failed'
@@ -72,19 +72,19 @@ def _follow(flow: Flow, step: StepDefinition, target: str, place: Place) -> Move
             spent = f'step "{step.id}" would start the run over, and it has used its {flow.restarts} restart(s)'
             return _fail(step, replace(place, restarts=0), spent, cause)
         place = replace(place, restarts=place.restarts + 1, passes={}, failure=None, signals=(), guarded=())
-        return Move(RESTART, first, place, Outcome("queued"))
+        return Transition(RESTART, first, place, Outcome("queued"))
     if place.steps - place.spent >= flow.max_steps:
         looping = f'the run has taken {flow.max_steps} steps, the last "{step.id}"; end its loop, or raise max_steps:'
         return _fail(step, replace(place, resume=target), looping)
-    return Move(target, target, place)
+    return Transition(target, target, place)
 
 
-def _fail(step: StepDefinition, place: Place, *causes: str) -> Move:
+def _fail(step: StepDefinition, place: RunCheckpoint, *causes: str) -> Transition:
     error = "\n".join(filter(None, causes))
-    return Move(FAILED, step.id, replace(place, spent=place.steps), Outcome("failed", error=error))
+    return Transition(FAILED, step.id, replace(place, spent=place.steps), Outcome("failed", error=error))
 
 
-def _cause(place: Place) -> str:
+def _cause(place: RunCheckpoint) -> str:
     if place.failure is None:
         return ""
     step, code, error = (place.failure[name] for name in ("step", "code", "error"))

@@ -11,7 +11,7 @@ from msgspec import msgpack
 
 from ferryman.errors import Reject
 from ferryman.messages import to_bytes
-from ferryman.store import runs
+from ferryman.store.jobs import runs
 
 MAX_RESULT = 256 * 2**20
 MAX_DEPTH = 100

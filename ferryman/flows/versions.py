@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ferryman.flows.definition import Flow
-from ferryman.store import events
-from ferryman.store.jobs import from_json
+from ferryman.store.jobs import events
+from ferryman.store.jobs.job_table import from_json
 
 
 class Version:

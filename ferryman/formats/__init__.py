@@ -1,5 +1,1 @@
-"""JSON, XML, conversion rules and contracts."""
-
-from ferryman.formats.rules import Rules
-
-__all__ = ["Rules"]
+"""Message bodies: JSON and XML, and the contracts that they must keep."""

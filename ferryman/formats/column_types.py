@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ferryman.store.catalog import Column, Relation
-from ferryman.store.data_types import qualified_type
-from ferryman.store.link import Link
+from ferryman.store.capture.catalog import Column, Relation
+from ferryman.store.capture.data_types import qualified_type
+from ferryman.store.connection.link import Link
 
 Kind = Literal[
     "text", "integer", "decimal", "float", "boolean", "date", "timestamp", "instant", "time", "json", "other"

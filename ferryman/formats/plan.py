@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ferryman.errors import Reject
 from ferryman.findings import Finding
 from ferryman.formats.column_types import ColumnType, Kind
-from ferryman.store.catalog import Relation
+from ferryman.store.capture.catalog import Relation
 
 Convert = Callable[[Any], Any]
 
@@ -143,3 +143,12 @@ class Plan:
     """The file says `table`, but its `match` is not unique, so only a record set can be meant."""
     incoming_faults: tuple[Finding, ...] = ()
     """What keeps these rules from serving a consumer."""
+
+
+def not_unique(plan: Plan) -> str:
+    """Return the error for a single object whose `by` columns have no unique index."""
+    names, table = ", ".join(plan.root.by), plan.root.table.name
+    return (
+        f'({names}) is not unique in table "{table}", so only a record set can be applied; '
+        f"for single objects, create unique index on {table} ({names})"
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from ferryman.formats import exact_json
 from ferryman.formats.plan import Convert, Misfit
-from ferryman.store.data_types import DataType
+from ferryman.store.capture.data_types import DataType
 
 
 def reader(of: DataType) -> Convert:

@@ -5,8 +5,7 @@ from typing import Any
 
 from ferryman.errors import Reject, suggestion
 from ferryman.formats import exact_json, safe_xml
-from ferryman.formats.incoming import not_unique
-from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan
+from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, not_unique
 from ferryman.formats.safe_xml import XML, XSI
 
 _NIL = f"{{{XSI}}}nil"

@@ -9,9 +9,9 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Outage, Reject, storable
 from ferryman.formats import exact_json
 from ferryman.messages import Incoming, batch, to_bytes
-from ferryman.store import events
-from ferryman.store.jobs import to_json
-from ferryman.store.link import Link
+from ferryman.store.connection.link import Link
+from ferryman.store.jobs import events
+from ferryman.store.jobs.job_table import to_json
 
 
 @batch

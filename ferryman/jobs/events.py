@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from ferryman.config.declaration import find
 from ferryman.errors import FerrymanError, Outage, storable, suggestion
-from ferryman.store import events, jobs
-from ferryman.store.jobs import Outcome, to_json
-from ferryman.store.link import link_to
+from ferryman.store.connection.link import link_to
+from ferryman.store.jobs import events, job_table
+from ferryman.store.jobs.job_table import Outcome, to_json
 
 if TYPE_CHECKING:
     from ferryman.jobs.turn import Turn
@@ -46,9 +46,9 @@ def handle(turn: "Turn") -> None:
 
 def _restart(turn: "Turn", params: Mapping[str, object]) -> None:
     """With the same parameters and no progress, the new jobs are slowed as this one would have been."""
-    repeat = turn.again() if params == jobs.from_json(turn.claim.params) else None
+    repeat = turn.again() if params == job_table.from_json(turn.claim.params) else None
     with turn.transaction():
         started = emit(turn.event or "", params)
         if repeat and repeat.stalls:
-            jobs.slow(started, repeat.stalls, repeat.delay or 0)
+            job_table.slow(started, repeat.stalls, repeat.delay or 0)
         turn.end(Outcome("done"))

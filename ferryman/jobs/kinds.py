@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
-from ferryman.store import jobs
-from ferryman.store.link import Link, own
+from ferryman.store.connection.link import Link, db
+from ferryman.store.jobs import job_table
 
 UPKEEP = "upkeep"
 """The pool of Ferryman's own jobs, so that they and the deployment's never wait for each other."""
@@ -59,9 +59,9 @@ def start(
     name: str = "",
     key: str | None = None,
     priority: int | None = None,
-    link: Link = own,
+    link: Link = db,
 ) -> Started:
     """Add a job, on the link's transaction if it has one. Of a kind, only one job with a key is under way at a time."""
     usual = KINDS[kind]
     priority = usual.priority if priority is None else priority
-    return Started(*jobs.add(link, kind, name or key or kind, params or {}, key, usual.pool, priority))
+    return Started(*job_table.add(link, kind, name or key or kind, params or {}, key, usual.pool, priority))

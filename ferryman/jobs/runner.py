@@ -10,12 +10,12 @@ from ferryman.errors import Outage, Reject, describe
 from ferryman.jobs.job import Again
 from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Lost, Turn, overran
-from ferryman.pipeline.worker import Overrun, Worker
-from ferryman.store import jobs
-from ferryman.store.database import DATABASE_ERRORS, database, is_outage, lease_database
-from ferryman.store.jobs import Claim, Outcome
-from ferryman.store.link import lease_link
-from ferryman.store.session import working_as
+from ferryman.runtime.worker import Overrun, Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, lease_database
+from ferryman.store.connection.link import lease_db
+from ferryman.store.connection.session import working_as
+from ferryman.store.jobs import job_table
+from ferryman.store.jobs.job_table import Claim, Outcome
 
 log = logging.getLogger("ferryman")
 
@@ -40,9 +40,9 @@ class Runner:
     def __call__(self, worker: Worker) -> bool:
         if time.monotonic() - self._woken > WAKE_SECONDS:
             self._woken = time.monotonic()
-            jobs.wake()
-        pools = [pool for pool, *_ in jobs.queued_pools()] if self._every_pool else [worker.pool]
-        claim = next(filter(None, (jobs.claim(worker.token, pool, self._only) for pool in pools)), None)
+            job_table.wake()
+        pools = [pool for pool, *_ in job_table.queued_pools()] if self._every_pool else [worker.pool]
+        claim = next(filter(None, (job_table.claim(worker.token, pool, self._only) for pool in pools)), None)
         if claim is None:
             return False
         self._held = claim.id
@@ -50,7 +50,7 @@ class Runner:
         try:
             if claim.crashes >= SUSPECT_CRASHES and not self._alone:
                 with lease_database.borrowed():
-                    jobs.put_back(lease_link, claim.id, worker.token, 1)
+                    job_table.put_back(lease_db, claim.id, worker.token, 1)
             else:
                 with suppress(Lost), working_as(worker.token):
                     _give_turn(worker, claim)
@@ -64,7 +64,7 @@ class Runner:
         self._let_suspects_in()
         if self._held is not None:
             with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-                jobs.put_back(lease_link, self._held, worker.token)
+                job_table.put_back(lease_db, self._held, worker.token)
 
     def _let_suspects_in(self) -> None:
         if self._alone:

@@ -13,8 +13,8 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.jobs.events import emit
 from ferryman.jobs.kinds import KINDS, start
-from ferryman.store import jobs
-from ferryman.store.link import own
+from ferryman.store.connection.link import db
+from ferryman.store.jobs import job_table
 
 log = logging.getLogger("ferryman")
 
@@ -58,7 +58,7 @@ class Timetable:
         asked = time.monotonic()
         if asked < self._look_at:
             return
-        now, due = jobs.schedules()
+        now, due = job_table.schedules()
         wait = LOOK_SECONDS
         for schedule in schedules(settings):
             was = following = due.get(schedule.name)
@@ -72,8 +72,8 @@ def _start(schedule: Schedule, was: datetime | None, now: datetime) -> datetime:
     """Returns when to look again. One faulty schedule must not stop the dispatcher."""
     try:
         following = schedule.after(now)
-        with own.atomic():
-            if jobs.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
+        with db.atomic():
+            if job_table.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
                 schedule.start()
     except FerrymanError as error:
         log.warning("the schedule of %s waits: %s", schedule.name, error)

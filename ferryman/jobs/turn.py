@@ -7,13 +7,13 @@ from typing import Any
 
 from ferryman.errors import FerrymanError
 from ferryman.jobs.job import Item, Job
-from ferryman.pipeline.worker import Worker
-from ferryman.store import jobs
-from ferryman.store.database import DATABASE_ERRORS, database, lease_database
-from ferryman.store.jobs import Claim, Outcome, from_json, to_json
-from ferryman.store.link import Link, lease_link, own
-from ferryman.store.session import Session, session_of
-from ferryman.store.user_settings import users_code
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, database, lease_database
+from ferryman.store.connection.link import Link, db, lease_db
+from ferryman.store.connection.session import Session, session_of
+from ferryman.store.connection.user_settings import users_code
+from ferryman.store.jobs import job_table
+from ferryman.store.jobs.job_table import Claim, Outcome, from_json, to_json
 
 REPORT_SECONDS = 0.5
 REST_SECONDS = (0.001, 0.05)
@@ -119,9 +119,9 @@ class Turn(Job):
                 yield
                 if self._in_users_code and outermost:
                     # Deferred triggers fire first, while the role and settings are still those that the job chose.
-                    own.run(f"set constraints all immediate;{session_of(own.driver()).for_ferryman()}")
+                    db.run(f"set constraints all immediate;{session_of(db.driver()).for_ferryman()}")
                 state = self._state()
-                self._save(own, state, self._ending or _RUNNING)
+                self._save(db, state, self._ending or _RUNNING)
         except BaseException:
             self.checkpoint, self.done, self.total, self.step = from_json(before[0]), *before[1:]
             self._ending = None
@@ -136,7 +136,7 @@ class Turn(Job):
     def limited(self, seconds: float) -> Iterator[None]:
         """Raise `Overrun` in the block once its time is up. If even that does not stop it, the job is failed."""
         self.limit = seconds
-        with self.worker.limited(seconds, own.driver(), self._abandon):
+        with self.worker.limited(seconds, db.driver(), self._abandon):
             yield
 
     @contextmanager
@@ -154,7 +154,7 @@ class Turn(Job):
         if self._depth:
             self._ending = outcome
         else:
-            self._save(own, self._state(), outcome)
+            self._save(db, self._state(), outcome)
             self.ended = True
 
     def fall_back(self) -> None:
@@ -178,7 +178,7 @@ class Turn(Job):
         return None if self.checkpoint is None else to_json(self.checkpoint), self.done, self.total, self.step
 
     def _save(self, link: Link, state: tuple[Any, ...], outcome: Outcome) -> None:
-        if not jobs.save(link, self.id, self.worker.token, state[0], state[1:3], state[3], outcome):
+        if not job_table.save(link, self.id, self.worker.token, state[0], state[1:3], state[3], outcome):
             raise Lost
 
     def _report(self) -> None:
@@ -186,7 +186,7 @@ class Turn(Job):
             return
         self._reported = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
-            flowing = jobs.report(lease_link, self.id, self.worker.token, (self.done, self.total))
+            flowing = job_table.report(lease_db, self.id, self.worker.token, (self.done, self.total))
             if flowing is None:
                 raise Lost
             self._messages_flow = flowing

@@ -14,8 +14,8 @@ from ferryman.findings import Finding
 from ferryman.jobs.turn import Turn
 from ferryman.operations.limits import Reading, limits_of, readings
 from ferryman.operations.status import status
-from ferryman.store import alerts as stored
-from ferryman.store import overview
+from ferryman.store.reports import alerts as stored
+from ferryman.store.reports import overview
 
 log = logging.getLogger("ferryman")
 
@@ -70,7 +70,7 @@ def delivery_findings(settings: Settings) -> list[Finding]:
     if not settings.alerts:
         return []
     late = overview.now() - timedelta(seconds=EVERY_SECONDS)
-    alerts = [alert for alert in stored.standing() if alert.crossed_at < late]
+    alerts = [alert for alert in stored.unresolved() if alert.crossed_at < late]
     return [
         Finding("alerts", f"{target.name} has not taken an alert", "the workers' log says why", "warning")
         for target in _targets(settings)[0]
@@ -118,7 +118,7 @@ def _send(settings: Settings, found: dict[tuple[str, str], Reading]) -> None:
         if it.over:
             stored.mark_crossed(it.location, it.measure, it.text)
     reachable = list(targets)
-    for alert in stored.standing():
+    for alert in stored.unresolved():
         reading = found.get((alert.location, alert.measure))
         crossed = reading is not None and reading.over is not False
         text = "it is no longer watched" if reading is None else alert.text if reading.over is None else reading.text

@@ -4,7 +4,7 @@ import getpass
 import os
 import socket
 
-from ferryman.store.audit import Act, acts, record
+from ferryman.store.reports.audit import Act, acts, record
 
 __all__ = ["Act", "acts", "operator", "record"]
 

@@ -8,8 +8,11 @@ from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations.migrate import tree_of
 from ferryman.pipeline import fingerprints
-from ferryman.store import deployment, documents, endpoints, outbox, source_changes, verify_work
-from ferryman.store.documents import Tree
+from ferryman.store.capture import documents, source_changes
+from ferryman.store.capture.documents import Tree
+from ferryman.store.messages import endpoints, outbox
+from ferryman.store.reports import verify_work
+from ferryman.store.upkeep import deployment
 
 CHUNK_KEYS = 5000
 

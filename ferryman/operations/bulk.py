@@ -10,8 +10,8 @@ from ferryman.jobs.job import Again
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations import triage
-from ferryman.store.message_filter import MessageFilter
-from ferryman.store.receipts import digest
+from ferryman.store.messages.receipts import digest
+from ferryman.store.reports.message_filter import MessageFilter
 
 
 def start_bulk(action: str, chosen: MessageFilter, total: int, by: str, **options: object) -> Started:

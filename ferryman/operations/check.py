@@ -15,8 +15,6 @@ from ferryman.config.validation import faults
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.flows import findings as flows
-from ferryman.formats import Rules
-from ferryman.formats import findings as formats
 from ferryman.messages import takes_batch
 from ferryman.operations import (
     alerts,
@@ -29,8 +27,11 @@ from ferryman.operations import (
     unused_options,
 )
 from ferryman.operations.gaps import gap_findings
-from ferryman.store import overview, schema
-from ferryman.store.database import DATABASE_ERRORS
+from ferryman.rules import Rules
+from ferryman.rules import findings as formats
+from ferryman.store.connection.database import DATABASE_ERRORS
+from ferryman.store.reports import overview
+from ferryman.store.upkeep import schema
 
 # A fault in one of these leaves too little to check the rest by. Any other option has a default that will do.
 _ESSENTIAL = ("name", "brokers", "producers", "consumers", "events", "setup", "database_url", "redis_url")

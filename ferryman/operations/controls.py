@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from ferryman.config.settings import DEFAULT_WORKERS
 from ferryman.errors import FerrymanError, storable, suggestion
-from ferryman.store import audit, controls, overview
-from ferryman.store.controls import Pause, pauses
-from ferryman.store.link import own
+from ferryman.store.connection.link import db
+from ferryman.store.messages import controls
+from ferryman.store.messages.controls import Pause, pauses
+from ferryman.store.reports import audit, overview
 
 __all__ = ["PAUSABLE", "Pause", "pause", "pauses", "resume", "set_max_workers"]
 
@@ -32,7 +33,7 @@ def pause(stages: Sequence[str] = (), target: str = "*", *, by: str, reason: str
     _require(target)
     usual = [stage for stage in _possible(target) if stage not in ("register", "jobs")]
     chosen = _stages(stages, target) or usual or ["jobs"]
-    with own.atomic():
+    with db.atomic():
         made = controls.pause(chosen, storable(target), storable(by), reason and storable(reason))
         if made:
             audit.record(by, "pause", target, ", ".join(it.stage for it in made) + (f": {reason}" if reason else ""))
@@ -43,7 +44,7 @@ def resume(stages: Sequence[str] = (), target: str | None = None, *, by: str) ->
     """Returns the pauses that it has lifted. No stages means all, and no target lifts the pauses of every target."""
     if target is not None and target not in {it.target for it in pauses()}:
         _require(target)
-    with own.atomic():
+    with db.atomic():
         lifted = controls.resume(_stages(stages, target or "*") or PAUSABLE, target and storable(target))
         for its in dict.fromkeys(it.target for it in lifted):
             audit.record(by, "resume", its, ", ".join(it.stage for it in lifted if it.target == its))
@@ -55,7 +56,7 @@ def set_max_workers(stage: str, maximum: int | None, *, by: str) -> None:
     stage = _known(stage, list(DEFAULT_WORKERS))
     if maximum is not None and not 1 <= maximum <= MAX_WORKERS:
         raise FerrymanError(f"a maximum is from 1 to {MAX_WORKERS}, not {maximum}; to stop a stage, pause it")
-    with own.atomic():
+    with db.atomic():
         controls.set_max_workers(stage, maximum)
         audit.record(by, "workers", stage, "as in the settings" if maximum is None else f"at most {maximum}")
 

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from ferryman.config.settings import Settings
 from ferryman.findings import Finding
-from ferryman.operations.standing import Status
-from ferryman.store import deployment, endpoints, overview, source_changes
-from ferryman.store.documents import Tree
-from ferryman.store.endpoints import Declared
-from ferryman.store.link import own
+from ferryman.operations.status_types import Status
+from ferryman.store.capture import source_changes
+from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.link import db
+from ferryman.store.messages import endpoints
+from ferryman.store.messages.endpoints import Declared
+from ferryman.store.reports import overview
+from ferryman.store.upkeep import deployment
 
 
 def other_deployment(settings: Settings) -> Iterator[Finding]:
@@ -78,7 +81,7 @@ def stranded(declared: Sequence[Declared]) -> Iterator[Finding]:
 
 def _unfinished() -> Counter[int]:
     counts: Counter[int] = Counter()
-    with own.atomic():
+    with db.atomic():
         for backlog in overview.backlogs():
             counts[backlog.endpoint] += backlog.messages
     return counts

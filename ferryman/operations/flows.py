@@ -10,8 +10,8 @@ from ferryman.errors import FerrymanError
 from ferryman.flows.definition import FAILED, Flow
 from ferryman.flows.versions import version
 from ferryman.operations.jobs import JobFilter, JobState, list_jobs
-from ferryman.store import runs
-from ferryman.store.jobs import from_json
+from ferryman.store.jobs import runs
+from ferryman.store.jobs.job_table import from_json
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
-from ferryman.store import audit, offsets
-from ferryman.store.link import own
-from ferryman.store.offsets import Gap, StoredOffsets
+from ferryman.store.connection.link import db
+from ferryman.store.messages import offsets
+from ferryman.store.messages.offsets import Gap, StoredOffsets
+from ferryman.store.reports import audit
 from ferryman.transports.offsets import Partition
 
 
@@ -58,7 +59,7 @@ def acknowledge(found: Sequence[Gap], *, by: str, reason: str | None = None) -> 
 
     A gap that has appeared since they were listed stays. The audit log keeps the offsets, `by` and `reason`.
     """
-    with own.atomic():
+    with db.atomic():
         removed = offsets.remove_gaps([gap.id for gap in found if gap.id is not None])
         done = [gap for gap in found if gap.id in removed or (gap.id is None and _pass_over(gap))]
         for consumer in sorted({gap.consumer for gap in done}):

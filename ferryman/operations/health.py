@@ -11,8 +11,10 @@ from ferryman.findings import Finding
 from ferryman.operations import deploy_faults, migrate, redis_tls, server_checks
 from ferryman.operations.gaps import gap_findings
 from ferryman.operations.jobs import job_findings
-from ferryman.operations.standing import Status, span
-from ferryman.store import capture, endpoints, overview
+from ferryman.operations.status_types import Status, span
+from ferryman.store.capture import trigger_steps
+from ferryman.store.messages import endpoints
+from ferryman.store.reports import overview
 
 SILENT_INTERVALS, SILENT_SECONDS = 5, 10
 LONG_TRANSACTION_SECONDS = 300.0
@@ -163,6 +165,6 @@ def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
     places = {number: f'{kind} "{name}"' for (kind, name), number in names.items()}
     for each in captures:
         yield from deploy_faults.backfill_due(each.producer, each.endpoint, each.tree)
-    for step in capture.steps(captures):
+    for step in trigger_steps.steps(captures):
         if step.endpoint not in broken:
             yield Finding(places.get(step.endpoint, "registers"), step.fault, _MIGRATE)

@@ -10,8 +10,8 @@ from peewee import fn
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
 from ferryman.flows.masking import Masker
-from ferryman.store import events, jobs
-from ferryman.store.job_models import JobRow
+from ferryman.store.jobs import events, job_table
+from ferryman.store.jobs.job_models import JobRow
 
 UNFINISHED = ("queued", "running", "waiting", "failed")
 STATUSES = (*UNFINISHED, "done", "discarded")
@@ -138,12 +138,12 @@ def job_findings() -> list[Finding]:
 
 def requeue_jobs(ids: Sequence[int], by: str) -> list[int]:
     """Queue those that are failed or waiting, to go on from their checkpoints. Returns which."""
-    return jobs.requeue(ids, by)
+    return job_table.requeue(ids, by)
 
 
 def discard_jobs(ids: Sequence[int], by: str) -> list[int]:
     """Cancel those that are unfinished. A running one is stopped, and its open chunk is undone. Returns which."""
-    return jobs.discard(ids, by)
+    return job_table.discard(ids, by)
 
 
 def _where(chosen: JobFilter) -> Any:
@@ -164,7 +164,9 @@ def _states(query: Any) -> list[JobState]:
     names = [field.name for field in fields(JobState)]
     columns = [getattr(JobRow, name).cast("text") if name in _JSON else getattr(JobRow, name) for name in names]
     states = [
-        JobState(*(jobs.from_json(value) if name in _JSON else value for name, value in zip(names, row, strict=True)))
+        JobState(
+            *(job_table.from_json(value) if name in _JSON else value for name, value in zip(names, row, strict=True))
+        )
         for row in query.select(*columns).tuples()
     ]
     return [replace(it, params=Masker().value(it.params)) if it.event else it for it in states]

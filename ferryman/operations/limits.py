@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ferryman.config.monitoring import Limits
 from ferryman.config.settings import Settings, replies_name
 from ferryman.findings import Finding
-from ferryman.operations.standing import EndpointStatus, Status, span
-from ferryman.store import traffic
+from ferryman.operations.status_types import EndpointStatus, Status, span
+from ferryman.store.reports import traffic
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 from ferryman.errors import FerrymanError
 from ferryman.messages import unpack_headers
-from ferryman.store import listing
-from ferryman.store.listing import Cause, Page, Summary, causes, count, counts_by
-from ferryman.store.message_filter import STATUSES, MessageFilter
+from ferryman.store.reports import listing
+from ferryman.store.reports.listing import Cause, Page, Summary, causes, count, counts_by
+from ferryman.store.reports.message_filter import STATUSES, MessageFilter
 
 __all__ = [
     "STATUSES",

@@ -8,27 +8,29 @@ from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
-from ferryman.jobs import declaring
+from ferryman.flows import declaring
 from ferryman.operations import deploy_faults
 from ferryman.pipeline import conversion, fingerprints
-from ferryman.store import capture, deployment, documents, endpoints, partitions, schema, source_changes
-from ferryman.store.documents import Tree
-from ferryman.store.endpoints import Declared
-from ferryman.store.link import own
-from ferryman.store.triggers import Capture
+from ferryman.store.capture import documents, source_changes, trigger_steps
+from ferryman.store.capture.documents import Tree
+from ferryman.store.capture.triggers import Capture
+from ferryman.store.connection.link import db
+from ferryman.store.messages import endpoints
+from ferryman.store.messages.endpoints import Declared
+from ferryman.store.upkeep import deployment, partitions, schema
 
-PATIENCE_SECONDS = 300.0
+LOCK_WAIT_SECONDS = 300.0
 
 
 def migrate(
-    settings: Settings, patience: float = PATIENCE_SECONDS, waiting: Callable[[], None] = lambda: None
+    settings: Settings, lock_wait: float = LOCK_WAIT_SECONDS, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[str]:
     """Yields a line for each thing done. `waiting` is called whenever a table's lock could not be had at once."""
     _refuse(deploy_faults.other_deployment(settings))
     trees = _trees(settings)
-    for version in schema.exclusively(schema.upgrade, patience, waiting):
+    for version in schema.exclusively(schema.upgrade, lock_wait, waiting):
         yield f"registers: migrated to version {version}"
-    yield from schema.exclusively(partial(_declare, settings), patience, waiting)
+    yield from schema.exclusively(partial(_declare, settings), lock_wait, waiting)
     keep = settings.retention
     partitions.begin(
         dict.fromkeys(("outgoing_sent", "outgoing_batch_sent"), keep.sent)
@@ -37,14 +39,14 @@ def migrate(
     captures = [capture_of(settings, settings.producer(name), tree) for name, tree in trees.items()]
     names = {it.endpoint: f'producer "{it.producer}"' for it in captures}
     # Each step has a transaction of its own, so that no table's lock is held while another's is awaited.
-    for step in list(capture.steps(captures)):
-        if schema.exclusively(lambda step=step: _take(step, captures), patience, waiting):  # type: ignore[misc]
+    for step in list(trigger_steps.steps(captures)):
+        if schema.exclusively(lambda step=step: _take(step, captures), lock_wait, waiting):  # type: ignore[misc]
             yield f"{names.get(step.endpoint, 'registers')}: {step.done}"
     for it in captures:
         record = partial(source_changes.record, it.endpoint, it.tree, migrated=True)
-        if reasons := schema.exclusively(record, patience, waiting):
+        if reasons := schema.exclusively(record, lock_wait, waiting):
             yield str(deploy_faults.backfill_finding(it.producer, reasons))
-    yield from declaring.declare(settings, patience, waiting)
+    yield from declaring.declare(settings, lock_wait, waiting)
     for name, broker in settings.brokers.items():
         for line in broker.declare(settings.topology(name)):
             yield f'broker "{name}": {line}'
@@ -66,11 +68,11 @@ def _declare(settings: Settings) -> list[str]:
     return renamed + endpoints.declare(wanted)
 
 
-def _take(step: capture.Step, captures: list[Capture]) -> bool:
+def _take(step: trigger_steps.TriggerStep, captures: list[Capture]) -> bool:
     """Unless another migrator has been first."""
-    due = step in capture.steps([it for it in captures if it.endpoint == step.endpoint])
+    due = step in trigger_steps.steps([it for it in captures if it.endpoint == step.endpoint])
     if due:
-        own.run(step.sql)
+        db.run(step.sql)
         if step.unwatched:
             reason = source_changes.Due(f"the triggers on {step.unwatched} were missing or disabled", removes=True)
             source_changes.remember(step.endpoint, [reason])

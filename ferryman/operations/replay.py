@@ -7,14 +7,14 @@ from datetime import datetime
 
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, suggestion
-from ferryman.store import audit
-from ferryman.store.link import own
-from ferryman.store.offsets import StoredOffsets
+from ferryman.store.connection.link import db
+from ferryman.store.messages.offsets import StoredOffsets
+from ferryman.store.reports import audit
 from ferryman.transports.offsets import OffsetStore, Partition, Positions
 
 
 @dataclass(frozen=True)
-class Move:
+class OffsetMove:
     """A partition, the offset that it is to be read from, and the number of messages between there and its position."""
 
     topic: str
@@ -26,13 +26,13 @@ class Move:
 
 def plan(
     settings: Settings, name: str, start: int | datetime, topic: str | None = None, partition: int | None = None
-) -> list[Move]:
+) -> list[OffsetMove]:
     """Return the moves back that would make consumer `name` read again from `start`, an offset or a time.
 
     `topic` and `partition` narrow the choice. A partition that has not been read past `start` is left out.
     """
     return [
-        Move(*place, wanted, reached - wanted)
+        OffsetMove(*place, wanted, reached - wanted)
         for place, wanted, reached in _targets(settings, name, start, topic, partition)
         if wanted < reached
     ]
@@ -40,40 +40,42 @@ def plan(
 
 def plan_skip(
     settings: Settings, name: str, to: int | datetime | None, topic: str | None = None, partition: int | None = None
-) -> list[Move]:
+) -> list[OffsetMove]:
     """Return the moves forward that would make consumer `name` go on at `to`: an offset, a time, or None for the end.
 
     `topic` and `partition` narrow the choice. A partition that has been read that far already is left out.
     """
     return [
-        Move(*place, wanted, wanted - reached)
+        OffsetMove(*place, wanted, wanted - reached)
         for place, wanted, reached in _targets(settings, name, to, topic, partition)
         if wanted > reached
     ]
 
 
-def replay(settings: Settings, name: str, moves: Sequence[Move], *, by: str) -> None:
+def replay(settings: Settings, name: str, moves: Sequence[OffsetMove], *, by: str) -> None:
     """Make the `moves` from `plan` for consumer `name`, and audit them as done `by` that operator.
 
     The readers go back within seconds. What they read again is stored and handled as new messages.
     """
     offsets = StoredOffsets(name)
     _locate(settings, name, offsets)
-    with own.atomic():
+    with db.atomic():
         for it in moves:
             offsets.rewind(Partition(it.topic, it.partition), it.offset)
         places = ", ".join(f"{it.topic}[{it.partition}] from {it.offset}" for it in moves)
         audit.record(by, "replay", f"consumer:{name}", places, sum(it.messages for it in moves))
 
 
-def skip(settings: Settings, name: str, moves: Sequence[Move], *, by: str, reason: str | None = None) -> list[Move]:
+def skip(
+    settings: Settings, name: str, moves: Sequence[OffsetMove], *, by: str, reason: str | None = None
+) -> list[OffsetMove]:
     """Make the `moves` from `plan_skip` for consumer `name`, and audit them with `by` and `reason`.
 
     Returns the moves as they were made, since a reader may have loaded more after they were planned.
     """
     offsets = StoredOffsets(name)
     _locate(settings, name, offsets)
-    with own.atomic():
+    with db.atomic():
         passed = [(it, offsets.skip(Partition(it.topic, it.partition), it.offset)) for it in moves]
         made = [replace(it, messages=len(skipped)) for it, skipped in passed if skipped]
         if made:

@@ -12,9 +12,10 @@ from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Turn
 from ferryman.operations import jobs, triage
-from ferryman.store import expiry, overview, partitions, verify_work
-from ferryman.store.database import DATABASE_ERRORS, is_outage
-from ferryman.store.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
+from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
+from ferryman.store.reports import overview, verify_work
+from ferryman.store.reports.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
+from ferryman.store.upkeep import expiry, partitions
 
 log = logging.getLogger("ferryman")
 

@@ -8,7 +8,7 @@ import redis
 
 from ferryman.config.settings import Settings
 from ferryman.findings import Finding
-from ferryman.store import server
+from ferryman.store.connection import server
 
 
 def postgres_faults() -> Iterator[Finding]:

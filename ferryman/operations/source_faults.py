@@ -11,8 +11,8 @@ from ferryman.findings import Finding
 from ferryman.operations.health import finding_of
 from ferryman.operations.migrate import tree_of
 from ferryman.pipeline import conversion
-from ferryman.store.catalog import quoted, relation
-from ferryman.store.documents import Shape, Tree
+from ferryman.store.capture.catalog import quoted, relation
+from ferryman.store.capture.documents import Shape, Tree
 
 
 def findings(producer: Producer) -> Iterator[Finding]:

@@ -15,27 +15,29 @@ from ferryman.operations import health
 from ferryman.operations.controls import STAGES_OF
 from ferryman.operations.jobs import jobs_in_progress
 from ferryman.operations.limits import limit_findings
-from ferryman.operations.standing import EndpointStatus, StageStatus, Status
+from ferryman.operations.status_types import EndpointStatus, StageStatus, Status
 from ferryman.operations.trace import DIRECTIONS
-from ferryman.store import controls, listing, overview, schema
-from ferryman.store.controls import Pause
-from ferryman.store.database import DATABASE_ERRORS
-from ferryman.store.message_filter import STATUSES
-from ferryman.store.offsets import StoredOffsets
-from ferryman.store.overview import Backlog, Finished, StoredEndpoint
+from ferryman.store.connection.database import DATABASE_ERRORS
+from ferryman.store.messages import controls
+from ferryman.store.messages.controls import Pause
+from ferryman.store.messages.offsets import StoredOffsets
+from ferryman.store.reports import listing, overview
+from ferryman.store.reports.message_filter import STATUSES
+from ferryman.store.reports.overview import Backlog, Finished, StoredEndpoint
+from ferryman.store.upkeep import schema
 
-__all__ = ["Answers", "EndpointStatus", "StageStatus", "Status", "ask_brokers", "lags", "stages", "status"]
+__all__ = ["BrokerAnswers", "EndpointStatus", "StageStatus", "Status", "ask_brokers", "lags", "stages", "status"]
 
 
 @dataclass(frozen=True)
-class Answers:
+class BrokerAnswers:
     """What the brokers said. Asking takes seconds if one is down, so a caller may ask ahead of need."""
 
     lags: Mapping[str, int] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
 
 
-def status(settings: Settings, *, lag: bool = False, answers: Answers | None = None) -> Status:
+def status(settings: Settings, *, lag: bool = False, answers: BrokerAnswers | None = None) -> Status:
     """With `lag` it asks the brokers too, unless it is given their `answers`. Raises if PostgreSQL is down."""
     from ferryman.operations import alerts  # which takes its readings from here
 
@@ -44,7 +46,7 @@ def status(settings: Settings, *, lag: bool = False, answers: Answers | None = N
         now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
         backlogs, finished = overview.backlogs(), overview.finished()
         workers, prefetched = overview.workers(), overview.prefetched()
-    answers = answers or (ask_brokers(settings) if lag else Answers())
+    answers = answers or (ask_brokers(settings) if lag else BrokerAnswers())
     behind = {name: ready + prefetched.get(name, 0) for name, ready in answers.lags.items()}
     endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
     idle = {replies_name(broker) for broker in settings.brokers}
@@ -76,13 +78,15 @@ def stages(settings: Settings) -> list[StageStatus]:
     return found
 
 
-def ask_brokers(settings: Settings) -> Answers:
+def ask_brokers(settings: Settings) -> BrokerAnswers:
     """Every broker is tried: one that has a consumer for its lag, and any other by its own check."""
     unread = settings.brokers.keys() - set(map(settings.broker_name, settings.consumers))
     with ThreadPoolExecutor(8) as pool:
         checks = [pool.submit(settings.brokers[name].check, name, settings.topology(name)) for name in sorted(unread)]
         behind, faults = lags(settings)
-    return Answers(behind, [*faults, *(it for check in checks for it in check.result() if it.severity == "error")])
+    return BrokerAnswers(
+        behind, [*faults, *(it for check in checks for it in check.result() if it.severity == "error")]
+    )
 
 
 def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:

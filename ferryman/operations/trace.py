@@ -6,16 +6,16 @@ from datetime import datetime
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.operations.messages import entries
-from ferryman.store import listing, overview
-from ferryman.store.listing import Summary
-from ferryman.store.message_filter import MessageFilter
+from ferryman.store.reports import listing, overview
+from ferryman.store.reports.listing import Summary
+from ferryman.store.reports.message_filter import MessageFilter
 
 DIRECTIONS = {"producer": "outgoing", "consumer": "incoming"}
 _COLUMNS = "m.journal, m.origin"
 
 
 @dataclass(frozen=True)
-class Event:
+class TraceEntry:
     at: datetime
     message: int
     direction: str
@@ -32,7 +32,7 @@ class Trace:
     replies: list[Summary]
     requests: list[Summary]
     """What the key's own messages answer."""
-    events: list[Event]
+    events: list[TraceEntry]
     """Of all three, in order of time."""
     truncated: bool
     """The key has older messages than these."""
@@ -69,11 +69,11 @@ def trace(name: str, key: str, direction: str | None = None, limit: int = 200) -
     return Trace(own, replies_, requests_, sorted(events, key=lambda event: (event.at, event.message)), truncated)
 
 
-def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str | None) -> Iterator[Event]:
+def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str | None) -> Iterator[TraceEntry]:
     latest = message.registered_at
 
-    def event(at: datetime, name: str, *details: str | None, by: str | None = None) -> Event:
-        return Event(
+    def event(at: datetime, name: str, *details: str | None, by: str | None = None) -> TraceEntry:
+        return TraceEntry(
             at, message.id, message.direction, message.endpoint, name, "; ".join(filter(None, details)) or None, by
         )
 

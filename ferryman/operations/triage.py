@@ -7,15 +7,16 @@ from functools import partial
 
 from ferryman.errors import FerrymanError, storable
 from ferryman.operations.messages import failed_by_default
-from ferryman.store import audit, interventions, listing, overview
-from ferryman.store.interventions import Match
-from ferryman.store.message_filter import FINISHED, UNFINISHED, MessageFilter, Search
+from ferryman.store.messages import interventions
+from ferryman.store.messages.interventions import Match
+from ferryman.store.reports import audit, listing, overview
+from ferryman.store.reports.message_filter import FINISHED, UNFINISHED, MessageFilter, Search
 
 MIN_RATE, MAX_RATE = 0.001, 1_000_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TriageResult:
     changed: int = 0
     """Requeued or discarded. In a dry run, how many would be."""
     overtaken: int = 0
@@ -38,7 +39,7 @@ def requeue(
     reserialize: bool = False,
     rate: float | None = None,
     progress: Callable[[int], object] = lambda seen: None,
-) -> Outcome:
+) -> TriageResult:
     """Put messages back at the start of their stage, oldest first, `rate` a second. It does not wait for that."""
     if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
         raise FerrymanError(f"the rate must be from {MIN_RATE} to {MAX_RATE} messages a second, not {rate}")
@@ -68,7 +69,7 @@ def requeue(
             counts.update(change() if dry_run else interventions.between_batches(lane, change))
         seen += len(chunk)
         progress(seen)
-    return Outcome(counts["requeue"], counts["overtaken"], counts["pending"], 0, _unmatched(chosen, seen), dry_run)
+    return TriageResult(counts["requeue"], counts["overtaken"], counts["pending"], 0, _unmatched(chosen, seen), dry_run)
 
 
 def discard(
@@ -78,7 +79,7 @@ def discard(
     dry_run: bool = False,
     reason: str | None = None,
     progress: Callable[[int], object] = lambda seen: None,
-) -> Outcome:
+) -> TriageResult:
     """Give up on unfinished messages. They stay in the history, and can be requeued from there."""
     chosen = failed_by_default(chosen)
     if over := [status for status in chosen.statuses if status in FINISHED[chosen.direction]]:
@@ -98,7 +99,7 @@ def discard(
             changed += len(ids) if dry_run else interventions.between_batches(lane, partial(one_lane, lane, ids))
         seen += len(chunk)
         progress(seen)
-    return Outcome(changed, 0, 0, finished + seen - changed, _unmatched(chosen, seen + finished), dry_run)
+    return TriageResult(changed, 0, 0, finished + seen - changed, _unmatched(chosen, seen + finished), dry_run)
 
 
 class _Act:

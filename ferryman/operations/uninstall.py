@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from ferryman.errors import FerrymanError
-from ferryman.operations.migrate import PATIENCE_SECONDS
-from ferryman.store import capture, removal, schema
-from ferryman.store.link import own
+from ferryman.operations.migrate import LOCK_WAIT_SECONDS
+from ferryman.store.capture import trigger_steps
+from ferryman.store.connection.link import db
+from ferryman.store.upkeep import removal, schema
 
 
 def plan(*, registers: bool, force: bool) -> list[str]:
@@ -20,12 +21,12 @@ def plan(*, registers: bool, force: bool) -> list[str]:
     return [*lines, "the registers, with every message, job and run"] if registers else lines
 
 
-def uninstall(*, registers: bool, force: bool, patience: float = PATIENCE_SECONDS) -> Iterator[str]:
+def uninstall(*, registers: bool, force: bool, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterator[str]:
     """Yields a line for each thing done. As in `migrate`, writers never queue behind it."""
     if not plan(registers=registers, force=force):
         return
     for step in _drops():
-        schema.exclusively(partial(own.run, step.sql), patience)
+        schema.exclusively(partial(db.run, step.sql), lock_wait)
         yield step.done
 
     def drop() -> None:
@@ -33,12 +34,12 @@ def uninstall(*, registers: bool, force: bool, patience: float = PATIENCE_SECOND
         removal.drop_registers()
 
     if registers:
-        schema.exclusively(drop, patience)
+        schema.exclusively(drop, lock_wait)
         yield "dropped the registers"
 
 
-def _drops() -> list[capture.Step]:
-    return [*capture.steps([]), *capture.steps([], "event")]
+def _drops() -> list[trigger_steps.TriggerStep]:
+    return [*trigger_steps.steps([]), *trigger_steps.steps([], "event")]
 
 
 def _require_removable(force: bool, lock: bool = False) -> None:

@@ -12,13 +12,13 @@ from ferryman.config.settings import Settings
 from ferryman.config.sources import Part, RecordSet, Table, names
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
+from ferryman.flows import declaring
 from ferryman.flows.folder import Loaded, read_folder
-from ferryman.formats import Rules
-from ferryman.formats.endpoints import rules_of
-from ferryman.jobs import declaring
 from ferryman.jobs.kinds import KINDS
 from ferryman.pipeline import conversion
-from ferryman.store.catalog import relation
+from ferryman.rules import Rules
+from ferryman.rules.endpoints import rules_of
+from ferryman.store.capture.catalog import relation
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.rabbitmq import RabbitMQ
 

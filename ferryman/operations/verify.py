@@ -21,13 +21,15 @@ from ferryman.jobs.turn import Turn
 from ferryman.operations.backfill import migrated_producer
 from ferryman.operations.migrate import tree_of
 from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
-from ferryman.operations.verification.report import Asides, Report, caveats
+from ferryman.operations.verification.report import Asides, VerifyReport, caveats
 from ferryman.operations.verification.rows import Rows
 from ferryman.operations.verification.suspects import Examiner
 from ferryman.operations.verification.topics import Topics, bounds, require_readable
-from ferryman.store import documents, endpoints, outbox, source_changes, verify_keys, verify_work
-from ferryman.store.documents import Tree
-from ferryman.store.verify_work import BUCKETS, Pile
+from ferryman.store.capture import documents, source_changes
+from ferryman.store.capture.documents import Tree
+from ferryman.store.messages import endpoints, outbox
+from ferryman.store.reports import verify_keys, verify_work
+from ferryman.store.reports.verify_work import BUCKETS, Pile
 
 CHUNK = 40_000
 """About this many entries are in memory at once."""
@@ -40,10 +42,10 @@ SETTLE_SECONDS = 10
 REST_SECONDS = 0.3
 
 
-class State(msgspec.Struct):
+class VerifyCheckpoint(msgspec.Struct):
     """The checkpoint."""
 
-    report: Report
+    report: VerifyReport
     asides: Asides = msgspec.field(default_factory=Asides)
     step: Literal["begin", "rows", "topics", "compare", "end"] = "begin"
     round: int = 0
@@ -64,7 +66,7 @@ class State(msgspec.Struct):
 
 
 def start_verify(settings: Settings, producer: str, repair: bool = False) -> Started:
-    """Start a verification, or find the unfinished one. Its result is a `Report`, as a dictionary."""
+    """Start a verification, or find the unfinished one. Its result is a `VerifyReport`, as a dictionary."""
     _source(settings, producer)
     require_readable(settings, settings.producer(producer))
     endpoints.id_of("producer", producer)
@@ -97,8 +99,8 @@ class Verification:
         self.endpoint = endpoints.id_of("producer", self.producer.name)
         self.rows = Rows(turn, self.producer, _source(self.settings, self.producer.name))
         self.topics = Topics(self.settings, self.producer, keep_ids=self.rows.renderer.serializer is not None)
-        fresh = State(Report(self.producer.name, turn.params["repair"]))
-        self.state = msgspec.convert(turn.checkpoint, State, str_keys=True) if turn.checkpoint else fresh
+        fresh = VerifyCheckpoint(VerifyReport(self.producer.name, turn.params["repair"]))
+        self.state = msgspec.convert(turn.checkpoint, VerifyCheckpoint, str_keys=True) if turn.checkpoint else fresh
         self.report, self.asides = self.state.report, self.state.asides
 
     def advance(self) -> None:

@@ -1,1 +1,1 @@
-"""The stages that move a message, one module each, and the worker that they share."""
+"""The stages that move messages. What both directions use is here, and each direction has a folder."""

@@ -12,14 +12,14 @@ from ferryman.config.endpoints import Consumer, Producer
 from ferryman.config.settings import Settings
 from ferryman.echo import suppress
 from ferryman.errors import FerrymanError, Reject
-from ferryman.formats import Rules
-from ferryman.formats.converter import Message
-from ferryman.formats.endpoints import converter_of, envelope_of, format_of
 from ferryman.formats.syntax import format_named
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Incoming, Outgoing, batch, takes_batch
-from ferryman.store.documents import Shape
-from ferryman.store.link import current_link
+from ferryman.rules import Rules
+from ferryman.rules.converter import RulesInput
+from ferryman.rules.endpoints import converter_of, envelope_of, format_of
+from ferryman.store.capture.documents import Shape
+from ferryman.store.connection.link import current_link
 
 Function = Callable[..., Any]
 
@@ -128,7 +128,7 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
         converter = converter_of(consumer, rules)
         try:
             with suppress(*echoes) if echoes and converter.spec.rule.suppress else nullcontext():
-                converter.apply(list(map(Message.of, messages)), current_link())
+                converter.apply(list(map(RulesInput.of, messages)), current_link())
         except Mistakes:
             converter.require_tables(current_link())
             raise

@@ -1,6 +1,6 @@
 """The dedupe stage: drop the waiting states that a later one replaces.
 
-A stage folds its own lane before it works on it. Workers of this stage fold the lanes that are standing still, so
+A stage folds its own lane before it works on it. Workers of this stage fold the lanes that are stalled, so
 that an outage or a pause piles up one state of each key and not one for each change.
 """
 
@@ -9,29 +9,30 @@ import time
 from itertools import product
 
 from ferryman.errors import describe
-from ferryman.pipeline import fingerprints, screening
-from ferryman.pipeline.backstop import BatchRun, reconnect_if_lost
-from ferryman.pipeline.worker import Worker
-from ferryman.store import doubts, folding, leases
-from ferryman.store.encoding import for_database
-from ferryman.store.leases import Lease, Overtaken
-from ferryman.store.queues import Batch
-from ferryman.store.tables import DESERIALIZE, PUBLISH, STAGES
+from ferryman.pipeline import fingerprints
+from ferryman.pipeline.incoming import duplicates
+from ferryman.runtime.backstop import BatchRun, reconnect_if_lost
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.encoding import for_database
+from ferryman.store.messages import folding, leases, unconfirmed_sends
+from ferryman.store.messages.leases import Lease, Overtaken
+from ferryman.store.messages.queues import Batch
+from ferryman.store.messages.tables import DESERIALIZE, PUBLISH, STAGES
 
 log = logging.getLogger("ferryman")
 
-STANDING_INTERVALS = 3
+STALLED_INTERVALS = 3
 RETRY_SECONDS = 10.0
 
 
-def step(worker: Worker, standing: float | None = None) -> bool:
+def step(worker: Worker, stalled_for: float | None = None) -> bool:
     settings = worker.settings
-    standing = STANDING_INTERVALS * settings.interval if standing is None else standing
+    stalled_for = STALLED_INTERVALS * settings.interval if stalled_for is None else stalled_for
     first, worker.turns.first_lane = worker.turns.first_lane, None
     for lane, stage in product([None] if first is None else [first, None], STAGES.values()):
-        if lease := leases.take(stage, fingerprints.of_worker(worker, stage.kind), worker.token, standing, lane):
+        if lease := leases.take(stage, fingerprints.of_worker(worker, stage.kind), worker.token, stalled_for, lane):
             try:
-                _fold_standing(lease, settings.interval)
+                _fold_stalled(lease, settings.interval)
             except Overtaken:
                 lease.rest(0, None)
             except Exception as error:  # the lane's own stage can go on, and narrows the fault down when it meets it
@@ -44,11 +45,11 @@ def step(worker: Worker, standing: float | None = None) -> bool:
     return False
 
 
-def _fold_standing(lease: Lease, interval: float) -> None:
+def _fold_stalled(lease: Lease, interval: float) -> None:
     began = time.monotonic()
     with lease.transaction(release=True):
         if lease.stage is PUBLISH and lease.inherited:
-            doubts.note_inherited(lease)
+            unconfirmed_sends.record_after_takeover(lease)
         _fold(lease, lease.cursor.position + 1)
         # However long the queue, going over it takes a small share of the time.
         lease.fold_no_sooner_than(interval + 30 * (time.monotonic() - began))
@@ -70,4 +71,4 @@ def _fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
         return folding.fold(lease, first, last)
     # Repeats go first, or one would pass for its key's newest message.
     last = last or folding.window_end(lease, first)
-    return screening.drop_repeats(lease, first, last) | folding.fold(lease, first, last)
+    return duplicates.drop_repeats(lease, first, last) | folding.fold(lease, first, last)

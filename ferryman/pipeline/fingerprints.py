@@ -19,12 +19,12 @@ from ferryman.config.declaration import Declaration
 from ferryman.config.endpoints import Consumer, Endpoint
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
-from ferryman.formats import Rules
-from ferryman.formats.endpoints import converter_of, envelope_of, rules_of
-from ferryman.pipeline.worker import Worker
-from ferryman.store import deployment
-from ferryman.store.database import database
-from ferryman.store.endpoints import fingerprints_agree
+from ferryman.rules import Rules
+from ferryman.rules.endpoints import converter_of, envelope_of, rules_of
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import database
+from ferryman.store.messages.endpoints import fingerprints_agree
+from ferryman.store.upkeep import deployment
 
 log = logging.getLogger("ferryman")
 

@@ -9,18 +9,18 @@ from ferryman.config.endpoints import Endpoint
 from ferryman.errors import FerrymanError, describe
 from ferryman.narrowing import Narrowing
 from ferryman.pipeline import fingerprints
-from ferryman.pipeline.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
-from ferryman.pipeline.user_code import BATCH_SECONDS
-from ferryman.pipeline.worker import Worker
-from ferryman.store import leases, parking, queues, workers
-from ferryman.store.database import DATABASE_ERRORS, is_outage
-from ferryman.store.encoding import for_database
-from ferryman.store.leases import Lease, Overtaken
-from ferryman.store.link import Link, own
-from ferryman.store.message import Message
-from ferryman.store.parking import Parked
-from ferryman.store.queues import Batch
-from ferryman.store.tables import DESERIALIZE, Stage
+from ferryman.runtime.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
+from ferryman.runtime.user_code import BATCH_SECONDS
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
+from ferryman.store.connection.encoding import for_database
+from ferryman.store.connection.link import Link, db
+from ferryman.store.messages import leases, parking, queues, workers
+from ferryman.store.messages.leases import Lease, Overtaken
+from ferryman.store.messages.message import Message
+from ferryman.store.messages.parking import Parked
+from ferryman.store.messages.queues import Batch
+from ferryman.store.messages.tables import DESERIALIZE, Stage
 
 log = logging.getLogger("ferryman")
 
@@ -93,11 +93,11 @@ def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None
     """Park the message that the backstop has blamed, and free the lane."""
     with lease.transaction(release=True):
         number = queues.fail_alone(lease, position, error)
-        count_failures(lease, worker.settings.endpoints[lease.stage.kind][lease.name], [True], own)
+        count_failures(lease, worker.settings.endpoints[lease.stage.kind][lease.name], [True], db)
     log_failure(lease, lease.stage.failed, number, None, error)
 
 
-def set_aside(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> None:
+def apply_key_order(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> None:
     """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it."""
     lease = batch.lease
     if not lease.has_parked or not batch.messages:
@@ -122,7 +122,7 @@ def set_aside(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> 
         batch.drop(set(held))
 
 
-def patience(lease: Lease, endpoint: Endpoint) -> int | None:
+def failures_until_pause(lease: Lease, endpoint: Endpoint) -> int | None:
     """How many more failures in a row will pause the endpoint."""
     return endpoint.pause_after and max(endpoint.pause_after - workers.failures_in_a_row(lease.endpoint), 1)
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ferryman.errors import FerrymanError
-from ferryman.formats.draft import secret_columns
-from ferryman.store import catalog, references
-from ferryman.store.catalog import ForeignKey, Relation
+from ferryman.rules.draft import secret_columns
+from ferryman.store.capture import catalog, references
+from ferryman.store.capture.catalog import ForeignKey, Relation
 
 _BOOKKEEPING = re.compile(r"django_\w+|auth_(group|permission|user_)\w*|alembic_version|\w*schema_(migrations|history)")
 

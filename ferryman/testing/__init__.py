@@ -6,11 +6,11 @@ import pytest
 
 from ferryman.config.loading import read_settings
 from ferryman.config.settings import Settings
+from ferryman.dev import Postgres
 from ferryman.errors import FerrymanError
 from ferryman.operations.uninstall import uninstall
-from ferryman.servers import Postgres
-from ferryman.store import removal
-from ferryman.store.database import database
+from ferryman.store.connection.database import database
+from ferryman.store.upkeep import removal
 
 from .pipeline import Pipeline, Published
 
@@ -53,6 +53,6 @@ def pipeline(ferryman_settings: Settings, ferryman_database: str) -> Iterator[Pi
         try:
             yield Pipeline(ferryman_settings, ferryman_database)
         finally:
-            list(uninstall(registers=True, force=True, patience=5))
+            list(uninstall(registers=True, force=True, lock_wait=5))
     finally:
         database.point_at(None)

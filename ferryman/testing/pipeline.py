@@ -20,10 +20,11 @@ from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unp
 from ferryman.operations.flows import Run, find_run, list_runs
 from ferryman.operations.jobs import JobFilter
 from ferryman.operations.migrate import migrate
-from ferryman.pipeline import in_process
-from ferryman.store import endpoints, inbox, rehearsal, runs
-from ferryman.store.database import database
-from ferryman.store.models import IncomingMessage
+from ferryman.store.connection.database import database
+from ferryman.store.jobs import runs
+from ferryman.store.messages import endpoints, inbox
+from ferryman.store.messages.models import IncomingMessage
+from ferryman.testing import clock, in_process
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
 
@@ -70,12 +71,12 @@ class Pipeline:
 
     def drain(self) -> None:
         """Run every stage and job until none has anything to do. Raises if work is stuck through no message's fault."""
-        rehearsal.end_rests()
+        clock.end_rests()
         now = runs.now
         with mock.patch.object(runs, "now", lambda: now() + self._skipped):
             in_process.drain(self.settings)
             self._end_waits()
-        if stuck := rehearsal.stuck():
+        if stuck := clock.stuck():
             raise FerrymanError("\n".join(stuck))
 
     def published(self, topic: str | None = None) -> list[Published]:
@@ -156,18 +157,18 @@ class Pipeline:
     def _end_waits(self) -> None:
         """Let each message whose row has come go on. It may bring the row that another waits for."""
         looked_at: set[int] = set()
-        while (waiting := rehearsal.look_again()) and waiting != looked_at:
+        while (waiting := clock.look_again()) and waiting != looked_at:
             looked_at = waiting
             for _ in waiting:  # a drain ends at the first lane whose look finds nothing
                 in_process.drain(self.settings)
-                if not rehearsal.looks_pending():
+                if not clock.looks_pending():
                     break
 
     def _skip(self, span: float, *, time_outs: bool) -> float:
         """Go from timer to timer within the span, and return what is left of it."""
         for _ in range(MAX_TIMERS):
             self.drain()
-            wait = rehearsal.next_timer(time_outs=time_outs)
+            wait = clock.next_timer(time_outs=time_outs)
             if wait is None or wait > span:
                 return span
             self._pass(wait)
@@ -176,7 +177,7 @@ class Pipeline:
 
     def _pass(self, span: float) -> None:
         self._skipped += timedelta(seconds=span)
-        rehearsal.bring_timers_forward(span)
+        clock.bring_timers_forward(span)
 
     def _configure(self, settings: Settings) -> list[str]:
         self.settings = adopt(settings)

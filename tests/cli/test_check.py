@@ -20,7 +20,7 @@ from ferryman import (
 )
 from ferryman.cli import main
 from ferryman.config.declaration import find
-from ferryman.servers.ports import free_port
+from ferryman.dev.ports import free_port
 
 
 def test_check_gives_every_fault_at_once(shop, ferryman):

@@ -12,10 +12,10 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from ferryman import Consumer, Kafka, database
 from ferryman.operations.status import lags
-from ferryman.pipeline import load
-from ferryman.pipeline.worker import Host, Worker
-from ferryman.store import inbox
-from ferryman.store.offsets import StoredOffsets
+from ferryman.pipeline.incoming import load
+from ferryman.runtime.worker import Host, Worker
+from ferryman.store.messages import inbox
+from ferryman.store.messages.offsets import StoredOffsets
 from tests.transports.traffic import take, unique
 from tests.waiting import wait_until
 

@@ -5,10 +5,10 @@ import pytest
 import redis
 
 from ferryman import Consumer, Limits, Producer, RabbitMQ, Table
+from ferryman.dev.ports import free_port
 from ferryman.jobs.kinds import start
 from ferryman.operations import health
-from ferryman.servers.ports import free_port
-from ferryman.store import overview
+from ferryman.store.reports import overview
 from tests.dispatching import workers_wanted
 
 

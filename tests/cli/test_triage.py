@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from ferryman import Consumer, Producer, Reject, Table, Wait, database, enqueue
-from ferryman.store import interventions
+from ferryman.store.messages import interventions
 from tests.waiting import wait_until
 
 PAYMENTS = Producer("payments")

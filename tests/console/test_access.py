@@ -4,7 +4,7 @@ from werkzeug.test import Client
 
 from ferryman import FerrymanError
 from ferryman.console.access import accounts_in_environment
-from ferryman.servers.ports import free_port
+from ferryman.dev.ports import free_port
 from tests.console.scenes import open_shop
 from tests.docs.pages import block
 from tests.processes import Site

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ferryman.console import application
-from ferryman.servers.programs import which
+from ferryman.dev.programs import which
 from tests.console.scenes import open_shop, order
 
 expect.set_options(timeout=30_000)

@@ -5,9 +5,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ferryman import database
 from ferryman.console import watch
+from ferryman.dev.ports import free_port
+from ferryman.dev.programs import which
 from ferryman.errors import Outage
-from ferryman.servers.ports import free_port
-from ferryman.servers.programs import which
 from tests.console.scenes import open_shop, order
 from tests.waiting import wait_until
 

@@ -11,15 +11,16 @@ import pytest
 import redis
 
 import ferryman
-from ferryman import Consumer, Producer, Table, servers
+from ferryman import Consumer, Producer, Table
+from ferryman.dev.certificates import issue
+from ferryman.dev.ports import is_listening
 from ferryman.operations.uninstall import uninstall
-from ferryman.servers.certificates import issue
-from ferryman.servers.ports import is_listening
 from tests.deployment import Deployment
 from tests.docs.pages import ROOT, block, blocks
 from tests.processes import BIN, Site
-from tests.servers.newest_postgres import newest_postgres
 from tests.waiting import wait_until
+from tools import servers
+from tools.servers.newest_postgres import newest_postgres
 
 PAGE = "docs/deploying.md"
 

@@ -15,10 +15,10 @@ import psycopg2
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from ferryman.servers import Process
-from ferryman.servers.process import run
+from ferryman.dev.process import run
 from tests.docs.pages import ROOT, blocks
 from tests.waiting import wait_until
+from tools.servers import Process
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]

@@ -10,8 +10,8 @@ import psycopg2
 from ferryman.config.loading import adopt, read_settings
 from ferryman.flows import engine
 from ferryman.flows.steps import LIBRARY
-from ferryman.pipeline import in_process
-from ferryman.store import runs
+from ferryman.store.jobs import runs
+from ferryman.testing import in_process
 from ferryman.transports.memory import Memory
 
 

@@ -193,7 +193,7 @@ def test_an_event_counts_from_the_start_of_the_run_whenever_it_commits(flows):
 
 
 def test_an_event_that_is_delivered_just_before_its_wait_commits_is_not_missed(flows, monkeypatch):
-    from ferryman.store import runs
+    from ferryman.store.jobs import runs
 
     def racing(*arguments, real=runs.await_signal):
         flows.shop.sql("""select ferryman.emit('paid', '{"order": 1}')""")

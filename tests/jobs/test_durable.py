@@ -5,11 +5,11 @@ from ferryman.actors.dispatchers import pools_wanted
 
 from ferryman import database
 from ferryman.jobs import kinds
-from ferryman.jobs.foreground import run_here
 from ferryman.jobs.kinds import Kind, start
 from ferryman.jobs.runner import MAX_CRASHES
 from ferryman.jobs.schedules import Timetable
 from ferryman.jobs.threads import JobThreads
+from ferryman.operations.foreground import run_here
 from ferryman.operations.jobs import discard_jobs, find_job, job_counts, job_findings, requeue_jobs
 
 
@@ -116,7 +116,7 @@ def test_code_that_cannot_be_interrupted_is_failed_and_can_commit_nothing(shop, 
         finally:
             left.set()
 
-    monkeypatch.setattr("ferryman.pipeline.worker.INTERRUPT_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("ferryman.runtime.worker.INTERRUPT_GRACE_SECONDS", 0.1)
     define(stuck, timeout=0.5)
     state = run_here(shop.settings, start("count", {"to": 1}).id)
     release.set()

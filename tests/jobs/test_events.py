@@ -13,7 +13,7 @@ from ferryman.jobs.cron import Cron
 from ferryman.jobs.runner import Runner
 from ferryman.jobs.schedules import Timetable
 from ferryman.operations.jobs import JobFilter, discard_jobs, find_job, job_findings, jobs_in_progress, list_jobs
-from ferryman.pipeline.worker import Host, Worker
+from ferryman.runtime.worker import Host, Worker
 from tests.waiting import wait_until
 
 seen = []

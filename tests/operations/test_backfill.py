@@ -1,11 +1,11 @@
 import pytest
 
 from ferryman import FerrymanError, Producer, RecordSet, Table
-from ferryman.jobs.foreground import run_here
 from ferryman.operations import backfill
 from ferryman.operations.backfill import start_backfill
-from ferryman.pipeline import serialize
-from ferryman.pipeline.worker import Host, Worker
+from ferryman.operations.foreground import run_here
+from ferryman.pipeline.outgoing import serialize
+from ferryman.runtime.worker import Host, Worker
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ def test_it_goes_on_from_where_it_was_interrupted(shop, monkeypatch):
         register(*arguments, **options)
         chunks.append(arguments[2][0])
         if len(chunks) == 3:
-            backfill.documents.own.run("select pg_terminate_backend(pg_backend_pid())")
+            backfill.documents.db.run("select pg_terminate_backend(pg_backend_pid())")
 
     monkeypatch.setattr(backfill.outbox, "register_later", cut_off_once)
     assert run(shop).done == 60

@@ -8,12 +8,13 @@ import pytest
 import ferryman
 from ferryman import Consumer, FerrymanError, Producer, Table, database
 from ferryman.config.validation import faults
-from ferryman.formats import endpoints as formats
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.check import check
 from ferryman.operations.status import status
-from ferryman.pipeline import in_process, load
-from ferryman.pipeline.worker import Host, Worker
+from ferryman.pipeline.incoming import load
+from ferryman.rules import endpoints as formats
+from ferryman.runtime.worker import Host, Worker
+from ferryman.testing import in_process
 
 ITEMS = Producer("items", source=Table("item"))
 OTHER_SETTINGS = "has settings other than those migrated"

@@ -3,13 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from ferryman import FerrymanError, Settings, servers
+from ferryman import FerrymanError, Settings
+from ferryman.dev.certificates import issue
+from ferryman.dev.ports import is_listening
 from ferryman.operations import health, redis_tls
 from ferryman.operations.check import check
-from ferryman.servers.certificates import issue
-from ferryman.servers.ports import is_listening
 from ferryman.starter.files import starter
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from ferryman import Consumer, Producer, Reject, Retention
 from ferryman.config.validation import faults
 from ferryman.jobs.schedules import Timetable
 from ferryman.operations.retention import clean_up
-from ferryman.store import expiry, partitions, traffic
+from ferryman.store.reports import traffic
+from ferryman.store.upkeep import expiry, partitions
 from tests.docs.pages import block
 
 DAY = timedelta(days=1)
@@ -128,7 +129,7 @@ def test_a_large_default_stays_where_it_is_until_it_expires(shop, monkeypatch):
 
 
 def test_a_long_reader_delays_the_clean_up_and_not_the_workers(shop, monkeypatch, caplog):
-    monkeypatch.setattr(partitions, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(partitions, "LOCK_WAIT_SECONDS", 0.3)
     clean_up(shop.settings)
     partitions.cover("outgoing_sent", partitions.now() - 20 * DAY, partitions.now() - 19 * DAY, DAY)
     before, reader = partitions.of("outgoing_sent"), shop.connect()

@@ -7,14 +7,15 @@ from dataclasses import replace
 import psycopg2
 import pytest
 
-from ferryman import database, servers
+from ferryman import database
+from ferryman.dev.ports import free_port
 from ferryman.operations import server_checks
 from ferryman.operations.check import check
-from ferryman.servers.ports import free_port
-from ferryman.store.database import is_outage
-from ferryman.store.link import own
+from ferryman.store.connection.database import is_outage
+from ferryman.store.connection.link import db
 from tests.store.test_session import set_defaults
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_missing_standby_a_standby_and_a_bare_published_table_are_findings(sho
         database.close_all()
         assert "is a standby" in causes()
         with pytest.raises(psycopg2.Error) as refused:
-            own.run("set transaction read write")
+            db.run("set transaction read write")
         assert is_outage(refused.value)
 
 

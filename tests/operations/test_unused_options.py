@@ -17,9 +17,9 @@ from ferryman import (
     Table,
 )
 from ferryman.config.validation import faults
-from ferryman.formats.endpoints import format_of
 from ferryman.operations import unused_options
 from ferryman.operations.check import check
+from ferryman.rules.endpoints import format_of
 
 CSV = "shop.csv_format"
 

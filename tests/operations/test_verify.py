@@ -11,32 +11,21 @@ from confluent_kafka import Producer as KafkaProducer
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from ferryman import (
-    Consumer,
-    FerrymanError,
-    Kafka,
-    Outgoing,
-    Producer,
-    RabbitMQ,
-    RecordSet,
-    Table,
-    batch,
-    database,
-    servers,
-)
+from ferryman import Consumer, FerrymanError, Kafka, Outgoing, Producer, RabbitMQ, RecordSet, Table, batch, database
 from ferryman.cli import main
 from ferryman.jobs import kinds
-from ferryman.jobs.foreground import run_here
 from ferryman.operations import verify
 from ferryman.operations.backfill import start_backfill
+from ferryman.operations.foreground import run_here
 from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.retention import clean_up
 from ferryman.operations.verification import suspects
 from ferryman.operations.verify import start_verify
-from ferryman.store import verify_work
+from ferryman.store.reports import verify_work
 from ferryman.transports.protocol import Envelope
 from tests.docs.pages import block
 from tests.waiting import wait_until
+from tools import servers
 
 PRODUCT = """create table product (id int primary key, name text, branch text, price numeric, seen timestamptz);
     create table tag (id serial primary key, product_id int references product on delete cascade, label text)"""
@@ -351,7 +340,7 @@ def test_it_goes_on_through_pgbouncer_after_lost_connections(shop, postgres, mon
     def cut_off_often(*arguments):
         save(*arguments)
         if next(calls) % 4 == 0:
-            verify_work.own.run("select pg_terminate_backend(pg_backend_pid())")
+            verify_work.db.run("select pg_terminate_backend(pg_backend_pid())")
 
     monkeypatch.setattr(verify.Verification, "_save", cut_off_often)
     monkeypatch.setitem(kinds.KINDS, "verify", replace(kinds.KINDS["verify"], turn=0.05))

@@ -14,10 +14,10 @@ from ferryman import Consumer, Producer, Reject, Table, Wait, database
 from ferryman.narrowing import Narrowing
 from ferryman.operations import triage
 from ferryman.operations.status import status
-from ferryman.pipeline import load
-from ferryman.pipeline.worker import Host, Worker
-from ferryman.store import outbox
-from ferryman.store.message_filter import MessageFilter
+from ferryman.pipeline.incoming import load
+from ferryman.runtime.worker import Host, Worker
+from ferryman.store.messages import outbox
+from ferryman.store.reports.message_filter import MessageFilter
 from ferryman.transports.protocol import Record
 from tests.deployment import Deployment
 from tests.waiting import wait_until

@@ -320,7 +320,7 @@ def test_repeats_leave_in_one_statement_and_each_names_its_original(shop):
 
 def test_lane_under_suspicion_keeps_its_turn_and_suspects_no_more_than_a_batch(shop, monkeypatch):
     monkeypatch.setattr("ferryman.pipeline.lanes.BATCH_SECONDS", 600)
-    monkeypatch.setattr("ferryman.pipeline.user_code.BATCH_SECONDS", 600)
+    monkeypatch.setattr("ferryman.runtime.user_code.BATCH_SECONDS", 600)
     shop.configure(consumer(), Consumer("busy", topics=["other"], handler=note, lanes=1))
     shop.feed("inbox", *["suspect"] * 70)
     shop.feed("busy", *["busy"] * 70)

@@ -10,10 +10,12 @@ import pytest
 import ferryman
 from ferryman import Consumer, Producer, Reject, Table, database
 from ferryman.operations.triage import requeue
-from ferryman.pipeline import in_process, publish, serialize, user_code
-from ferryman.pipeline.worker import Host, Worker
-from ferryman.store.link import Link
-from ferryman.store.message_filter import MessageFilter
+from ferryman.pipeline.outgoing import publish, serialize
+from ferryman.runtime import user_code
+from ferryman.runtime.worker import Host, Worker
+from ferryman.store.connection.link import Link
+from ferryman.store.reports.message_filter import MessageFilter
+from ferryman.testing import in_process
 
 STEPS = 250
 KEYS = 3

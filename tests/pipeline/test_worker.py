@@ -7,9 +7,10 @@ import pytest
 
 import ferryman
 from ferryman import Consumer, Producer, Table, database
-from ferryman.pipeline import deserialize, serialize
-from ferryman.pipeline.publish import Publisher
-from ferryman.pipeline.worker import Host, Worker
+from ferryman.pipeline.incoming import deserialize
+from ferryman.pipeline.outgoing import serialize
+from ferryman.pipeline.outgoing.publish import PublishStep
+from ferryman.runtime.worker import Host, Worker
 from tests.dispatching import workers_wanted
 from tests.waiting import wait_until
 
@@ -62,7 +63,7 @@ def stall_in_send(shop):
 def test_topic_ends_on_the_newest_state_after_a_frozen_publisher_wakes(shop, stall_in_send):
     shop.configure(Producer("prices", keep="latest"))
     shop.sql("select ferryman.enqueue('prices', 'k', '1')")
-    with stalled(shop, "publish", Publisher(), stall_in_send) as worker:
+    with stalled(shop, "publish", PublishStep(), stall_in_send) as worker:
         expire(shop, worker)
         shop.sql("select ferryman.enqueue('prices', 'k', '2')")
         shop.drain()
@@ -76,7 +77,7 @@ def test_topic_ends_on_the_newest_state_after_a_frozen_publisher_wakes(shop, sta
 def test_stalled_worker_holds_back_only_its_lane(shop, stall_in_send):
     shop.configure(Producer("payments"))
     shop.sql("select ferryman.enqueue('payments', (n % 20)::text, n::text) from generate_series(0, 199) n")
-    with stalled(shop, "publish", Publisher(), stall_in_send):
+    with stalled(shop, "publish", PublishStep(), stall_in_send):
         shop.drain()
         assert 0 < len(shop.sent()) < 200
     shop.drain()
@@ -191,7 +192,7 @@ def test_table_that_is_being_rewritten_is_not_read_as_empty(shop):
 
 
 def test_suspect_whose_worker_is_shut_down_is_not_blamed(shop, monkeypatch):
-    monkeypatch.setattr("ferryman.pipeline.worker.SHUTDOWN_GRACE_SECONDS", 0)
+    monkeypatch.setattr("ferryman.runtime.worker.SHUTDOWN_GRACE_SECONDS", 0)
     stall = Stall()
     shop.configure(Consumer("in", topics=["t"], handler=lambda body, message: stall(), lanes=1))
     shop.feed("in", "{}")

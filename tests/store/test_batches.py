@@ -10,9 +10,10 @@ from ferryman import Consumer, Producer, Table
 from ferryman.operations import messages, triage
 from ferryman.operations.status import status
 from ferryman.operations.trace import trace
-from ferryman.store import batch_search, history, listing
-from ferryman.store.message import COLUMNS
-from ferryman.store.message_filter import MessageFilter
+from ferryman.store.messages import history
+from ferryman.store.messages.message import COLUMNS
+from ferryman.store.reports import batch_search, listing
+from ferryman.store.reports.message_filter import MessageFilter
 
 ROWS = 600
 

@@ -2,10 +2,10 @@
 
 import ferryman
 from ferryman import Producer, Table
-from ferryman.store import leases, queues
-from ferryman.store.link import own
-from ferryman.store.message import Selection
-from ferryman.store.tables import PUBLISH
+from ferryman.store.connection.link import db
+from ferryman.store.messages import leases, queues
+from ferryman.store.messages.message import Selection
+from ferryman.store.messages.tables import PUBLISH
 from tests.dispatching import workers_wanted
 
 
@@ -38,7 +38,7 @@ def test_claims_do_not_reread_finished_rows_while_another_transaction_stays_open
 
 
 def read_so_far():
-    return own.value("select pg_stat_get_xact_tuples_returned('ferryman.to_publish_lane_position_idx'::regclass)")
+    return db.value("select pg_stat_get_xact_tuples_returned('ferryman.to_publish_lane_position_idx'::regclass)")
 
 
 def test_cursors_start_over_on_a_restored_database(shop):

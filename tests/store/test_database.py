@@ -5,9 +5,9 @@ import pytest
 
 from ferryman import Consumer, Settings
 from ferryman.config.connections import console_pool, worker_pool
-from ferryman.servers import PgBouncer, Proxy
-from ferryman.store.database import DATABASE_ERRORS, Database
+from ferryman.store.connection.database import DATABASE_ERRORS, Database
 from tests.waiting import wait_until
+from tools.servers import PgBouncer, Proxy
 
 
 def test_a_busy_thread_does_not_starve_one_that_waits_for_the_only_connection(database_url):
@@ -33,7 +33,7 @@ def test_a_busy_thread_does_not_starve_one_that_waits_for_the_only_connection(da
 
 def test_a_connection_whose_first_query_fails_leaves_the_pool(postgres, database_url, monkeypatch):
     """PgBouncer accepts a login while its server is away, so in an outage it is the first query that fails."""
-    monkeypatch.setattr("ferryman.store.database.POOL_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("ferryman.store.connection.database.POOL_WAIT_SECONDS", 0.1)
     pool = Database()
     with Proxy(postgres.port) as server, PgBouncer(server, {"query_wait_timeout": 1}) as pooler:
         pool.point_at(pooler.reroute(database_url), 1)

@@ -11,11 +11,14 @@ import ferryman
 from ferryman import Consumer, FerrymanError, Producer, Table
 from ferryman.jobs import runner
 from ferryman.operations.retention import clean_up
-from ferryman.pipeline.worker import Host, Worker
-from ferryman.store import leases, overview, partitions, schema, server
-from ferryman.store.cursor import Cursor
-from ferryman.store.link import own
-from ferryman.store.tables import PUBLISH
+from ferryman.runtime.worker import Host, Worker
+from ferryman.store.connection import server
+from ferryman.store.connection.link import db
+from ferryman.store.messages import leases
+from ferryman.store.messages.cursor import Cursor
+from ferryman.store.messages.tables import PUBLISH
+from ferryman.store.reports import overview
+from ferryman.store.upkeep import partitions, schema
 from tests.dispatching import workers_wanted
 from tests.waiting import wait_until
 
@@ -144,7 +147,7 @@ def test_a_fence_that_a_backup_keeps_up_refuses_no_message(shop, monkeypatch):
         partitions.drop(partition)
     monkeypatch.setattr(partitions, "SMALL_BYTES", -1)
     monkeypatch.setattr(partitions, "FENCE_LEAD", timedelta(0))
-    monkeypatch.setattr(partitions, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(partitions, "LOCK_WAIT_SECONDS", 0)
     backup, exclusively, day = shop.connect(), schema.exclusively, timedelta(days=1)
 
     def then_back_up(*arguments):
@@ -155,11 +158,11 @@ def test_a_fence_that_a_backup_keeps_up_refuses_no_message(shop, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(FerrymanError, match="lock"):
         patch.setattr(schema, "exclusively", then_back_up)
         partitions.cover("outgoing_sent", partitions.now(), partitions.now() + day, day)
-    assert own.run("select from pg_constraint where conname = 'fence'")
+    assert db.run("select from pg_constraint where conname = 'fence'")
     shop.sql("select ferryman.enqueue('payments', 'k', '1')")
     shop.drain()
     assert (shop.sent(), shop.statuses()) == ([("k", 1)], ["sent"])
     backup.rollback()
     assert partitions.cover("outgoing_sent", partitions.now(), partitions.now() + day, day)
-    assert not own.run("select from pg_trigger where tgname = 'fence'")
+    assert not db.run("select from pg_trigger where tgname = 'fence'")
     assert not partitions.cover("outgoing_sent", partitions.of("outgoing_sent")[0].start, partitions.now(), day)

@@ -8,12 +8,13 @@ import psycopg2
 import pytest
 
 import ferryman
-from ferryman import Consumer, Event, EventHandler, Producer, Table, database, servers
+from ferryman import Consumer, Event, EventHandler, Producer, Table, database
 from ferryman.operations.retention import clean_up
 from ferryman.operations.status import status
-from ferryman.store.database import lease_database
-from ferryman.store.link import current_link, lease_link, own
+from ferryman.store.connection.database import lease_database
+from ferryman.store.connection.link import current_link, db, lease_db
 from tests.dispatching import workers_wanted
+from tools import servers
 
 UNUSUAL = {
     "default_transaction_isolation": "serializable",
@@ -118,7 +119,7 @@ def test_every_write_commits_durably_and_at_read_committed(shop):
 @pytest.mark.parametrize(("default", "used"), [("local", "on"), ("remote_write", "on"), ("remote_apply",) * 2])
 def test_commits_wait_for_a_synchronous_standby_at_least_to_its_disk(shop, default, used):
     set_defaults(shop, synchronous_commit=default)
-    assert own.value("show synchronous_commit") == used
+    assert db.value("show synchronous_commit") == used
 
 
 def test_the_applications_own_transactions_keep_its_settings(shop):
@@ -134,10 +135,10 @@ def test_the_applications_own_transactions_keep_its_settings(shop):
 
 def test_time_outs_do_not_end_ferrymans_statements_or_a_held_connection(shop):
     set_defaults(shop, statement_timeout="200ms", idle_in_transaction_session_timeout=200, idle_session_timeout=200)
-    with lease_database.borrowed(), own.atomic():
-        lease_link.run("select pg_sleep(0.3)")
-        own.run("select pg_sleep(0.3)")
-        assert lease_link.value("select 1") == 1
+    with lease_database.borrowed(), db.atomic():
+        lease_db.run("select pg_sleep(0.3)")
+        db.run("select pg_sleep(0.3)")
+        assert lease_db.value("select 1") == 1
 
 
 def test_a_hanging_handler_fails_although_idle_transactions_are_ended_sooner(shop):
@@ -211,12 +212,12 @@ def test_what_another_client_leaves_behind_pgbouncer_has_no_effect(shop, postgre
     shop.configure(Producer("out"))
     with servers.PgBouncer(postgres, {"default_pool_size": 1}) as bouncer:
         database.point_at(bouncer.reroute(shop.url))
-        own.run("select")
+        db.run("select")
         with closing(psycopg2.connect(database.url)) as other:
             other.autocommit = True
             shop.sql(f"{MESS}; set default_transaction_read_only = on", on=other)
-        assert own.rows(STATE) == [CLEAN]
-        assert own.run("delete from ferryman.pause") == 0
+        assert db.rows(STATE) == [CLEAN]
+        assert db.run("delete from ferryman.pause") == 0
         assert ferryman.OutgoingMessage.select().count() == 0
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from ferryman import Producer, Table, servers
+from ferryman import Producer, Table
 from tests.deployment import Deployment
-from tests.servers.newest_postgres import newest_postgres
+from tools import servers
+from tools.servers.newest_postgres import newest_postgres
 
 PLAIN, PARTITIONED = "", "partition by hash (id); create table t0 partition of t for values with (modulus 1, remainder 0)"  # fmt: skip  # noqa: E501
 

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ferryman import servers
+from ferryman.dev.certificates import issue
 from ferryman.errors import Outage
-from ferryman.servers.certificates import issue
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.protocol import Topology
 from tests.transports.traffic import (
@@ -23,6 +22,7 @@ from tests.transports.traffic import (
     unique,
 )
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.fixture(scope="module")

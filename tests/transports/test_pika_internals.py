@@ -7,11 +7,11 @@ import pika
 import pytest
 from pika import frame, spec
 
-from ferryman import servers
 from ferryman.transports.rabbitmq import RabbitMQ, pika_internals
 from ferryman.transports.rabbitmq.connection import Connection
 from tests.transports.traffic import unique
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.fixture

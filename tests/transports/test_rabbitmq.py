@@ -9,7 +9,6 @@ from decimal import Decimal
 import pika
 import pytest
 
-from ferryman import servers
 from ferryman.errors import FerrymanError, Outage
 from ferryman.transports.protocol import Topology
 from ferryman.transports.rabbitmq import RabbitMQ, backlog
@@ -26,6 +25,7 @@ from tests.transports.traffic import (
     unique,
 )
 from tests.waiting import wait_until
+from tools import servers
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

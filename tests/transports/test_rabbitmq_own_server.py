@@ -2,7 +2,6 @@
 
 import pytest
 
-from ferryman import servers
 from ferryman.transports.protocol import Topology
 from ferryman.transports.rabbitmq import RabbitMQ
 from tests.transports.traffic import (
@@ -18,6 +17,7 @@ from tests.transports.traffic import (
     unique,
 )
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.fixture(scope="module")

@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ferryman import servers
-from ferryman.servers.process import run
+from ferryman.dev.process import run
 from ferryman.transports import progress
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.protocol import Topology
 from ferryman.transports.rabbitmq import RabbitMQ
 from tests.transports.traffic import MAX_BODY, bodies, deliver, envelope, subscription, take, unique
 from tests.waiting import wait_until
+from tools import servers
 
 
 @pytest.fixture(autouse=True)

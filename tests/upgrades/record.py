@@ -5,15 +5,15 @@ from contextlib import closing
 from importlib.metadata import version
 
 import ferryman
+from ferryman.dev.process import run
 from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.messages import MessageFilter
 from ferryman.operations.triage import discard
-from ferryman.servers import Postgres
-from ferryman.servers.process import run
-from ferryman.store import jobs
+from ferryman.store.jobs import job_table
 from tests.deployment import Deployment
 from tests.dispatching import workers_wanted
 from tests.upgrades import deployment
+from tools.servers import Postgres
 
 
 def fill(shop):
@@ -42,7 +42,7 @@ def fill(shop):
     discard_jobs(started["discarded"], "operator")
 
     for job in start("running"):
-        jobs.claim("a worker that has died", "", job)
+        job_table.claim("a worker that has died", "", job)
     start("queued")
     note("failed", body="{}")  # held behind the failed one of its key
     shop.drain("serialize")

@@ -12,8 +12,8 @@ from ferryman.errors import Reject
 from ferryman.flows.definition import seconds
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Ok, Step
-from ferryman.store import runs
-from ferryman.store.jobs import to_json
+from ferryman.store.jobs import runs
+from ferryman.store.jobs.job_table import to_json
 
 TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "equals": lambda value, other: _equal(value, other),
@@ -65,7 +65,7 @@ def moment(value: Any) -> datetime:
 
 
 @dataclass(frozen=True)
-class Pause:
+class WaitRequest:
     """What a `wait` step asks the engine for. A pause for a signal fails when its time is up."""
 
     seconds: float | None = None
@@ -74,18 +74,18 @@ class Pause:
     what: str = ""
 
 
-def wait(step: Step, /, **options: Any) -> Pause:
+def wait(step: Step, /, **options: Any) -> WaitRequest:
     if "for" in options:
-        return Pause(seconds(options["for"]))
+        return WaitRequest(seconds(options["for"]))
     if "until" in options:
-        return Pause(until=moment(options["until"]))
+        return WaitRequest(until=moment(options["until"]))
     timeout = None if options.get("timeout") is None else seconds(options["timeout"])
     if "event" in options:
         match = options.get("match") or {}
         subject = runs.event_subject(options["event"], sorted(match), to_json(match))
-        return Pause(timeout, subject=subject, what=f'event "{options["event"]}"')
+        return WaitRequest(timeout, subject=subject, what=f'event "{options["event"]}"')
     request = options["reply"]
     correlation_id = request.get("correlation_id") if isinstance(request, Mapping) else request
     if correlation_id is None:
         raise Reject("reply: has no correlation id; give the enqueue step a reply_to: or a correlation_id:")
-    return Pause(timeout, subject=runs.reply_subject(as_text(correlation_id)), what="reply")
+    return WaitRequest(timeout, subject=runs.reply_subject(as_text(correlation_id)), what="reply")

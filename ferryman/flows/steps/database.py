@@ -11,8 +11,8 @@ from ferryman.errors import Reject
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.jobs import events
-from ferryman.store.jobs import from_json, to_json
-from ferryman.store.link import own
+from ferryman.store.connection.link import db
+from ferryman.store.jobs.job_table import from_json, to_json
 
 MAX_ROWS = 100_000
 ROWS = ("first", "optional", "all")
@@ -26,7 +26,7 @@ def sql(step: Step, /, query: str, params: Any = None, rows: str = "first") -> O
         params = {name: _parameter(value) for name, value in params.items()}
     elif params is not None:
         params = [_parameter(value) for value in (params if isinstance(params, list) else [params])]
-    with own.driver().cursor() as cursor:
+    with db.driver().cursor() as cursor:
         psycopg2.extras.register_default_json(cursor, loads=from_json)
         psycopg2.extras.register_default_jsonb(cursor, loads=from_json)
         cursor.execute(query, params or None)

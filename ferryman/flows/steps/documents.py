@@ -10,8 +10,8 @@ from ferryman.errors import Reject
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.formats import exact_json
-from ferryman.formats import export as exporting
 from ferryman.formats.contracts import Contract
+from ferryman.rules import export as exporting
 
 if TYPE_CHECKING:
     from ferryman.formats.safe_xml import Stylesheet

@@ -9,13 +9,13 @@ from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import storable
 from ferryman.operations.verification.topics import sharers
-from ferryman.store import controls
+from ferryman.store.messages import controls
 
 SAMPLES = 50
 SAMPLE_LENGTH = 200
 
 
-class Report(msgspec.Struct):
+class VerifyReport(msgspec.Struct):
     """The job's result."""
 
     producer: str
@@ -59,7 +59,7 @@ class Asides(msgspec.Struct):
     absent: list[str] = []
 
 
-def caveats(settings: Settings, producer: Producer, report: Report, asides: Asides) -> Iterator[str]:
+def caveats(settings: Settings, producer: Producer, report: VerifyReport, asides: Asides) -> Iterator[str]:
     for topic in asides.absent:
         yield f'topic "{topic}" does not exist, so it was taken as empty'
     for cause in asides.retention:
@@ -83,7 +83,7 @@ def caveats(settings: Settings, producer: Producer, report: Report, asides: Asid
     yield from (f"{count:,} {text}" for text, count in counted.items() if count)
 
 
-def _suppression(settings: Settings, producer: Producer, report: Report) -> Iterator[str]:
+def _suppression(settings: Settings, producer: Producer, report: VerifyReport) -> Iterator[str]:
     unknowable = "so whether a difference is meant is unknowable, and a repair sends those changes too"
     rules = producer.rules and Path(producer.rules).resolve()
     causes = [

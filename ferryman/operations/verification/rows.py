@@ -10,15 +10,17 @@ import msgspec
 from ferryman.config.endpoints import Producer
 from ferryman.errors import describe
 from ferryman.jobs.turn import Turn
-from ferryman.pipeline.rendering import Rendered, Renderer
-from ferryman.store import documents, outbox, verify_keys
-from ferryman.store.database import DATABASE_ERRORS, database, is_outage, sqlstate
-from ferryman.store.documents import Tree
-from ferryman.store.leases import MAX_USER_BATCH
-from ferryman.store.link import own
-from ferryman.store.message import Message
-from ferryman.store.tables import BATCH_BYTES
-from ferryman.store.user_settings import users_code
+from ferryman.pipeline.outgoing.rendering import Rendered, Renderer
+from ferryman.store.capture import documents
+from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, sqlstate
+from ferryman.store.connection.link import db
+from ferryman.store.connection.user_settings import users_code
+from ferryman.store.messages import outbox
+from ferryman.store.messages.leases import MAX_USER_BATCH
+from ferryman.store.messages.message import Message
+from ferryman.store.messages.tables import BATCH_BYTES
+from ferryman.store.reports import verify_keys
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -66,8 +68,8 @@ class Rows:
             ]
         products: list[Product] = []
         while some := keys[len(products) : len(products) + MAX_USER_BATCH]:
-            with own.atomic():
-                own.run(outbox.READING)
+            with db.atomic():
+                db.run(outbox.READING)
                 texts = documents.read(self.tree, some, size=BATCH_BYTES)
             rows = [
                 Message(position=0, id=0, key=key, reads=True, registered_at=at, data=text)
@@ -79,7 +81,7 @@ class Rows:
     def _render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
         """Whatever the serializer writes is undone, since nothing is sent."""
         products: list[Product] = []
-        with suppress(_Undo), own.atomic(), database.sealed():
+        with suppress(_Undo), db.atomic(), database.sealed():
             for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:
                 with users_code(documents.OUTPUT_SETTINGS), self._turn.limited(self._timeout):
                     rendered = self.renderer.render(group, recipients)

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from ferryman.messages import stored_key
 from ferryman.operations.verification.entries import Suspect
 from ferryman.operations.verification.rows import Product, Rows
-from ferryman.store import verify_keys
-from ferryman.store.verify_keys import Unsent
+from ferryman.store.reports import verify_keys
+from ferryman.store.reports.verify_keys import Unsent
 
 TRACE_SECONDS = 2.0
 """How long to wait for the serialize stage to find the documents of changed parts."""

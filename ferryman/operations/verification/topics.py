@@ -7,7 +7,7 @@ from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Outage
 from ferryman.operations.verification.entries import Seen
-from ferryman.store.verify_keys import digest
+from ferryman.store.reports.verify_keys import digest
 from ferryman.transports.protocol import Record, TopicLog
 
 

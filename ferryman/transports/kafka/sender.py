@@ -54,7 +54,7 @@ class KafkaSender:
         self._idle: dict[bool, list[PooledProducer]] = {False: [], True: []}
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
-        report = _Send(self, envelopes, may_go_on).run()
+        report = _KafkaSend(self, envelopes, may_go_on).run()
         if report.outage is not None and not self.down:
             self._full_timeout_at = time.monotonic()
         self.down = report.outage is not None
@@ -89,7 +89,7 @@ class KafkaSender:
                 self._idle[gapless].append(producer)
 
 
-class _Send:
+class _KafkaSend:
     """One call of `send`."""
 
     def __init__(self, sender: KafkaSender, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> None:

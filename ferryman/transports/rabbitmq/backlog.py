@@ -29,7 +29,7 @@ class _Spool:
         return os.pread(self._file.fileno(), length, place)
 
 
-class Backlog:
+class Deliveries:
     """Filled by the connection's thread and emptied by the reader's.
 
     RabbitMQ limits unacknowledged deliveries by number, never by size, so bodies beyond a limit wait in files.

@@ -9,7 +9,7 @@ from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
 from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, Topology
 
-from .endpoint import Endpoint
+from .address import Address
 from .masks import matches
 from .topology import Layout
 
@@ -108,13 +108,13 @@ class RabbitMQ(Broker):
         bound = self._layout.exchange in self._layout.exchanges(subscription)
         return bound and any(matches(mask, topic) for mask in subscription.topics)
 
-    def _endpoint(self) -> Endpoint:
+    def _endpoint(self) -> Address:
         url = self._url
         if url is None and not (url := os.environ.get("AMQP_URL") or os.environ.get("CLOUDAMQP_URL")):
             raise FerrymanError('RabbitMQ has no address: set AMQP_URL, or write RabbitMQ("amqp://...")')
-        return Endpoint(url.strip(), self._heartbeat, self._ssl_context, *self._files)
+        return Address(url.strip(), self._heartbeat, self._ssl_context, *self._files)
 
-    def _usable_endpoint(self) -> Endpoint:
+    def _usable_endpoint(self) -> Address:
         """Raises if pika or a certificate is missing, so the modules that import pika are imported after it."""
         endpoint = self._endpoint()
         endpoint.parameters()

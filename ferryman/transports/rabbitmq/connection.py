@@ -11,7 +11,7 @@ from pika import exceptions
 from ferryman.errors import Outage
 from ferryman.transports.progress import SILENCE_SECONDS
 
-from .endpoint import Endpoint
+from .address import Address
 from .pika_internals import PikaConnection, forget_consumers
 
 ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED = 403, 404, 406
@@ -36,7 +36,7 @@ class Refused(Exception):
 class Connection:
     """Used by one thread at a time. pika's objects are touched only inside `post` and `ask`."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Address) -> None:
         self.channel: Any = None
         self.failure: str | None = None
         self.alarm: str | None = None

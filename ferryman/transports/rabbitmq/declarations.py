@@ -7,8 +7,8 @@ from ferryman.errors import FerrymanError, Outage
 from ferryman.findings import Finding
 from ferryman.transports.protocol import Subscription, Topology
 
+from .address import Address
 from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, LoginRefused, Refused
-from .endpoint import Endpoint
 from .topology import Layout
 
 _DECLARE_TIMEOUT = 30.0
@@ -17,7 +17,7 @@ _CLASH_FIX = "make the settings agree with it, delete it on the server, or use i
 _RIGHTS_FIX = "grant the user the right, or leave declaring to someone else with RabbitMQ(declare=False)"
 
 
-def declare(endpoint: Endpoint, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+def declare(endpoint: Address, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
     with Connection(endpoint) as connection:
         return declare_on(connection, layout, subscriptions)
 
@@ -45,7 +45,7 @@ def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[S
     return done
 
 
-def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
+def check(endpoint: Address, layout: Layout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
     """Changes nothing: declaring what already exists only compares."""
     findings = []
     try:
@@ -64,7 +64,7 @@ def check(endpoint: Endpoint, layout: Layout, location: str, subscriptions: Sequ
     return findings
 
 
-def lag(endpoint: Endpoint, queue: str) -> int:
+def lag(endpoint: Address, queue: str) -> int:
     with Connection(endpoint) as connection:
         try:
             return int(connection.ask("queue_declare", queue, passive=True).message_count)

@@ -11,8 +11,8 @@ from ferryman.errors import Outage
 from ferryman.messages import to_bytes
 from ferryman.transports.progress import ProgressWatch
 
+from .address import Address
 from .connection import Connection
-from .endpoint import Endpoint
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
 """Handed over at a time, so that the broker works on one step while the next is encoded."""
@@ -31,7 +31,7 @@ class Publication(NamedTuple):
 
 
 @dataclass
-class Answers:
+class Confirms:
     """What the broker has answered to a group of publications."""
 
     confirmed: set[int] = field(default_factory=set)
@@ -44,11 +44,11 @@ class Answers:
 class Publisher:
     """Publishes messages and collects their confirms, on a connection of its own to `endpoint`."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Address) -> None:
         self.connection = Connection(endpoint)
         self._endpoint = endpoint
         self._confirming: Any = None
-        self._answers = Answers()
+        self._answers = Confirms()
         self._unanswered: dict[int, int] = {}
         self._tag = self._answered_tag = self._steps_posted = self._steps_done = 0
 
@@ -62,7 +62,7 @@ class Publisher:
             self._tag = self._answered_tag = 0
         return int(connection.channel.connection.params.frame_max)
 
-    def publish(self, publications: Iterable[Publication], answers: Answers, may_go_on: Callable[[], bool]) -> None:
+    def publish(self, publications: Iterable[Publication], answers: Confirms, may_go_on: Callable[[], bool]) -> None:
         """Publish and wait. `answers` holds what the broker has said even if this raises."""
         self._answers = answers
         step: list[Publication] = []

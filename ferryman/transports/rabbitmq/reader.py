@@ -9,19 +9,19 @@ from ferryman.errors import Outage
 from ferryman.transports.offsets import Progress
 from ferryman.transports.protocol import Record, Subscription
 
-from .backlog import Backlog
+from .address import Address
+from .backlog import Deliveries
 from .connection import NOT_FOUND, Connection, Refused
 from .declarations import declare_on
-from .endpoint import Endpoint
 from .pika_internals import deliver_undecodable
 from .properties import record_of
 from .topology import Layout
 
 
 class RabbitReader:
-    def __init__(self, endpoint: Endpoint, layout: Layout, subscription: Subscription, prefetch: int) -> None:
+    def __init__(self, endpoint: Address, layout: Layout, subscription: Subscription, prefetch: int) -> None:
         self._queue = layout.queue(subscription)
-        self._backlog = Backlog()
+        self._backlog = Deliveries()
         self._returned_tag: int | None = None
         self._delivered_tag = self._acknowledged_tag = 0
         self._fault: str | None = None
@@ -70,7 +70,7 @@ class RabbitReader:
 
     def close(self) -> None:
         self._connection.close()
-        self._backlog = Backlog()
+        self._backlog = Deliveries()
         self._acknowledged_tag = self._delivered_tag
 
     @contextmanager

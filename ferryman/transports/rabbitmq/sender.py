@@ -10,11 +10,11 @@ from ferryman.messages import to_bytes
 from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
+from .address import Address
 from .backoff import Backoff
 from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
-from .endpoint import Endpoint
 from .properties import Unfit, properties_of, routing_key_of
-from .publisher import Answers, Publication, Publisher
+from .publisher import Confirms, Publication, Publisher
 
 _TO_QUEUE = ""
 """The default exchange, whose routing keys are the names of queues."""
@@ -23,7 +23,7 @@ _TO_QUEUE = ""
 class RabbitSender:
     """Keeps a connection for each send in progress, so that one batch's trouble never reaches another."""
 
-    def __init__(self, endpoint: Endpoint, exchange: str, source: str) -> None:
+    def __init__(self, endpoint: Address, exchange: str, source: str) -> None:
         self.exchange, self.source = exchange, source
         self.largest_taken = 64 << 10
         """A body up to this size is presumed to be within the broker's limit."""
@@ -33,7 +33,7 @@ class RabbitSender:
         self._blocked: list[Publisher] = []
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
-        return _Send(self, envelopes, may_go_on).run()
+        return _AmqpSend(self, envelopes, may_go_on).run()
 
     def close(self) -> None:
         for publishers in (self._idle, self._blocked):
@@ -83,7 +83,7 @@ class _Routing:
     unroutable: set[int] = field(default_factory=set)
 
 
-class _Send:
+class _AmqpSend:
     """One call of `send`."""
 
     def __init__(self, sender: RabbitSender, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> None:
@@ -164,7 +164,7 @@ class _Send:
 
     def _attempt(self, routing: _Routing, group: list[int]) -> list[int]:
         """Publish once, and return the messages that may have failed through no fault of their own."""
-        answers = Answers()
+        answers = Confirms()
         try:
             with self._sender.publisher() as publisher:
                 try:
@@ -219,7 +219,7 @@ class _Send:
             else:
                 yield Publication(index, exchange, routing_key, properties, envelope.body or b"")
 
-    def _note(self, routing: _Routing, answers: Answers) -> None:
+    def _note(self, routing: _Routing, answers: Confirms) -> None:
         """Sort the broker's answers into messages that a queue took, that none wanted, and that one rejected."""
         # A copy, taken first: after an outage answers may still be coming, and a return comes before its confirm.
         confirmed, envelopes = answers.confirmed.copy(), self._envelopes

@@ -1,1 +1,0 @@
-"""Ferryman's benchmark: `python -m benchmarks --help`. docs/performance.md has the method and the results."""

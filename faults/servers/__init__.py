@@ -1,1 +1,0 @@
-"""Servers that only the fault run needs. Each runs only around the fault that uses it."""

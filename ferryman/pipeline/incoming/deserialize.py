@@ -1,0 +1,267 @@
+"""The deserialize stage: call the handler, and commit its writes together with the message's status."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
+
+import msgspec
+
+from ferryman import logs, tracing
+from ferryman.config.declaration import find
+from ferryman.config.endpoints import Consumer
+from ferryman.config.settings import Settings, replies_name
+from ferryman.echo import applying
+from ferryman.enqueueing import enqueue
+from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, without_passwords
+from ferryman.jobs import arrivals
+from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
+from ferryman.pipeline import conversion, dedupe, lanes
+from ferryman.pipeline.incoming.duplicates import Duplicates
+from ferryman.runtime import user_code
+from ferryman.runtime.backstop import BatchRun, StageCode
+from ferryman.runtime.user_code import Call, Isolation, Outcomes
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import is_outage
+from ferryman.store.connection.link import Link
+from ferryman.store.connection.orm import handlers_link
+from ferryman.store.messages import queues, receipts
+from ferryman.store.messages.leases import MAX_USER_BATCH, Lease
+from ferryman.store.messages.message import Message, Selection
+from ferryman.store.messages.parking import Parked
+from ferryman.store.messages.tables import DESERIALIZE
+
+_FIELDS = Selection(
+    *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id", "origin"),
+    *("message_id", "partition", "offset", "sequence", "timestamp", "state", "state_of", "fault"),
+    *("requeued", "forced", "registered_at", "last_tried_at"),
+)
+_CHECK_DEFERRED = "set constraints all immediate"
+
+
+def step(worker: Worker) -> bool:
+    return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check))
+
+
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if no message at all can be recorded as processed."""
+    link = handlers_link(find(worker.settings.consumer(lease.name).using))
+    with queues.blank_message(lease, link) as position:
+        subject = receipts.digest("blank", position)
+        receipts.read([subject])
+        queues.mark_processed(lease, {position: None}, link)
+        receipts.write({subject: receipts.Receipt(None)}, link)
+
+
+def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    settings = worker.settings
+    consumer = settings.consumer(lease.name)
+    link = handlers_link(find(consumer.using))
+    handling = Handling(consumer, settings)
+    batch = run.claim(lease, _FIELDS, user_code.next_batch_size(lease, handling.batch_rows))
+    if not batch.rows:
+        batch.advance()
+        lease.release()
+        return False
+    if consumer.latest:
+        dedupe.fold(batch, run)
+    # What will never be handled must not take the place of a message that has failed or waits.
+    repeats = Duplicates(lease.endpoint, batch.rows, False).duplicates if consumer.latest and lease.has_parked else {}
+    lanes.apply_key_order(
+        batch, lambda row, earlier: None if row.position in repeats else _relate(consumer, row, earlier)
+    )
+    screening = Duplicates(lease.endpoint, batch.rows, consumer.skip_unchanged)
+    passed_over = {*screening.duplicates, *screening.deferred}
+    rows = {row.position: row for row in batch.rows if row.position not in passed_over}
+    isolation = Isolation(
+        worker,
+        lease,
+        run,
+        link,
+        consumer.timeout or settings.handler_timeout,
+        ordering_key=lambda position: (
+            None if rows[position].key is None else (rows[position].topic, rows[position].key)
+        ),
+        hold_failed=consumer.hold_key,
+        stop_after_failures=lanes.failures_until_pause(lease, consumer),
+        may_wait=True,
+    )
+
+    with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(link, release=True):
+        outcomes.errors = {position: error for position, error in outcomes.errors.items() if position in rows}
+        run.ran_handlers = True
+        with applying(link, consumer.name, settings.suppressed_by(consumer)):
+            _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
+        notes = {position: handling.log(position) for position in rows if position in outcomes}
+        queues.mark_processed(lease, {position: notes[position] for position in sorted(outcomes.results)}, link)
+        arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
+        queues.mark_processing_failed(lease, outcomes.errors, notes, link)
+        reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
+        queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
+        queues.mark_duplicate(lease, screening.duplicates, link)
+        receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
+        lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)
+        batch.advance(left=[*screening.deferred, *(position for position in rows if position not in outcomes)])
+    for position, error in outcomes.errors.items():
+        lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
+    logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))
+    if handling.replier.used:
+        worker.host.hand_on("publish")
+    return True
+
+
+def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
+    if consumer.latest and not row.forced:
+        return "replaced" if earlier.kind == (row.state_of or row.type) else None
+    if earlier.status == "processing_failed":
+        return "holds" if consumer.hold_key else None
+    # A newer state need not wait for an older one's reference: the older will find itself overtaken.
+    return None if earlier.status == "waiting" and row.state and earlier.state and not consumer.hold_key else "holds"
+
+
+def _handle(calls: Sequence[Call], isolation: Isolation, outcomes: Outcomes) -> None:
+    """Run the calls, then the deferred constraints and triggers, which no savepoint has seen."""
+    link = isolation.link
+    try:
+        with link.atomic():
+            isolation.run(calls, outcomes)
+            link.run(_CHECK_DEFERRED)
+    except Exception as error:  # whichever library's the link is
+        if is_outage(error) or not outcomes.results:
+            raise
+        # They do not say whose fault it is, so the calls are made again with a trial after each.
+        outcomes.results.clear()
+        isolation.run([Call(partial(_with_trial, link, call.function), call.positions) for call in calls], outcomes)
+        link.run(_CHECK_DEFERRED)
+
+
+def _with_trial(
+    link: Link, function: Callable[[Sequence[int]], Sequence[Any]], positions: Sequence[int]
+) -> Sequence[Any]:
+    results = function(positions)
+    link.run(f"savepoint trial; {_CHECK_DEFERRED}; rollback to trial; release trial")
+    return results
+
+
+def _run(handler: Callable[..., Any], *arguments: object) -> None:
+    """Calling a coroutine or generator function runs none of its code, and the message would pass for processed."""
+    if isinstance(result := handler(*arguments), CoroutineType | GeneratorType | AsyncGeneratorType):
+        if isinstance(result, CoroutineType):
+            result.close()
+        raise Reject("the handler's code did not run: it must be a plain function, with no async and no yield")
+
+
+class Handling:
+    """A consumer's handlers, applied to one batch."""
+
+    def __init__(self, consumer: Consumer, settings: Settings) -> None:
+        self._consumer = consumer
+        self.replier = Replier(replies_name(settings.broker_name(consumer)))
+        self._pick = conversion.handlers_of(consumer, settings)
+        self._read_body = conversion.body_reader_of(consumer)
+        self._messages: dict[int, Incoming] = {}
+        self._bodies: dict[int, bytes | None] = {}
+
+    @property
+    def batch_rows(self) -> int:
+        named = [find(code) for code in (self._consumer.handler, *self._consumer.handlers.values()) if code]
+        return MAX_USER_BATCH if all(map(takes_batch, named)) else user_code.SAVEPOINTS
+
+    def calls(self, rows: Sequence[Message], outcomes: Outcomes) -> list[Call]:
+        """In order: one for each message, or for each run of messages that share a batch handler."""
+        handlers = {}
+        for row in rows:
+            message = self._messages[row.position] = self._incoming(row)
+            self._bodies[row.position] = row.body
+            try:
+                if row.fault:
+                    raise Reject(row.fault)
+                handlers[row.position] = self._pick(message)
+            except Reject as error:
+                outcomes.errors[row.position] = describe(error)
+        calls = []
+        for handler, run in groupby(handlers, handlers.__getitem__):
+            positions = list(run)
+            groups = [positions] if takes_batch(handler) else [[position] for position in positions]
+            calls += [Call(partial(self._call, handler), group) for group in groups]
+        return calls
+
+    def message(self, position: int) -> Incoming:
+        return self._messages[position]
+
+    def log(self, position: int) -> str | None:
+        notes = self._messages[position]._notes
+        return storable(without_passwords("\n".join(notes)[: 8 * MAX_ERROR_LENGTH])) if notes else None
+
+    def _call(self, handler: Callable[..., Any], positions: Sequence[int]) -> Sequence[None]:
+        messages = [self._messages[position] for position in positions]
+        for position, message in zip(positions, messages, strict=True):
+            message._notes.clear()
+            if (body := self._bodies[position]) is not None and message.body is None:
+                msgspec.structs.force_setattr(message, "body", self._read_body(message, body))
+        arguments = (messages,) if takes_batch(handler) else (messages[0].body, messages[0])
+        before = logs.handled.set(messages)
+        try:
+            tracing.call_traced(messages, _run, handler, *arguments)
+        finally:
+            logs.handled.reset(before)
+        return [None] * len(messages)
+
+    def _incoming(self, row: Message) -> Incoming:
+        return Incoming(
+            id=row.id,
+            consumer=self._consumer.name,
+            topic=row.topic or "",
+            body=None,
+            key=row.key if row.raw_key is None else _text_if_utf8(row.raw_key),
+            message_id=row.message_id,
+            type=row.type,
+            partition=row.partition,
+            offset=row.offset,
+            headers=Headers(row.headers),
+            content_type=row.content_type,
+            reply_to=row.reply_to,
+            correlation_id=row.correlation_id,
+            timestamp=row.timestamp,
+            loaded_at=row.registered_at,
+            last_tried_at=row.last_tried_at,
+            _replier=self.replier,
+        )
+
+
+class Replier:
+    """Apart from `Handling`, so that a batch's messages form no cycle with it and are freed as soon as it ends."""
+
+    def __init__(self, producer: str) -> None:
+        self.used = False
+        self._producer = producer
+
+    def __call__(
+        self,
+        request: Incoming,
+        body: str | bytes,
+        headers: GivenHeaders | None,
+        type: str | None,
+        content_type: str | None,
+    ) -> int | None:
+        self.used = True
+        return enqueue(
+            self._producer,
+            key=request.key,
+            body=body,
+            headers=headers,
+            type=type or f"{request.type or request.topic}.reply",
+            content_type=content_type,
+            topic=request.reply_to,
+            correlation_id=request.correlation_id or request.message_id or f"{request.consumer}-{request.id}",
+        )
+
+
+def _text_if_utf8(key: bytes) -> str | bytes:
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        return key

@@ -1,0 +1,101 @@
+"""Which stored messages are not to reach a handler: repeats, states older than one applied, and unchanged bodies."""
+
+from collections.abc import Collection, Sequence
+
+from ferryman.store.messages import folding, queues, receipts
+from ferryman.store.messages.leases import Lease
+from ferryman.store.messages.message import Message
+from ferryman.store.messages.receipts import Receipt
+
+
+class Duplicates:
+    """The verdicts on a batch, and the receipts that its messages earn by being tried."""
+
+    def __init__(self, endpoint: int, rows: Sequence[Message], skip_unchanged: bool) -> None:
+        self.duplicates: dict[int, str] = {}
+        self._earned: dict[int, tuple[str, Receipt]] = {}
+        self._bodies: dict[int, tuple[str, Receipt]] = {}
+        for row in rows:
+            if row.state:
+                # One receipt for the key serves for all its states.
+                subject = receipts.digest("state", endpoint, row.origin, row.state_of, row.topic, row.key)
+                self._earned[row.position] = (subject, Receipt(receipts.digest(row.message_id), row.sequence, row.id))
+            elif row.message_id is not None:
+                subject = _id_subject(endpoint, row.origin, row.message_id)
+                self._earned[row.position] = (subject, Receipt(None, None, row.id))
+            if skip_unchanged and row.key is not None:
+                subject = receipts.digest("body", endpoint, row.topic, row.key)
+                mark = receipts.digest(row.state_of, row.type, receipts.body_digest(row.body))
+                self._bodies[row.position] = (subject, Receipt(mark))
+        known = receipts.read(subject for subject, _ in (*self._earned.values(), *self._bodies.values()))
+        in_batch: set[str] = set()
+        self.deferred: list[int] = []
+        """Whether these are unchanged depends on how an earlier message of the batch fares."""
+        for row in rows:
+            self._judge(row, known, in_batch)
+
+    def _judge(self, row: Message, known: dict[str, Receipt], in_batch: set[str]) -> None:
+        body_subject, body = self._bodies.get(row.position, ("", None))
+        if body and (self.deferred or (body_subject in in_batch and known.get(body_subject) == body)):
+            self.deferred.append(row.position)
+            return
+        if earned := self._earned.get(row.position):
+            subject, receipt = earned
+            if reason := _repeat(receipt, known.get(subject)):
+                del self._earned[row.position]
+                if not row.forced:
+                    self.duplicates[row.position] = reason
+                    self._bodies.pop(row.position, None)
+                    return
+            else:
+                known[subject] = receipt
+        if body:
+            if known.get(body_subject) == body and not row.requeued and not row.forced:
+                self.duplicates[row.position] = "the same body was handled last"
+            else:
+                in_batch.add(body_subject)
+            known[body_subject] = body
+
+    def receipts(self, processed: Collection[int], stopped: Collection[int]) -> dict[str, Receipt]:
+        """A failed message earns its receipt too: its repeat must not be an automatic retry."""
+        earned: dict[str, Receipt] = {}
+        for position in sorted([*processed, *stopped, *self.duplicates]):
+            if position in self._earned:
+                earned.update([self._earned[position]])
+            if position in self._bodies and position not in self.duplicates:
+                subject, body = self._bodies[position]
+                earned[subject] = Receipt(None) if position in stopped else body
+        return earned
+
+
+def drop_repeats(lease: Lease, first: int, last: int) -> set[int]:
+    """Before a fold. The others earn their receipts now, because those that are folded away are never tried."""
+    dropped: set[int] = set()
+    for rows in folding.known_by_id(lease, first, last):
+        subjects = [_id_subject(lease.endpoint, source, message_id) for *_, source, message_id in rows]
+        known = receipts.read(subjects)
+        earned, repeats = {}, {}
+        for subject, (position, number, *_) in zip(subjects, rows, strict=True):
+            receipt = Receipt(None, None, number)
+            if subject not in known:
+                known[subject] = earned[subject] = receipt
+            elif reason := _repeat(receipt, known[subject]):
+                repeats[position] = reason
+        receipts.write(earned)
+        queues.mark_duplicate(lease, repeats)
+        dropped.update(repeats)
+    return dropped
+
+
+def _id_subject(endpoint: int, source: str | None, message_id: str) -> str:
+    return receipts.digest("id", endpoint, source, message_id)
+
+
+def _repeat(receipt: Receipt, held: Receipt | None) -> str | None:
+    if held is None or held.message == receipt.message:
+        return None
+    if held.mark == receipt.mark:
+        return f"a repeat of message {held.message}"
+    if (receipt.sequence or 0) <= (held.sequence or 0):
+        return f"an older state than message {held.message}"
+    return None

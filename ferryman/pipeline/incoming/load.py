@@ -1,0 +1,122 @@
+"""The load stage: a long-lived reader that stores a batch, and only then lets the broker forget it."""
+
+import logging
+import time
+from contextlib import closing
+from dataclasses import replace
+
+from ferryman.config.endpoints import Consumer
+from ferryman.errors import Outage, describe
+from ferryman.narrowing import Narrowing
+from ferryman.pipeline import fingerprints
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage
+from ferryman.store.messages import inbox
+from ferryman.store.messages.offsets import StoredOffsets
+from ferryman.store.messages.tables import BATCH_BYTES
+from ferryman.transports.offsets import Progress
+from ferryman.transports.protocol import Prefetching, Reader, Record
+
+log = logging.getLogger("ferryman")
+
+ROWS = 2000
+POLL_SECONDS = 1.0
+HEALTHY_SECONDS = 4.0
+BEHIND_SECONDS = 3.0
+SPARE_IDLE_SECONDS = 10.0
+
+
+def read(worker: Worker) -> None:
+    """Read for the consumer that is the worker's pool, until the worker is to leave or, if a spare, has fallen idle."""
+    consumer = worker.settings.consumer(worker.pool)
+    while not worker.should_leave():
+        try:
+            if not fingerprints.may_load(worker, consumer):
+                return
+            broker, subscription = worker.settings.broker_of(consumer), worker.settings.subscription(consumer)
+            offsets = StoredOffsets(consumer.name)
+            with closing(broker.reader(replace(subscription, offsets=offsets, reader_id=worker.token))) as reader:
+                if isinstance(reader, Prefetching):
+                    worker.prefetched = reader.prefetched
+                _read(worker, consumer, offsets.endpoint, reader)
+            return
+        except Exception as error:  # whatever it is, the reader keeps its slot, where `status` finds the error
+            cause = "waits for its broker" if isinstance(error, Outage) else "cannot load"
+            if worker.error != (text := f"{cause}: {describe(error)}"):
+                log.warning("%s %s", consumer, text)
+            worker.error = text
+            worker.host.stopping.wait(1)
+
+
+def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> None:
+    opened = last_record = caught_up = time.monotonic()
+    # Counting the backlog costs as much as it is long, so it is counted after each tenth of the limit.
+    uncounted = consumer.max_backlog
+    while not worker.should_leave():
+        now = time.monotonic()
+        if uncounted >= consumer.max_backlog / 10:
+            with database.borrowed():
+                full = inbox.is_behind(endpoint, consumer.max_backlog)
+            if full:
+                caught_up, worker.behind = now, False
+                reader.hold(0.5)
+                continue
+            uncounted = 0
+        rows = min(ROWS, consumer.max_backlog)
+        records = reader.read(rows, BATCH_BYTES, POLL_SECONDS)
+        if not fingerprints.may_load(worker, consumer):
+            return  # what was read is not acknowledged, so the next reader gets it
+        if len(records) < rows // 2:
+            caught_up = now
+        worker.behind = now - caught_up > BEHIND_SECONDS
+        if records or reader.progress():
+            _store(worker, endpoint, reader, records)
+        if records:
+            uncounted += len(records)
+            last_record = now
+        elif worker.slot > 0 and now - last_record > SPARE_IDLE_SECONDS:
+            return
+        if records or now - opened > HEALTHY_SECONDS:
+            worker.error = None
+
+
+def _store(worker: Worker, endpoint: int, reader: Reader, records: list[Record]) -> None:
+    """Store the records and acknowledge them. One that the database refuses is stored as failed."""
+    stored: list[Record] = []
+    progress = reader.progress()
+
+    def store(group: list[Record], refusal: str | None = None) -> None:
+        nonlocal progress
+        made, left = (progress, []) if len(stored) + len(group) == len(records) else _divide(progress, group)
+        while not worker.should_leave():
+            with database.borrowed():
+                if inbox.store(endpoint, group, worker.token, refusal, made):
+                    stored.extend(group)
+                    progress = left
+                    return
+            reader.hold(0.5)
+
+    if not records:
+        store([])
+    for group in (narrowing := Narrowing(records)):
+        try:
+            store(group)
+        except (*DATABASE_ERRORS, ValueError) as error:
+            if is_outage(error):
+                raise
+            if not narrowing.split(group):
+                # If this fails too, the fault is not the record's, and the reader waits.
+                store(group, f"it could not be stored as it came: {describe(error)}")
+    if len(stored) == len(records) and not progress:
+        reader.acknowledge()
+        if records:
+            worker.host.hand_on("deserialize")
+
+
+def _divide(progress: list[Progress], group: list[Record]) -> tuple[list[Progress], list[Progress]]:
+    """Return the part of a batch's progress that its next `group` of records makes, and what is left after it."""
+    ends = {(record.topic, record.partition): (record.offset or 0) + 1 for record in group}
+    parts = [it.split(ends[it.partition]) for it in progress if it.partition in ends]
+    return [head for head, _ in parts], [tail for _, tail in parts] + [
+        it for it in progress if it.partition not in ends
+    ]

@@ -1,0 +1,224 @@
+"""The publish stage: hand ready bodies to the broker, and record its word on each."""
+
+import threading
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from ferryman import logs
+from ferryman.config.endpoints import Producer
+from ferryman.config.settings import Settings
+from ferryman.errors import Outage, storable
+from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.outgoing.envelopes import envelopes_of, wire_key
+from ferryman.runtime.backstop import BatchRun, StageCode
+from ferryman.runtime.worker import Worker
+from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.connection.link import db
+from ferryman.store.messages import outbox, queues, receipts, unconfirmed_sends
+from ferryman.store.messages.leases import Lease, Overtaken
+from ferryman.store.messages.message import Message, Selection
+from ferryman.store.messages.parking import Parked
+from ferryman.store.messages.queues import Batch
+from ferryman.store.messages.receipts import Receipt
+from ferryman.store.messages.tables import BATCH_ROWS, MAX_ATTEMPTS, PUBLISH
+from ferryman.transports.protocol import Broker, Sender
+
+_senders: dict[tuple[str, Broker], Sender] = {}
+_senders_lock = threading.Lock()
+
+
+_FIELDS = Selection(
+    *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id"),
+    *("state", "requeued", "attempts", "wire_id", "wire_time"),
+)
+
+
+class PublishStep:
+    """The stage's step, which also notes whether a send has failed and has attempts left."""
+
+    def __init__(self) -> None:
+        self.to_retry = False
+
+    def __call__(self, worker: Worker) -> bool:
+        return lanes.serve(worker, PUBLISH, StageCode(self._publish, _check))
+
+    def _publish(self, worker: Worker, lease: Lease, run: BatchRun) -> bool:
+        settings = worker.settings
+        producer = settings.producer(lease.name)
+        topic = settings.topic_of(producer)
+        _settle_doubts(lease, topic)
+        # A stored batch goes out as it is, unless some of its messages may have to be held back or dropped.
+        batch = run.claim(lease, _FIELDS, BATCH_ROWS, as_stored=not (lease.has_parked or producer.skip_unchanged))
+        found = bool(batch.messages)
+        if producer.latest:
+            dedupe.fold(batch, run)
+            _drop_overtaken(batch, topic)
+        lanes.apply_key_order(batch, _relate)
+        bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
+        if not batch.messages:
+            batch.advance()
+            lease.release()
+            return found
+
+        refused, unsent, outage = _send(worker, batch, run)
+        if not worker.holds_lease():
+            _repair(worker, lease, batch.rows, topic)
+        elif not (refused or unsent or outage or bodies or producer.pause_after) and _commit_all_sent(
+            batch, run, topic
+        ):
+            return True
+        with lease.transaction(release=True):
+            _record(batch, run.confirmed, refused, topic, settings.interval)
+            receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
+            if producer.pause_after:
+                answered = [it for it in batch.messages.positions if it in run.confirmed or it in refused]
+                lanes.count_failures(lease, producer, [position in refused for position in answered], db)
+            if unsent and producer.latest:
+                unconfirmed_sends.record(lease, unsent)
+            batch.advance(left=unsent)
+        if refused and any((row.attempts or 0) + 1 < MAX_ATTEMPTS for row in batch.rows if row.position in refused):
+            self.to_retry = True
+            # A worker that is narrowing a batch stays, or what the broker has confirmed would be sent again.
+            if run.limit is None:
+                worker.dismiss()
+        if outage:
+            raise Outage(outage)
+        return True
+
+
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if the broker's client cannot be made, or no message at all can be recorded as sent."""
+    sender(worker.settings, worker.settings.producer(lease.name))
+    with queues.blank_message(lease) as position:
+        queues.finish(lease, [position], "sent", topic="", partitions=[-1], offsets=[-1])
+
+
+def _send(worker: Worker, batch: Batch, run: BatchRun) -> tuple[dict[int, str], list[int], str | None]:
+    """Send the messages that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
+
+    Returns the refusals by position, the positions that were not sent, and the outage if there was one.
+    """
+    if not (messages := batch.messages.without(run.confirmed) if run.confirmed else batch.messages):
+        return {}, [], None
+    settings, producer, positions = worker.settings, worker.settings.producer(batch.lease.name), messages.positions
+    envelopes = envelopes_of(messages, producer, settings.topic_of(producer), batch.lease.sequence)
+    report = sender(settings, producer).send(envelopes, worker.may_go_on)
+    run.confirmed.update(zip(positions, zip(report.partitions, report.offsets, strict=True), strict=True))
+    for index in (*report.refused, *report.unsent):
+        run.confirmed.pop(positions[index], None)
+    refused = {positions[index]: error for index, error in report.refused.items()}
+    return refused, sorted(positions[index] for index in report.unsent), report.outage
+
+
+def sender(settings: Settings, producer: Producer) -> Sender:
+    place = (settings.name, settings.broker_of(producer))
+    with _senders_lock:
+        if place not in _senders:
+            _senders[place] = place[1].sender(settings.name, settings.max_body)
+        return _senders[place]
+
+
+def close_senders() -> None:
+    with _senders_lock:
+        while _senders:
+            _senders.popitem()[1].close()
+
+
+def _relate(row: Message, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
+    if row.state and earlier.state:
+        return "replaced" if earlier.raw_key == row.raw_key else None
+    return "holds"
+
+
+def _settle_doubts(lease: Lease, topic: str) -> None:
+    if lease.inherited or lease.has_due_doubts:
+        with lease.transaction():
+            if lease.inherited:
+                unconfirmed_sends.record_after_takeover(lease)
+            unconfirmed_sends.repeat_newest(lease, topic)
+
+
+def _drop_overtaken(batch: Batch, topic: str) -> None:
+    """A requeued state must not follow a newer one."""
+    if not batch.messages.column("requeued"):
+        return
+    requeued = [row.position for row in batch.rows if row.requeued and row.state]
+    if requeued and (stale := outbox.overtaken(batch.lease, requeued, topic)):
+        with batch.lease.transaction():
+            queues.mark_duplicate(batch.lease, dict.fromkeys(stale, "a newer state has been sent"))
+        batch.drop(stale)
+
+
+def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
+    """Returns, for each key that is still to be sent, its last position and the receipt for that body."""
+    subjects = {
+        row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, wire_key(row.key, row.raw_key))
+        for row in batch.rows
+        if wire_key(row.key, row.raw_key) is not None
+    }
+    previous = receipts.read(subjects.values())
+    unchanged, bodies = {}, {}
+    for row in batch.rows:
+        if subject := subjects.get(row.position):
+            body = Receipt(receipts.body_digest(row.body))
+            if previous.get(subject) == body and not row.requeued:
+                unchanged[row.position] = "the same body was sent last"
+            else:
+                previous[subject], bodies[subject] = body, (row.position, body)
+    with batch.lease.transaction():
+        queues.mark_duplicate(batch.lease, unchanged)
+        # Until the broker's word is recorded, nobody knows which body the topic ends on.
+        receipts.write(dict.fromkeys(bodies, Receipt(None)))
+    batch.drop(unchanged)
+    return bodies
+
+
+def _commit_all_sent(batch: Batch, run: BatchRun, topic: str) -> bool:
+    """Record the usual outcome the short way. Returns False, with nothing done, if `_record` has to do it."""
+    lease, cursor = batch.lease, batch.lease.cursor
+    if batch.stored and not set(batch.messages.positions).issuperset(chain(*batch.stored.values())):
+        return False
+    batch.advance()
+    try:
+        outbox.commit_all_sent(batch, run.confirmed, topic)
+    except Overtaken:
+        lease.cursor = cursor
+        return False
+    logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, run.confirmed))
+    return True
+
+
+def _record(
+    batch: Batch, confirmed: Mapping[int, tuple[int, int]], refused: Mapping[int, str], topic: str, interval: float
+) -> None:
+    """Move the confirmed messages to the history, and park those that the broker refused."""
+    lease = batch.lease
+    queues.mark_sent(batch, confirmed, topic)
+    queues.mark_send_failed(lease, {position: storable(error) for position, error in refused.items()}, interval)
+    logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, confirmed))
+    for row in batch.rows if refused else ():
+        if row.position in refused:
+            lanes.log_failure(lease, "send_failed", row.id, row.key, refused[row.position])
+
+
+def _ids_and_keys(batch: Batch, positions: Container[int]) -> Iterator[tuple[int, str | None]]:
+    yield from ((row.id, row.key) for row in batch.rows if row.position in positions)
+
+
+def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -> None:
+    """The lease ran out during the send, so these states may have arrived after a new holder's newer ones."""
+    states = [
+        {"key": row.key, "topic": row.topic, "raw_key": row.raw_key, "position": row.position}
+        for row in rows
+        if row.state
+    ]
+    while states and not worker.host.stopping.is_set():
+        # The connection was most likely ended along with the lease.
+        with suppress(*DATABASE_ERRORS):
+            database.close()
+            if outbox.send_newest_again(lease.lane, states, topic, worker.token):
+                return
+        worker.host.stopping.wait(0.05)

@@ -1,0 +1,172 @@
+"""From a change to its messages, in Python: the serializer, the recipients and the contract."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Self
+
+import msgspec
+
+from ferryman.config.endpoints import Producer
+from ferryman.errors import Reject, storable
+from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_bytes, unpack_headers
+from ferryman.pipeline import conversion
+from ferryman.store.messages.message import Message
+from ferryman.store.messages.outbox import Ready
+
+_JSON = msgspec.json.Decoder(float_hook=Decimal)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    messages: list[Ready]
+    """None at all means that the change is cancelled."""
+    recipients: list[str] | None = None
+    """For a routed key, the topics that hold its state from now on."""
+
+
+@dataclass(frozen=True)
+class Renderer:
+    producer: Producer
+    max_body: int
+    serializer: Callable[..., Any] | None
+    check: Callable[[bytes], None] | None
+
+    @classmethod
+    def of(cls, producer: Producer, max_body: int) -> Self:
+        return cls(producer, max_body, conversion.serializer_of(producer), conversion.body_check_of(producer))
+
+    @property
+    def needs_python(self) -> bool:
+        return bool(self.serializer or self.check or self.producer.routed)
+
+    @property
+    def takes_batch(self) -> bool:
+        return self.serializer is None or takes_batch(self.serializer)
+
+    def render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Rendered]:
+        """`data` is each row's JSON text, or None if it is deleted. `recipients` held the keys' states until now."""
+        changes = [self._change(row) for row in rows]
+        made = iter(self._serialize([change for row, change in zip(rows, changes, strict=True) if not row.is_ready]))
+        now = dict(recipients)
+        rendered = []
+        for row, change in zip(rows, changes, strict=True):
+            if row.is_ready:
+                results = [Outgoing(row.body)]
+            elif self.serializer:
+                results = _outgoing(next(made))
+            else:
+                results = [Outgoing(None if change.deleted else row.data, content_type="application/json")]
+            topics = None
+            if self.producer.routed:
+                results, topics = self._route(row, change, results, now.get(row.key or "", ()))
+                now[row.key or ""] = topics or []
+            rendered.append(Rendered(self._ready(row, results), topics))
+        return rendered
+
+    def _change(self, row: Message) -> Change:
+        parsed = _JSON.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
+        deleted = not row.is_ready and row.data in (None, "null")
+        return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at)
+
+    def _serialize(self, changes: list[Change]) -> Sequence[object]:
+        if self.serializer is None or not changes:
+            return []
+        if not self.takes_batch:
+            return [self.serializer(change) for change in changes]
+        results = self.serializer(changes)
+        if not isinstance(results, Sequence) or isinstance(results, str | bytes) or len(results) != len(changes):
+            raise Reject(
+                f"a batch serializer must return a list with one result for each of its {len(changes)} changes"
+            )
+        return results
+
+    def _route(
+        self, row: Message, change: Change, results: list[Outgoing], before: Sequence[str]
+    ) -> tuple[list[Outgoing], list[str] | None]:
+        """Address each result to the change's recipients, and tell those who have lost the key."""
+        if row.topic is not None and not row.reads:
+            return results, None
+        topics = [] if change.deleted and row.key is not None and before else self._recipients(change)
+        if row.topic is not None:
+            # A backfill for one recipient, of the keys that are meant for it.
+            wanted = row.topic in topics
+            return (results, [*dict.fromkeys([*before, row.topic])]) if wanted else ([], None)
+        addressed = [result for result in results if result.topic]
+        lost = [topic for topic in before if topic not in topics] if self.producer.captures or change.deleted else []
+        for result in results:
+            if not result.topic:
+                addressed += [replace(result, topic=topic) for topic in (topics or lost if change.deleted else topics)]
+        if not change.deleted:
+            farewell = replace(change, data=None, deleted=True)
+            last = _outgoing(self._serialize([farewell])[0]) if self.serializer and lost else [Outgoing(None)]
+            addressed += [replace(result, topic=topic) for topic in lost for result in last if not result.topic]
+        if row.key is None or not (self.producer.captures or self.producer.latest):
+            return addressed, None
+        # A cancelled state reaches nobody, so its key stays where it was.
+        return addressed, [] if change.deleted else topics if results else [t for t in before if t in topics]
+
+    def _recipients(self, change: Change) -> list[str]:
+        route = self.producer.topic
+        if change.deleted and self.producer.captures:
+            return []  # it was never sent to anyone
+        if callable(route):
+            chosen = route(change)
+            topics = [chosen] if isinstance(chosen, str) else list(chosen or ())
+        else:
+            rows = change.data if isinstance(change.data, list) else [change.data or {}]
+            topics = [_fill(route or "", {"key": change.key, **row}) for row in rows]
+        if not all(isinstance(topic, str) and topic and storable(topic) == topic for topic in topics):
+            raise Reject(f"a recipient must be a topic's name, not {topics!r}")
+        return list(dict.fromkeys(topics))
+
+    def _ready(self, row: Message, results: Sequence[Outgoing]) -> list[Ready]:
+        messages: list[Ready] = []
+        for result in results:
+            body = None if result.body is None else to_bytes(result.body)
+            if body is not None and len(body) > self.max_body:
+                raise Reject(over_the_limit(len(body), self.max_body))
+            if body is not None and self.check:
+                self.check(body)
+            key = row.raw_key if result.key is None else to_bytes(result.key)
+            headers = row.headers
+            if result.headers:
+                headers = pack_headers([*unpack_headers(headers), *unpack_headers(pack_headers(result.headers))])
+            texts = (result.topic or row.topic, result.type or row.type, row.content_type or result.content_type)
+            topic, type_, content_type = (text and storable(text) for text in texts)
+            raw_key = None if row.key is not None and key == row.key.encode() else key
+            state = self.producer.latest and row.key is not None
+            messages.append(
+                Ready(row.position, not messages, body, state, topic, raw_key, headers, type_, content_type)
+            )
+        if len(messages) > 1:
+            # Several messages for one key and topic make up the state together, so none may replace another.
+            counts = Counter((message.topic, message.raw_key) for message in messages)
+            for message in messages:
+                message.state &= counts[message.topic, message.raw_key] == 1
+        return messages
+
+
+def over_the_limit(size: int, max_body: int) -> str:
+    """Return the error of a message whose body is too large."""
+    return f"a body of {size} bytes is over the limit of {max_body}; raise Settings(max_body=)"
+
+
+def _fill(template: str, values: Mapping[str, object]) -> str:
+    try:
+        return template.format_map({name: value for name, value in values.items() if value is not None})
+    except KeyError as error:
+        raise Reject(f'the topic "{template}" needs {error}, which is null or absent') from None
+
+
+def _outgoing(result: object) -> list[Outgoing]:
+    if result is None:
+        return []
+    several: Sequence[Any] = result if isinstance(result, list | tuple) else [result]
+    results = [item if isinstance(item, Outgoing) else Outgoing(item) for item in several]
+    for item in results:
+        if not isinstance(item.body, str | bytes | None) or not isinstance(item.key, str | bytes | None):
+            wrong = item.key if isinstance(item.body, str | bytes | None) else item.body
+            raise Reject(f"a serializer's body and key must be text or bytes, not {type(wrong).__name__}")
+    return results

@@ -1,0 +1,232 @@
+"""The serialize stage: read what changed, and make its body."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from ferryman.config.endpoints import Producer
+from ferryman.errors import FerrymanError
+from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.outgoing.rendering import Rendered, Renderer, over_the_limit
+from ferryman.pipeline.outgoing.source_cache import source_of
+from ferryman.runtime import user_code
+from ferryman.runtime.backstop import BatchRun, StageCode
+from ferryman.runtime.user_code import Call, Isolation, Outcomes
+from ferryman.runtime.worker import Worker
+from ferryman.store.capture import documents
+from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
+from ferryman.store.connection.link import db
+from ferryman.store.connection.user_settings import users_calls
+from ferryman.store.messages import folding, outbox, queues
+from ferryman.store.messages.leases import MAX_USER_BATCH, Lease, Overtaken
+from ferryman.store.messages.message import Message, Selection
+from ferryman.store.messages.parking import Parked
+from ferryman.store.messages.queues import Batch
+from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, SERIALIZE
+
+_KEY = ("key", "origin", "topic", "reads", "from_part", "part_path")
+_KEY_FIELDS = Selection(*_KEY)
+_ALL_FIELDS = Selection(
+    *_KEY, "registered_at", "data", "is_ready", "body", "raw_key", "headers", "type", "content_type"
+)
+
+_fitting: dict[str, int] = {}
+"""How many of each producer's documents last fitted in a batch's bytes."""
+
+
+def step(worker: Worker) -> bool:
+    return lanes.serve(worker, SERIALIZE, StageCode(_serialize, _check))
+
+
+def _check(worker: Worker, lease: Lease) -> None:
+    """Raise if the source cannot be read at all, or no message can be moved on."""
+    producer = worker.settings.producer(lease.name)
+    source = source_of(worker.settings, producer, lease.endpoint)
+    tree = source.tree if source else None
+    with queues.blank_message(lease) as position:
+        outbox.serialize_in_place(lease, [position], tree, producer.latest, worker.settings.max_body)
+
+
+def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    producer = worker.settings.producer(lease.name)
+    renderer = Renderer.of(producer, worker.settings.max_body)
+    if producer.latest and not (renderer.needs_python or lease.has_parked or run.limit):
+        found_keys = _serialize_keys(worker, lease, producer)
+        if found_keys is not None:
+            return found_keys
+    source = source_of(worker.settings, producer, lease.endpoint)
+    tree = source.tree if source else None
+    if renderer.needs_python:
+        rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
+        batch = run.claim(lease, _ALL_FIELDS, user_code.next_batch_size(lease, rows))
+    else:
+        lease.suspects = 0
+        batch = run.claim(lease, _KEY_FIELDS, BATCH_ROWS)
+    found = bool(batch.rows)
+    if producer.latest:
+        dedupe.fold(batch, run)
+    _follow_parts(batch, producer, tree)
+    _inherit_tombstones(batch)
+    lanes.apply_key_order(batch, _replaces if producer.latest else _follows)
+
+    with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(release=True):
+        _cancel_absent(batch, tree)
+        keys = {row.position: row.key for row in batch.rows}
+        isolation = Isolation(
+            worker,
+            lease,
+            run,
+            db,
+            producer.timeout or worker.settings.handler_timeout,
+            ordering_key=(lambda position: None) if producer.latest else keys.get,
+            stop_after_failures=lanes.failures_until_pause(lease, producer),
+        )
+        if renderer.needs_python:
+            _render(batch, renderer, tree, isolation, outcomes)
+        else:
+            _in_place(batch, renderer, tree, outcomes)
+        if source:
+            source.require_current()
+        _record_failures(batch, producer, outcomes)
+        batch.advance(left=[position for position in keys if position not in outcomes])
+    if outcomes.results:
+        worker.host.hand_on("publish")
+    return found
+
+
+def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | None:
+    """Serialize the head of the lane wholly in SQL, which is possible while it holds nothing but changed keys.
+
+    Returns whether there was work, or None if the messages have to be claimed and looked at. That is also the way
+    for a batch that fails here, as the backstop can then narrow it down.
+    """
+    if (source := source_of(worker.settings, producer, lease.endpoint, check=False)) is None:
+        return None
+    serialize = partial(outbox.serialize_keys, lease, source.tree, source.version, worker.settings.max_body)
+    try:
+        head = serialize()
+        if head.outcome == "fold":
+            with lease.transaction():
+                folding.fold(lease, head.first, None if head.batch.full else head.batch.last)
+            head = serialize(folded=True)
+    except (Overtaken, *DATABASE_ERRORS) as error:
+        if is_outage(error):
+            raise
+        return None
+    if head.outcome == "mixed":
+        return None
+    lease.suspects = 0
+    head.batch.advance()
+    lease.release()
+    if head.outcome == "done":
+        worker.host.hand_on("publish")
+    return head.outcome == "done"
+
+
+def _follows(row: Message, earlier: Parked) -> str:
+    return "holds"
+
+
+def _replaces(row: Message, earlier: Parked) -> str | None:
+    if earlier.topic != row.topic:
+        return None
+    return "replaced" if earlier.status == "processing_failed" or not row.reads else None
+
+
+def _follow_parts(batch: Batch, producer: Producer, tree: Tree | None) -> None:
+    """Swap the changes that are known only by a part's key for changes of their documents."""
+    indirect = [row for row in batch.rows if row.part_path]
+    if indirect and tree:
+        groups = defaultdict(list)
+        for row in indirect:
+            groups[row.part_path or "", row.origin].append(row.key or "")
+        with batch.lease.transaction():
+            for (via, origin), keys in groups.items():
+                outbox.trace_to_documents(batch.lease, tree, producer.lanes, via, keys, origin)
+            queues.remove(batch.lease, [row.position for row in indirect])
+        batch.drop({row.position for row in indirect})
+
+
+def _inherit_tombstones(batch: Batch) -> None:
+    """The failed change that a part's change replaces may have been a deletion."""
+    parts = {row.position: row for row in batch.rows if row.from_part} if batch.lease.has_parked else {}
+    if parts:
+        with batch.lease.transaction():
+            for position in outbox.promote_to_document_changes(batch.lease, list(parts)):
+                parts[position].from_part = False
+
+
+def _cancel_absent(batch: Batch, tree: Tree | None) -> None:
+    """A part of a document that is not published has nothing to send. Its tombstone is the document's own affair."""
+    if tree is None and any(row.reads for row in batch.rows):
+        raise FerrymanError("it has captured changes waiting, but no source any more; put it back, or discard them")
+    parts = [row for row in batch.rows if row.from_part]
+    if parts and tree:
+        absent = outbox.missing(tree, {row.key or "" for row in parts})
+        positions = [row.position for row in parts if row.key in absent]
+        queues.finish(batch.lease, positions, "cancelled")
+        batch.drop(set(positions))
+
+
+def _in_place(batch: Batch, renderer: Renderer, tree: Tree | None, outcomes: Outcomes) -> None:
+    """Make the bodies in SQL. If some are too large, those fail, and the others stay for the next batch."""
+    if not (positions := [row.position for row in batch.rows if row.position not in outcomes]):
+        return
+    try:
+        with db.atomic():
+            outbox.serialize_in_place(batch.lease, positions, tree, renderer.producer.latest, renderer.max_body)
+        outcomes.results.update(dict.fromkeys(positions))
+    except outbox.Oversized as oversized:
+        for row in batch.rows:
+            if size := oversized.sizes.get(row.id):
+                outcomes.errors[row.position] = over_the_limit(size, renderer.max_body)
+
+
+def _render(batch: Batch, renderer: Renderer, tree: Tree | None, isolation: Isolation, outcomes: Outcomes) -> None:
+    lease, producer = batch.lease, renderer.producer
+    rows = {row.position: row for row in _with_data(batch.rows, producer, tree, outcomes)}
+    keys = {row.key for row in rows.values() if row.key is not None}
+    recipients = outbox.recipients(lease.endpoint, keys) if producer.routed else {}
+
+    def render(positions: Sequence[int]) -> list[Rendered]:
+        rendered = renderer.render([rows[position] for position in positions], recipients)
+        for position, result in zip(positions, rendered, strict=True):
+            if result.recipients is not None:
+                recipients[rows[position].key or ""] = result.recipients
+        return rendered
+
+    groups = [list(rows)] if renderer.takes_batch else [[position] for position in rows]
+    with users_calls(db, documents.OUTPUT_SETTINGS if tree else None):
+        isolation.run([Call(render, group) for group in groups], outcomes)
+    done: list[tuple[int, Rendered]] = sorted(outcomes.results.items())
+    outbox.mark_ready(lease, [message for _, result in done for message in result.messages])
+    queues.remove(lease, [position for position, result in done if result.messages])
+    queues.finish(lease, [position for position, result in done if not result.messages], "cancelled")
+    if moved := {rows[p].key or "": result.recipients for p, result in done if result.recipients is not None}:
+        outbox.remember_recipients(lease.endpoint, moved)
+
+
+def _with_data(rows: list[Message], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> list[Message]:
+    """The first rows, as many as fit in a batch's bytes, with the source's data in those that are to read it."""
+    reading = [row for row in rows if row.reads and row.position not in outcomes]
+    if not reading or tree is None:
+        return rows
+    db.run(outbox.READING)
+    texts = documents.read(tree, [row.key or "" for row in reading], size=BATCH_BYTES)
+    for row, text in zip(reading, texts, strict=False):
+        row.data = text
+    _fitting[producer.name] = (
+        len(texts) if len(texts) < len(reading) else max(len(texts), _fitting.get(producer.name, BATCH_ROWS))
+    )
+    return rows if len(texts) == len(reading) else rows[: rows.index(reading[len(texts)])]
+
+
+def _record_failures(batch: Batch, producer: Producer, outcomes: Outcomes) -> None:
+    lease = batch.lease
+    queues.mark_processing_failed(lease, outcomes.errors)
+    for row in batch.rows if outcomes.errors else ():
+        if error := outcomes.errors.get(row.position):
+            lanes.log_failure(lease, "processing_failed", row.id, row.key, error)
+    if producer.pause_after and outcomes.errors:
+        lanes.count_failures(lease, producer, outcomes.failed_in_order, db)

@@ -1,0 +1,262 @@
+"""Rules at work: the file read, its plan kept fresh, and messages converted in each direction."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+from ferryman.errors import FerrymanError, Outage, Reject
+from ferryman.formats.plan import Entity, Plan, descendants
+from ferryman.formats.scalars import text_of
+from ferryman.formats.syntax import Format, format_named
+from ferryman.formats.wire_body import WireBody
+from ferryman.formats.yaml_file import Mistakes
+from ferryman.messages import Change, Incoming, Outgoing
+from ferryman.rules import incoming, keys, outgoing
+from ferryman.rules.applying import Applier, ObjectState
+from ferryman.rules.binding import bind
+from ferryman.rules.declaration import Rules
+from ferryman.rules.incoming import Row
+from ferryman.rules.rule_file import Spec, read_rules
+from ferryman.rules.spellings import Spelling, registration_number
+from ferryman.rules.statements import Effect
+from ferryman.store.capture import catalog
+from ferryman.store.capture.catalog import relation
+from ferryman.store.capture.documents import Shape
+from ferryman.store.connection.database import sqlstate
+from ferryman.store.connection.link import Link, db
+from ferryman.store.messages import receipts
+
+
+class RulesInput(NamedTuple):
+    """What rules need to know of an incoming message. One that is only being tried out has no topic."""
+
+    key: str | bytes | None
+    body: str | bytes | None
+    topic: str | None = None
+    message_id: str | None = None
+    log: Callable[[str], None] | None = None
+
+    @classmethod
+    def of(cls, message: Incoming) -> Self:
+        return cls(message.key, message.body, message.topic, message.message_id, message.log)
+
+
+class Compiled:
+    def __init__(self, plan: Plan, syntax: Format, version: str) -> None:
+        self.plan, self._syntax = plan, syntax
+        self.version = version
+        """The `definition_version` of the tables that the plan was made for."""
+
+    @cached_property
+    def lock(self) -> str:
+        """A query that keeps `alter table` off the tables that are written, until the transaction ends."""
+        fields = descendants(self.plan.root.fields)
+        entities = [self.plan.root, *(each.entity for each in fields if each.entity and each.receives)]
+        return "".join(f"select from {table} limit 0;" for table in dict.fromkeys(it.table.sql for it in entities))
+
+    @cached_property
+    def body_of(self) -> Callable[[Any], bytes]:
+        render, write = outgoing.renderer(self.plan), self._syntax.writer(self.plan)
+        return lambda data: write(render(data))
+
+    @cached_property
+    def rows_of(self) -> Callable[[str | bytes], Any]:
+        if self.plan.incoming_faults:
+            raise Mistakes(self.plan.incoming_faults)
+        parse, read = self._syntax.reader(self.plan), incoming.row_reader(self.plan)
+        return lambda body: read(parse(body))
+
+
+class Converter:
+    """`source` is what a producer's settings say. Its table may be empty, for a producer that has only rules."""
+
+    def __init__(self, rules: Rules, source: Shape | None = None) -> None:
+        self.spec = read_rules(rules.path)
+        self.syntax = format_named(rules.format or ("xml" if rules.xslt else "json"))
+        self.envelope = WireBody(rules.xslt, rules.contract)
+        self._source = source
+        self._compiled: dict[object, Compiled] = {}
+        if rules.xslt and self.syntax.CONTENT_TYPE != "application/xml":
+            raise FerrymanError(f'{rules} has a stylesheet, which needs format="xml"')
+
+    def compiled(self, link: Link = db) -> Compiled:
+        """Return the plan for the tables as they are now. It is made again whenever one of them has changed."""
+        info = link.driver().info
+        address = (info.host, info.port, info.dbname)
+        found, version = self._compiled.get(address), catalog.definition_version(self._tables, link)
+        if found is None or found.version != version:
+            single = self._source is not None and not self._source.many
+            plan = bind(self._spec_over_source(link), link, single)
+            found = self._compiled[address] = Compiled(plan, self.syntax, version)
+        return found
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        named = [each.rule.table or each.rule.rows for each in self.spec.walk()]
+        return [name for name in dict.fromkeys([*named, self._source.table if self._source else None]) if name]
+
+    def _locked(self, link: Link) -> Compiled:
+        """Return the plan, with its tables locked so that it stays true for the rest of the transaction."""
+        compiled = self.compiled(link)
+        while True:
+            try:
+                link.run(compiled.lock)
+            except Exception as error:  # whichever driver's the link is
+                if sqlstate(error) in ("42P01", "3F000"):
+                    raise Outage(f"a table of the rules is gone: {str(error).splitlines()[0]}") from error
+                raise
+            # The lock may have waited for an `alter table`.
+            locked, compiled = compiled, self.compiled(link)
+            if compiled is locked:
+                return compiled
+
+    def require_tables(self, link: Link = db) -> None:
+        """Raise `Outage` if a table of the rules does not exist. No message is to blame, so they all wait for it."""
+        for name in self._tables:
+            if not catalog.exists(name, link):
+                raise Outage(f'table "{name}" does not exist, and the rules at {self.spec.location} need it')
+
+    def require_incoming(self, link: Link = db) -> None:
+        """Raises `Mistakes` unless these rules can serve a consumer."""
+        if faults := self.compiled(link).plan.incoming_faults:
+            raise Mistakes(faults)
+
+    def forget(self) -> None:
+        self._compiled.clear()
+
+    def _spec_over_source(self, link: Link) -> Spec:
+        spec, source = self.spec, self._source
+        if source is None or not source.table or not (table := spec.rule.table or spec.rule.rows):
+            return spec
+        option = "rows" if spec.rule.rows else "table"
+        if relation(source.table, link).name not in (name := table.rpartition(".")[2].strip('"'), name.lower()):
+            raise spec.mistake(option, f'these rules are for "{table}", but the source is "{source.table}"')
+        if not source.many and (spec.rule.rows or spec.rule.by):
+            raise spec.mistake(option, "these rules are for a record set, but the source is a Table", "drop source=")
+        changes = {option: source.table} | ({"by": list(source.by)} if source.many else {})
+        return replace(spec, rule=spec.rule.model_copy(update=changes))
+
+    def shape(self, link: Link = db) -> Shape:
+        """What is captured and read: what the rules name, under the source's filters, order and key."""
+        shape = outgoing.shape_of(self.compiled(link).plan.root)
+        return _narrowed(shape, self._source, link) if self._source else shape
+
+    def serialize(self, changes: Sequence[Change], link: Link = db, content_type: str | None = None) -> list[Outgoing]:
+        with self._explaining():
+            compiled = self.compiled(link)
+            body_of, seal, stylesheet = compiled.body_of, self.envelope.seal, self.envelope.stylesheet
+            kind = content_type or (stylesheet.content_type if stylesheet else self.syntax.CONTENT_TYPE)
+            return [
+                Outgoing(None, key=key)
+                if change.deleted
+                else Outgoing(seal(body_of(change.data)), key=key, content_type=kind)
+                for change, key in zip(changes, self._keys(compiled.plan, changes, link), strict=True)
+            ]
+
+    def _keys(self, plan: Plan, changes: Sequence[Change], link: Link) -> list[str | None]:
+        """The other side knows nothing of our ids and codes, so a key that has any is converted as its fields are.
+
+        None leaves a key as it was registered.
+        """
+        root, chosen = plan.root, self._source.by if self._source else ()
+        write = outgoing.key_writer(root)
+        if write is None or (chosen and tuple(root.table.column(name).name for name in chosen) != root.by):
+            return [None] * len(changes)
+        gone = [change.key for change in changes if change.deleted and change.key is not None]
+        remains = dict(zip(gone, outgoing.key_rows(root, gone, link) if gone else [], strict=True))
+        rows = (
+            remains.get(c.key or "") if c.deleted else next(iter(c.data), None) if root.many else c.data
+            for c in changes
+        )
+        return [None if row is None else write(row) for row in rows]
+
+    def apply(self, messages: Sequence[RulesInput], link: Link = db, effects: list[Effect] | None = None) -> None:
+        """Raises `Reject` or `Wait`, and leaves the undoing to the caller's transaction."""
+        with self._explaining():
+            compiled = self._locked(link)
+            root, applier = compiled.plan.root, Applier(compiled.plan, link, effects)
+            if compiled.plan.tombstone == "ignore":
+                messages = [message for message in messages if message.body is not None]
+            several_spellings = not all(root.types[name].column.has_one_spelling for name in root.by)
+            remembers = several_spellings and (root.many or receipts.available(link))
+            states: list[ObjectState] = []
+            for message in messages:
+                state = self._state(compiled, message, partial(_read_key, root, message, applier, states))
+                if remembers and message.topic is not None:
+                    state = state._replace(spelling=_spelling(root, message, state))
+                states.append(state)
+            applier.apply(states)
+            late = set(map(id, applier.superseded))
+            for message, state in zip(messages, states, strict=True) if late else ():
+                if message.log and id(state) in late:
+                    message.log("It changed nothing, because another spelling of its key has written the row.")
+
+    def _state(self, compiled: Compiled, message: RulesInput, read_key: Callable[[], Row]) -> ObjectState:
+        root, rows_of = compiled.plan.root, compiled.rows_of
+        if message.body is None:
+            return ObjectState(read_key(), None)
+        rows = rows_of(self.envelope.open(message.body))
+        if not root.many:
+            return ObjectState(rows, [rows])
+        if not rows:
+            return ObjectState(read_key(), [])
+        if unsent := set(root.key) - set(root.members()):
+            values = read_key().values
+            rows[0].values.update({field.columns[0]: values[field.columns[0]] for field in unsent})
+        return ObjectState(rows[0], rows)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whichever driver's the link is
+            state, said = sqlstate(error) or "", getattr(error, "diag", None)
+            if state.startswith("42"):
+                self.forget()  # the table has changed, and the next message need not fail for it too
+            if said and state.startswith(("22", "23")):
+                raise Reject(": ".join(filter(None, [said.message_primary, said.message_detail]))) from None
+            raise
+
+
+def _read_key(root: Entity, message: RulesInput, applier: Applier, earlier: Sequence[ObjectState]) -> Row:
+    """Read a message's key. JSON around the values is taken off, unless that very text is the key of a row."""
+    key = message.key
+    if not keys.is_wrapped(root, key) or registration_number(message.message_id) is not None:
+        return keys.row_of_key(root, key)
+    assert isinstance(key, str)
+    if [owner.types[leaf.columns[0]].kind for _, owner, leaf in keys.key_columns(root)] == ["text"]:
+        with suppress(Reject):  # the field's own conversion may refuse the text
+            literal = keys.row_of_key(root, key)
+            values = keys.key_values(root, literal)
+            if any(keys.key_values(root, state.key) == values for state in earlier) or applier.holds(literal):
+                return literal
+    return keys.row_of_wrapped_key(root, key)
+
+
+def _spelling(root: Entity, message: RulesInput, state: ObjectState) -> Spelling:
+    number, in_body = registration_number(message.message_id), text_of(keys.key_values(root, state.key))
+    in_key = in_body if state.rows is None else None
+    with suppress(Reject):
+        wrapped = number is None and isinstance(message.key, str) and keys.is_wrapped(root, message.key)
+        named = keys.row_of_wrapped_key(root, str(message.key)) if wrapped else keys.row_of_key(root, message.key)
+        in_key = text_of(keys.key_values(root, named))
+    # Another sender's key may have nothing to do with the row.
+    trusted = in_key is not None and (number is not None or in_key == in_body)
+    return Spelling(message.topic or "", receipts.digest(in_key) if trusted else None, number)
+
+
+def _narrowed(shape: Shape, source: Shape, link: Link) -> Shape:
+    parts = {relation(part.table, link).sql: part for part in source.branches}
+    filters = [where for where in (shape.where, source.where) if where]
+    return replace(
+        shape,
+        by=shape.by if shape.to else source.by or shape.by,
+        where=" and ".join(f"({where}\n)" for where in filters) or None,
+        order_by=source.order_by or shape.order_by,
+        branches=tuple(
+            _narrowed(each, parts[each.table], link) if each.many and each.table in parts else each
+            for each in shape.branches
+        ),
+    )

@@ -1,0 +1,53 @@
+"""The rules, stylesheets and contracts that producers and consumers name, each read once in a process."""
+
+from functools import cache
+from pathlib import Path
+
+from ferryman.config.declaration import find
+from ferryman.config.endpoints import Consumer, Endpoint, Producer
+from ferryman.config.sources import names
+from ferryman.formats.wire_body import WireBody
+from ferryman.rules.converter import Converter
+from ferryman.rules.declaration import Rules
+from ferryman.store.capture.documents import Shape
+
+File = str | Path | None
+
+
+def rules_of(endpoint: Endpoint) -> list[Rules]:
+    """Every rules file that it names, as `rules=` or in place of a function."""
+    codes = [endpoint.serializer] if isinstance(endpoint, Producer) else []
+    if isinstance(endpoint, Consumer):
+        codes = [endpoint.handler, *endpoint.handlers.values()]
+    found = [code for code in map(find, codes) if isinstance(code, Rules)]
+    return [Rules(endpoint.rules), *found] if endpoint.rules else found
+
+
+def format_of(endpoint: Endpoint) -> str:
+    """A stylesheet works on XML."""
+    return "xml" if endpoint.xslt and endpoint.format.lower() == "json" else endpoint.format
+
+
+def converter_of(endpoint: Endpoint, rules: Rules) -> Converter:
+    """What the rules leave unsaid, the endpoint says. Its contract is checked apart, as it holds for all its bodies."""
+    source = None
+    if isinstance(endpoint, Producer) and endpoint.captures:
+        source = endpoint.source.shape(endpoint.key) if endpoint.source else Shape("", names(endpoint.key))
+    format = rules.format or ("xml" if rules.xslt else format_of(endpoint))
+    return _converter(Path.cwd(), rules.path, format, rules.xslt or endpoint.xslt, rules.contract, source)
+
+
+def envelope_of(endpoint: Endpoint) -> WireBody:
+    return _envelope(Path.cwd(), endpoint.xslt, endpoint.contract)
+
+
+@cache
+def _converter(
+    folder: Path, path: str | Path, format: str, xslt: File, contract: File, source: Shape | None
+) -> Converter:
+    return Converter(Rules(path, format=format, xslt=xslt, contract=contract), source)
+
+
+@cache
+def _envelope(folder: Path, xslt: File, contract: File) -> WireBody:
+    return WireBody(xslt, contract)

@@ -1,0 +1,52 @@
+"""An object and its related tree as one body, on request."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import psycopg2
+
+from ferryman.errors import Reject
+from ferryman.formats import exact_json
+from ferryman.formats.scalars import text_of
+from ferryman.messages import to_bytes
+from ferryman.rules import outgoing
+from ferryman.rules.converter import Converter
+from ferryman.rules.declaration import Rules
+from ferryman.rules.selection import narrowed_to
+from ferryman.store.capture import documents
+from ferryman.store.connection.link import Link, db
+
+
+def export(
+    rules: Rules | str | Path,
+    key: str | int | Sequence[object],
+    *,
+    format: str | None = None,
+    fields: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    link: Link = db,
+) -> bytes:
+    """The body for the row, or the record set, whose `match` columns hold `key`: one value, or a list of them.
+
+    `fields` (as `Number`, `Lines` or `Lines.Sku`) and the file's named `groups` choose what it holds; by default all.
+    Raises `Reject` if there is no such row, and `FerrymanError` for a mistake in the file or the choice.
+    """
+    rules = rules if isinstance(rules, Rules) else Rules(rules)
+    converter = Converter(Rules(rules.path, format=format or rules.format, xslt=rules.xslt, contract=rules.contract))
+    plan = narrowed_to(converter.compiled(link).plan, fields, groups)
+    tree = documents.resolve(outgoing.shape_of(plan.root), link)
+    text = text_of(key[0] if isinstance(key, list | tuple) and len(key) == 1 else key)
+    named = f'({", ".join(plan.root.by)}) = {text} in table "{plan.root.table.name}"'
+    found = tree.equals(tree.by, "\0")
+    query = f"select {tree.row_json}::text from {tree.source} where {found} and {tree.condition} order by {tree.order}"
+    try:
+        with outgoing.undone(link):
+            rows = link.rows(documents.PIN_OUTPUT + documents.verbatim(query).replace("\0", "%(key)s"), {"key": text})
+    except psycopg2.DataError as error:
+        hint = "; give a JSON array" if len(tree.by) > 1 else ""
+        raise Reject(f"there can be no {named}: {error.diag.message_primary}{hint}") from None
+    if not rows:
+        raise Reject(f"no row has {named}")
+    data = [exact_json.parse(row) for (row,) in rows]
+    document = outgoing.renderer(plan)(data if plan.root.many else data[0])
+    return to_bytes(converter.envelope.seal(converter.syntax.writer(plan)(document)))

@@ -1,0 +1,122 @@
+"""What `ferryman check` says of rules, formats, stylesheets and contracts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ferryman.config.endpoints import Endpoint, Producer
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError
+from ferryman.findings import Finding
+from ferryman.formats.plan import Entity, Plan, descendants
+from ferryman.formats.scalars import text_of
+from ferryman.formats.syntax import format_named
+from ferryman.formats.yaml_file import Mistakes
+from ferryman.rules.converter import Converter
+from ferryman.rules.endpoints import converter_of, envelope_of, format_of, rules_of
+from ferryman.store.capture import documents
+from ferryman.store.capture.catalog import quoted
+from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
+from ferryman.store.connection.link import db
+
+
+def findings(settings: Settings) -> list[Finding]:
+    """Needs a connection of `ferryman.database`, if any endpoint has rules."""
+    found: list[Finding] = []
+    for endpoint in (*settings.producers, *settings.consumers):
+        with _noting(found, endpoint):
+            format_named(format_of(endpoint))
+        with _noting(found, endpoint):
+            envelope_of(endpoint)
+        with _noting(found, endpoint):
+            for rules in rules_of(endpoint):
+                with _noting(found, endpoint):
+                    found.extend(_of_rules(endpoint, converter_of(endpoint, rules)))
+    return list(dict.fromkeys(found))
+
+
+@contextmanager
+def _noting(found: list[Finding], endpoint: Endpoint) -> Iterator[None]:
+    try:
+        yield
+    except Mistakes as error:
+        found += error.findings
+    except FerrymanError as error:
+        cause, _, fix = str(error).partition("; ")
+        found.append(Finding(str(endpoint), cause, fix))
+
+
+def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
+    converter.forget()
+    plan = converter.compiled().plan
+    converter.syntax.writer(plan)
+    is_xml = converter.syntax.CONTENT_TYPE == "application/xml"
+    yield from _filters(converter, plan)
+    for contract in (converter.envelope.contract, envelope_of(endpoint).contract):
+        if contract and not converter.envelope.stylesheet and (contract.format == "xml") != is_xml:
+            cause = f"no body of these rules can keep the contract {contract.path}"
+            yield Finding(str(endpoint), cause, f'set format="{contract.format}"')
+    if isinstance(endpoint, Producer):
+        yield from _outgoing(endpoint, converter, plan, is_xml)
+        return
+    yield from plan.incoming_faults
+    if plan.presumed_set:
+        cause = f'({", ".join(plan.root.by)}) is not unique in "{plan.root.table.name}", so only record sets apply'
+        yield Finding(plan.root.location, cause, "add a unique index, or write by: for match:", "warning")
+    yield from _unfilled(plan.root)
+    for spec in converter.spec.walk():
+        for sent, count in Counter(map(text_of, spec.rule.values.values())).items():
+            if count > 1 and spec.rule.only != "out":
+                cause = f'"{sent}" stands for {count} values, so a message that has it will fail'
+                yield Finding(spec.places["values"], cause, "mark the field only: out", "warning")
+
+
+def _filters(converter: Converter, plan: Plan) -> Iterator[Finding]:
+    places = {spec.rule.where: spec.places["where"] for spec in converter.spec.walk() if spec.rule.where}
+    for entity in (plan.root, *(each.entity for each in descendants(plan.root.fields) if each.entity)):
+        if entity.where:
+            try:
+                with db.atomic():
+                    db.run(
+                        f"select from {entity.table.sql} {quoted(entity.table.name)} where ({entity.where}\n) limit 0"
+                    )
+            except DATABASE_ERRORS as error:
+                if is_outage(error):
+                    raise
+                yield Finding(places[entity.where], f"where: {str(error).splitlines()[0]}", "name this table's columns")
+
+
+def _outgoing(producer: Producer, converter: Converter, plan: Plan, is_xml: bool) -> Iterator[Finding]:
+    root, rule = plan.root, converter.spec.rule
+    if producer.captures:
+        try:
+            key = tuple(column.name for column in documents.resolve(converter.shape()).by)
+        except FerrymanError as error:
+            cause, _, fix = str(error).partition("; ")
+            yield Finding(root.location, cause, fix)
+            return
+        if key != (written := tuple(root.table.column(name).name for name in rule.by or rule.match)):
+            cause = f"its key is ({', '.join(key)}), but a consumer of these rules would read ({', '.join(written)})"
+            fix = f"write by: [{', '.join(key)}] in the rules" if root.many else "drop key=, or change match:"
+            yield Finding(str(producer), cause, fix, "warning")
+    for each in descendants(root.fields) if is_xml else ():
+        filled = each.scalar and (each.scalar.constant, each.scalar.default) != (None, None)
+        if each.place == "attribute" and each.columns and each.nullable and not (each.omit_null or filled):
+            cause = f'an attribute cannot be null, so clearing "{each.name}" would not reach the other side'
+            yield Finding(each.location, cause, "add omit_null: true on both sides", "warning")
+
+
+def _unfilled(entity: Entity, creates: bool = True) -> Iterator[Finding]:
+    fields = [each for each in entity.members() if each.receives]
+    filled = {name for each in fields for name in each.columns} | set(entity.by if entity.many else ())
+    needed = [
+        column.name
+        for column in entity.table.columns
+        if not (column.nullable or entity.types[column.name].default or column.name in filled)
+    ]
+    if needed and creates and not any(each.value and each.value.read and not each.columns for each in fields):
+        cause = f'a new row of "{entity.table.name}" needs {", ".join(needed)}, which no field gives'
+        yield Finding(entity.location, cause, "add a field, perhaps with constant:", "warning")
+    for each in fields:
+        if each.entity:
+            yield from _unfilled(each.entity, creates and (each.many or each.entity.missing == "create"))

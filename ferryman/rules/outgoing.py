@@ -1,0 +1,175 @@
+"""The way out: the shape that is read for a plan, and the document and key that its rows become."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import itemgetter
+from typing import Any
+
+from ferryman.errors import Reject
+from ferryman.formats import exact_json
+from ferryman.formats.plan import Convert, Entity, Field, Misfit, Plan, members
+from ferryman.formats.scalars import shown, text_of
+from ferryman.store.capture import documents
+from ferryman.store.capture.catalog import quoted
+from ferryman.store.capture.documents import Shape
+from ferryman.store.connection.link import Link
+
+
+class _Undo(Exception):
+    pass
+
+
+@contextmanager
+def undone(link: Link) -> Iterator[None]:
+    """A transaction or savepoint that is always rolled back."""
+    with suppress(_Undo), link.atomic():
+        yield
+        raise _Undo
+
+
+def shape_of(entity: Entity, key_only: bool = False) -> Shape:
+    sent = list(dict.fromkeys([*entity.key, *([] if key_only else _sent(entity.fields))]))
+    whole_row = any(each.value and each.value.write and not each.columns for each in sent)
+    branches = {each.entity.branch: each.entity for each in sent if each.entity}
+    return Shape(
+        entity.table.sql,
+        entity.by,
+        entity.to,
+        entity.many,
+        entity.branch,
+        None if whole_row else tuple(dict.fromkeys(name for each in sent for name in each.columns)),
+        entity.where,
+        entity.order_by,
+        tuple(shape_of(branch, key_only) for branch in branches.values()),
+    )
+
+
+def _sent(fields: Iterable[Field]) -> Iterator[Field]:
+    for each in fields:
+        if each.sends:
+            yield from [each] if each.value or each.entity else _sent(each.fields)
+
+
+def renderer(plan: Plan) -> Convert:
+    """From the data of a change to the document."""
+    one = _object(plan.root.fields)
+    return _array(one) if plan.root.many else one
+
+
+def _object(fields: tuple[Field, ...]) -> Convert:
+    getters = [(each.name, _getter(each)) for each in fields if each.sends]
+    omitted = [each.name for each in fields if each.sends and each.omit_null]
+
+    def render(row: Any) -> dict[str, Any]:
+        document = {}
+        try:
+            for name, get in getters:
+                document[name] = get(row)
+        except Misfit as error:
+            raise error.within(name) from None
+        except KeyError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise  # from a function of the user's
+            raise Misfit(f"the data has no {error}").within(name) from None
+        for name in omitted:
+            if document[name] is None:
+                del document[name]
+        return document
+
+    return render
+
+
+def _array(one: Convert) -> Convert:
+    def render(rows: Any) -> list[Any]:
+        if not isinstance(rows, list):
+            raise Misfit(f"the rules want an array of rows, and the data has {shown(rows)}")
+        done: list[Any] = []
+        try:
+            done.extend(map(one, rows))
+        except Misfit as error:
+            raise error.within(len(done)) from None
+        return done
+
+    return render
+
+
+def _getter(field: Field) -> Convert:
+    """From a row to this field's value."""
+    value = field.value
+    if field.entity:
+        inner = _getter(field.fields[0]) if field.bare else _object(field.fields)
+        return _through(field.entity.branch, _array(inner) if field.many else inner, None)
+    if value is None:
+        return _object(field.fields)
+    if value.constant is not None:
+        constant = value.write(value.constant) if value.write else value.constant
+        return lambda row: constant
+    if not field.columns:
+        assert value.write
+        return value.write
+    if value.write is None and value.default is None:
+        return itemgetter(field.columns[0])
+    return _through(field.columns[0], value.write or (lambda same: same), value.default)
+
+
+def _through(name: str, convert: Convert, default: Any) -> Convert:
+    def get(row: Any) -> Any:
+        if name not in row:
+            raise Misfit(f"the data has no {name!r}")
+        found = default if (found := row[name]) is None else found
+        return None if found is None else convert(found)
+
+    return get
+
+
+def key_writer(root: Entity) -> Callable[[Any], str] | None:
+    """From a row to the key in the message's own terms, or None where the registered key is that already."""
+    if all(each.value and not each.value.write and each.value.constant is None for each in root.key):
+        return None
+    values = _key_values(root)
+
+    def write(row: Any) -> str:
+        found = values(row)
+        return text_of(found[0] if len(found) == 1 else found)
+
+    return write
+
+
+def _key_values(entity: Entity) -> Callable[[Any], list[Any]]:
+    steps = [
+        (each, _key_values(each.entity) if each.entity else _getter(each))
+        for each in members(entity.key)
+        if each.entity or (each.value and each.value.constant is None)
+    ]
+
+    def values(row: Any) -> list[Any]:
+        found = []
+        for each, get in steps:
+            if not each.entity:
+                found.append(get(row))
+            elif (target := row[each.entity.branch]) is not None:
+                found += get(target)
+            else:
+                raise Reject(
+                    f'the key cannot be told, because the row of "{each.entity.table.name}" that "{each.name}" named '
+                    "is gone too; discard this if that deletion covers it, or send these rows as a part of that table"
+                )
+        return found
+
+    return values
+
+
+def key_rows(root: Entity, keys: Sequence[str], link: Link) -> list[Any]:
+    """What is still known of deleted rows: the columns of each key, and the rows that those refer to."""
+    shape = shape_of(root, key_only=True)
+    tree = documents.resolve(Shape(shape.table, root.by, many=True, columns=root.by, branches=shape.branches), link)
+    values = zip(documents.values_of(tree.by, "_key"), tree.by, strict=True)
+    columns = ", ".join(f"{value} as {quoted(column.name)}" for value, column in values)
+    row = documents.verbatim(f"(select {tree.row_json} from (select {columns}) as {tree.alias})")
+    with undone(link):
+        rows = link.rows(
+            f"""{documents.PIN_OUTPUT}
+            select {row}::text from unnest(%s::text[]) with ordinality _k (_key, _i) order by _i""",
+            [list(keys)],
+        )
+    return [exact_json.parse(text) for (text,) in rows]

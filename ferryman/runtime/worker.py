@@ -1,0 +1,219 @@
+"""A worker: one of a stage's slots, kept under a lease while its work runs.
+
+The work runs in a thread of its own, and the calling thread watches over it. So the lease is renewed however slow the
+work is, and code that never returns can be left behind without taking a Dramatiq thread with it.
+"""
+
+import ctypes
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError, describe
+from ferryman.store.connection.database import DATABASE_ERRORS, database, lease_database
+from ferryman.store.connection.encoding import for_database
+from ferryman.store.connection.link import Link, lease_db
+from ferryman.store.connection.orm import close_thread_connections
+from ferryman.store.messages import workers
+from ferryman.store.messages.leases import Turns
+
+log = logging.getLogger("ferryman")
+
+RENEW_SECONDS = 1.5
+LINGER_SECONDS = 2.0
+INTERRUPT_GRACE_SECONDS = 2.0
+SHUTDOWN_GRACE_SECONDS = 4.0
+
+
+class Overrun(BaseException):
+    """Raised inside users' code that has used up its time. `except Exception` does not catch it."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a worker needs of the process that runs it."""
+
+    stopping: threading.Event = field(default_factory=threading.Event)
+    thread_wanted: Callable[[], bool] = lambda: False
+    """Whether other work waits for the calling thread."""
+    hand_on: Callable[[str], None] = lambda stage: None
+    """Tell a stage that it has work."""
+    linger: float = LINGER_SECONDS
+
+
+@dataclass
+class _Call:
+    deadline: float
+    connection: Any
+    on_abandon: Callable[[Link], None]
+    interrupted: bool = False
+
+
+class Worker:
+    def __init__(self, settings: Settings, host: Host, stage: str, pool: str = "", maximum: int | None = None) -> None:
+        self.settings = settings
+        self.host = host
+        self.stage = stage
+        self.pool = pool
+        self.token = uuid.uuid4().hex
+        self.slot = 0
+        self.behind = False
+        self.prefetched: Callable[[], int] = lambda: 0
+        """Counts the messages that its reader holds and that the broker leaves out of its lag."""
+        self.error: str | None = None
+        self.unfinished = False
+        """It left while there may have been more to do."""
+        self.turns = Turns()
+        self._maximum = maximum or settings.max_workers(stage)
+        self._held_until = 0.0
+        self._dismissed = False
+        self._call: _Call | None = None
+        self._lock = threading.Lock()
+
+    def enlist(self) -> bool:
+        """Take a slot. False if the stage has its maximum of workers already."""
+        asked = time.monotonic()
+        process = f"{socket.gethostname()}:{os.getpid()}"
+        with lease_database.borrowed():
+            slot = workers.enlist(lease_db, self.stage, self.pool, self._maximum, self.token, process)
+        if slot is not None:
+            self.slot = slot
+            self._extend(asked)
+        return slot is not None
+
+    def holds_lease(self) -> bool:
+        """By this process's clock, which runs on while it is frozen, and always runs out before the database's."""
+        return time.monotonic() < self._held_until
+
+    def may_go_on(self) -> bool:
+        return self.holds_lease() and not self.host.stopping.is_set()
+
+    def should_leave(self) -> bool:
+        return self._dismissed or not self.may_go_on()
+
+    def dismiss(self) -> None:
+        """Have the worker leave after its present step."""
+        self._dismissed = True
+
+    def drain(self, step: Callable[["Worker"], bool]) -> None:
+        """Repeat a step, which returns whether it found work, until it has found none for a while."""
+        idle_since, worked = time.monotonic(), False
+        while True:
+            with database.borrowed(busy=worked):
+                worked = step(self)
+            if worked:
+                idle_since = time.monotonic()
+            idle = time.monotonic() - idle_since
+            if self.should_leave() or self.host.thread_wanted():
+                self.unfinished = worked
+                return
+            if not worked:
+                # One worker is enough to keep watch.
+                if idle >= (self.host.linger if self.slot == 0 else self.host.linger / 20):
+                    return
+                self.host.stopping.wait(min(0.005 + idle / 5, 0.05))
+
+    def run(self, work: Callable[[], None]) -> None:
+        """Do the work under the lease, then free the slot."""
+        thread = threading.Thread(target=self._attempt, args=[work], name=f"ferryman-{self.stage}", daemon=True)
+        thread.start()
+        abandoned = self._watch(thread)
+        self._held_until = 0.0
+        call = self._call if abandoned else None
+        # If the database is away the lease runs out by itself.
+        with suppress(*DATABASE_ERRORS), lease_database.borrowed():
+            if call and call.interrupted:
+                call.on_abandon(lease_db)
+                self.unfinished = True
+            workers.retire(lease_db, self.token, abandoned=abandoned)
+        if call:
+            database.write_off(call.connection)
+
+    @contextmanager
+    def limited(self, seconds: float, connection: Any, on_abandon: Callable[[Link], None]) -> Iterator[None]:
+        """Raise `Overrun` in the block, and cancel its query, once its time is up.
+
+        Neither reaches into a C call. Then `on_abandon` records the fault, and the worker ends without the thread.
+        """
+        call = self._call = _Call(time.monotonic() + seconds, connection, on_abandon)
+        try:
+            yield
+        except Exception as error:
+            if call.interrupted:
+                raise Overrun from error
+            raise
+        finally:
+            with self._lock:
+                self._call = None
+                if call.interrupted:
+                    _raise_in(threading.get_ident(), None)
+        if call.interrupted:
+            raise Overrun
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (FerrymanError, *DATABASE_ERRORS) as error:
+            log.warning("%s stopped, and will start again: %s", self.stage, describe(error))
+        except Exception:
+            log.exception("%s stopped, and will start again", self.stage)
+        finally:
+            close_thread_connections()
+
+    def _watch(self, thread: threading.Thread) -> bool:
+        """Returns whether the thread is left behind."""
+        renewed = time.monotonic()
+        give_up = float("inf")
+        while True:
+            thread.join(0.25)
+            if not thread.is_alive():
+                return False
+            now = time.monotonic()
+            if self.host.stopping.is_set():
+                give_up = min(give_up, now + SHUTDOWN_GRACE_SECONDS)
+            elif now - renewed >= RENEW_SECONDS and self.holds_lease():
+                renewed = now
+                self._renew()
+            if now > give_up or self._enforce_limit(thread, now):
+                return True
+
+    def _enforce_limit(self, thread: threading.Thread, now: float) -> bool:
+        with self._lock:
+            call = self._call
+            if call is None or now < call.deadline:
+                return False
+            if call.interrupted:
+                return True
+            call.interrupted = True
+            call.deadline = now + INTERRUPT_GRACE_SECONDS
+            _raise_in(thread.ident or 0, Overrun)
+            with suppress(Exception):  # whichever driver's; a connection that is gone has no query to cancel
+                call.connection.cancel()
+            return False
+
+    def _renew(self) -> None:
+        asked = time.monotonic()
+        with suppress(*DATABASE_ERRORS), lease_database.borrowed():
+            error = self.error and for_database(self.error, lease_db)
+            within = workers.renew(lease_db, self.token, self._maximum, self.behind, error, self.prefetched())
+            if within is None or not self.holds_lease():
+                self._held_until = 0.0
+                return
+            self._extend(asked)
+            self._dismissed |= not within
+
+    def _extend(self, asked: float) -> None:
+        self._held_until = asked + workers.LEASE_SECONDS - 1
+
+
+def _raise_in(thread: int, error: type[BaseException] | None) -> None:
+    """None withdraws one that has not been raised yet."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error) if error else None)

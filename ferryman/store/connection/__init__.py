@@ -1,0 +1,1 @@
+"""Connections to PostgreSQL, their transactions and settings, and how data crosses them."""

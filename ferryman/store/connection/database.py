@@ -1,0 +1,223 @@
+"""`ferryman.database`: the pool that workers, commands and handlers' models share.
+
+This is the only module that touches the private API of peewee's pool. `tests/actors/test_private_api.py` fails if
+that changes.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import peewee
+import psycopg2
+from playhouse.pool import MaxConnectionsExceeded, PooledPostgresqlDatabase
+
+from ferryman.errors import FerrymanError, Outage
+from ferryman.store.connection.session import PooledConnection, Session, session_of
+
+POOL_WAIT_SECONDS = 30
+_FRESH_SECONDS = 0.2
+
+# Without these a cut cable would hold a thread for a quarter of an hour.
+_LIVENESS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "3",
+    "keepalives_interval": "1",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "8000",
+    "fallback_application_name": "ferryman",
+}
+# Connection, rollback (deadlock, serialization), resources and shutdown; a lock time-out; a standby after a failover.
+_PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25006", "25P03")
+_OVER_A_SET_LIMIT = "53400"
+"""Such as `temp_file_limit`, which the same work will pass every time."""
+
+
+class Database(PooledPostgresqlDatabase):
+    """Finds its address when first used: the one given to `point_at`, else `DATABASE_URL`."""
+
+    def __init__(self, max_connections: int | None = None) -> None:
+        super().__init__("ferryman", max_connections=max_connections)  # type: ignore[no-untyped-call]
+        self._url: str | None = None
+        self._guard = threading.local()
+        self._turn = threading.Lock()
+
+    def point_at(self, url: str | None, max_connections: int | None = None) -> None:
+        if url != self._url:
+            self.close_all()  # type: ignore[no-untyped-call]
+        self._url = url
+        self.resize(max_connections)
+
+    @property
+    def connection_limit(self) -> int | None:
+        """The most connections that the pool opens, or None if it has no limit."""
+        limit: int | None = self._max_connections
+        return limit
+
+    def resize(self, max_connections: int | None) -> None:
+        """Connections over the new limit are closed as they come back."""
+        with self._pool_lock:
+            self._max_connections = max_connections
+            if max_connections and len(self._in_use) + len(self._connections) > max_connections:
+                self.close_idle()
+            self._pool_available.notify()
+
+    def connect(self, reuse_if_open: bool = False) -> bool:
+        """Threads take turns. In peewee's pool, one that comes straight back for more gets ahead of those waiting."""
+        if not self.is_closed():
+            return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
+        with self._turn:
+            with self._pool_available:
+                if not self._pool_available.wait_for(self._has_room, POOL_WAIT_SECONDS):
+                    raise MaxConnectionsExceeded(
+                        f"no connection came free in {POOL_WAIT_SECONDS} s; raise Settings(max_connections=)"
+                    )
+            return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
+
+    def _has_room(self, idle: int = 0) -> bool:
+        return not self._max_connections or len(self._in_use) + idle < self._max_connections
+
+    def _is_closed(self, conn: Any) -> bool:
+        """Ping a connection before it is lent, unless a busy worker borrows it and it was in use a moment ago."""
+        if getattr(self._guard, "busy", False) and time.monotonic() - conn.returned_at < _FRESH_SECONDS:
+            return bool(conn.closed)
+        return bool(super()._is_closed(conn))  # type: ignore[no-untyped-call]
+
+    def _can_reuse(self, conn: Any) -> bool:
+        conn.returned_at = time.monotonic()
+        return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))  # type: ignore[no-untyped-call]
+
+    @property
+    def url(self) -> str:
+        url = self._url or os.environ.get("DATABASE_URL")
+        if not url:
+            raise FerrymanError("DATABASE_URL is not set; set it to postgresql://user:password@host:port/database")
+        return url
+
+    def _connect(self) -> Any:
+        try:
+            given = psycopg2.extensions.parse_dsn(self.url)
+        except psycopg2.ProgrammingError:
+            # The driver's own text would quote the password.
+            raise FerrymanError("the database's URL is not of the form postgresql://user:password@host/name") from None
+        self.database = given.pop("dbname", None) or given.get("user", "postgres")
+        self.connect_params = {**_LIVENESS, **given, "client_encoding": "utf8", "connection_factory": PooledConnection}
+        connection = super()._connect()
+        try:
+            session_of(connection)
+        except BaseException:
+            # The pool already counts it as in use, and no thread has it to give back.
+            self.write_off(connection)
+            connection.close()
+            raise
+        return connection
+
+    def begin(self, isolation_level: Any = None, settings: Callable[[Session], str] | None = None) -> None:
+        """Start a transaction. `atomic` passes its arguments here, unless it only makes a savepoint.
+
+        Args:
+            isolation_level: As in peewee.
+            settings: Gives the SQL that is sent along with `BEGIN`. The application's own transactions have none.
+        """
+        if settings is None:
+            super().begin(isolation_level)
+            return
+        try:
+            self.execute_sql(f"begin;{settings(session_of(self.connection()))}")  # type: ignore[no-untyped-call]
+        except DATABASE_ERRORS:
+            with suppress(*DATABASE_ERRORS):
+                super().rollback()
+            raise
+
+    @contextmanager
+    def borrowed(self, *, busy: bool = False) -> Iterator[None]:
+        """Hold a connection for the block. peewee never reconnects, so long-lived threads must not keep one.
+
+        Args:
+            busy: The caller borrows many times a second, and can bear a connection that has only just been lost.
+        """
+        self._guard.busy = busy
+        try:
+            opened = self.connect(reuse_if_open=True)
+        finally:
+            self._guard.busy = False
+        try:
+            yield
+        finally:
+            if opened:
+                self.close()
+
+    def write_off(self, connection: Any) -> None:
+        """Stop counting a connection whose thread will never give it back."""
+        with self._pool_lock:
+            self._in_use.pop(id(connection), None)
+            self._pool_available.notify()
+
+    @contextmanager
+    def sealed(self) -> Iterator[None]:
+        """Keep users' code from ending the transaction that also holds its message's status."""
+        self._guard.sealed = True
+        try:
+            yield
+        finally:
+            self._guard.sealed = False
+
+    def commit(self) -> None:
+        self.refuse_if_sealed()
+        super().commit()
+
+    def rollback(self) -> None:
+        self.refuse_if_sealed()
+        super().rollback()
+
+    def refuse_if_sealed(self) -> None:
+        if getattr(self._guard, "sealed", False):
+            raise FerrymanError("a handler must not commit or roll back; raise to undo it, or use database.atomic()")
+
+
+database = Database()
+lease_database = Database(max_connections=1)
+"""Leases are renewed on a connection of their own, so that a busy pool cannot cost a worker its lease."""
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and those it wraps: every ORM raises its own class around the driver's."""
+    while error is not None:
+        yield error
+        error = getattr(error, "orig", None) or error.__cause__
+
+
+def sqlstate(error: BaseException) -> str | None:
+    codes = (getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) for cause in _causes(error))
+    return next(filter(None, codes), None)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the same work may well succeed later, with nothing mended."""
+    if isinstance(error, Outage | MaxConnectionsExceeded):
+        return True
+    if state := sqlstate(error):
+        return (state.startswith(_PASSING_STATES) and state != _OVER_A_SET_LIMIT) or _met_standby(error)
+    return any(
+        type(cause).__name__ in ("OperationalError", "InterfaceError") and type(cause).__module__.startswith("psycopg")
+        for cause in _causes(error)
+    )
+
+
+def _met_standby(error: BaseException) -> bool:
+    """Whether `SET TRANSACTION READ WRITE` was refused, as when a pooler leads to a standby during a failover."""
+    reports = (cause.diag for cause in _causes(error) if hasattr(cause, "diag"))
+    return any((it.sqlstate, it.source_function) == ("0A000", "call_bool_check_hook") for it in reports)
+
+
+def is_misuse(error: BaseException, connection: Any) -> bool:
+    """Whether the driver only objects to how it was called, as with a closed cursor. An outage can look the same."""
+    return not connection.closed and any(
+        type(cause).__name__ == "InterfaceError" and "connection" not in str(cause) for cause in _causes(error)
+    )
+
+
+DATABASE_ERRORS = (peewee.PeeweeException, psycopg2.Error, MaxConnectionsExceeded)

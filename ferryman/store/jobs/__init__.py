@@ -1,0 +1,1 @@
+"""The tables of durable jobs, events and flows' runs."""

@@ -1,0 +1,97 @@
+"""The database's copy of the events and flows, and starting an event."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+
+from ferryman.store.capture.catalog import literal
+from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.link import Link, db
+
+
+@dataclass(frozen=True)
+class Reaction:
+    """A job that an event starts."""
+
+    event: str
+    kind: str
+    name: str
+    pool: str
+    priority: int
+    position: int = 0
+    definition: str | None = None
+    step: str | None = None
+
+
+def start(link: Link, event: str, params: str) -> list[int] | None:
+    """The new jobs' ids, or None if there is no such event."""
+    started: list[int] | None = link.value("select ferryman.start_event(%s, %s)", [event, params])
+    return started
+
+
+def start_many(link: Link, event: str, params: Sequence[str]) -> bool:
+    """False if there is no such event."""
+    sql = "select bool_and(ferryman.start_event(%s, it::json) is not null) from unnest(%s::text[]) it"
+    return bool(link.value(sql, [event, list(params)]))
+
+
+def names(link: Link = db) -> list[str]:
+    return [name for (name,) in link.rows("select ferryman.event_names()")]
+
+
+def ids() -> dict[str, int]:
+    return dict(db.rows("select name, id from ferryman.event"))
+
+
+def reactions() -> set[Reaction]:
+    sql = "select event, kind, name, pool, priority, position, definition, step from ferryman.reaction"
+    return {Reaction(*row) for row in db.rows(sql)}
+
+
+def declare(events: Iterable[str], wanted: Iterable[Reaction]) -> None:
+    db.run(
+        """insert into ferryman.event (name)
+        select unnest(%(names)s::text[]) except select name from ferryman.event;
+        update ferryman.event set retired = not retired where retired = (name = any (%(names)s::text[]));
+        delete from ferryman.reaction""",
+        {"names": list(events)},
+    )
+    for reaction in wanted:
+        db.run("insert into ferryman.reaction values %s", [astuple(reaction)])
+
+
+def store_definition(digest: str, name: str, body: str, awaited: Iterable[tuple[str, Sequence[str]]]) -> None:
+    db.run("insert into ferryman.flow_definition values (%s, %s, %s) on conflict do nothing", [digest, name, body])
+    for event, fields in awaited:
+        db.run("insert into ferryman.awaited values (%s, %s) on conflict do nothing", [event, list(fields)])
+
+
+def definition(digest: str) -> str:
+    body: str = db.value("select body::text from ferryman.flow_definition where digest = %s", [digest])
+    return body
+
+
+def definition_age(digest: str) -> float:
+    sql = "select extract(epoch from now() - declared_at)::float8 from ferryman.flow_definition where digest = %s"
+    return float(db.value(sql, [digest]))
+
+
+def signal_replies(link: Link, correlation_ids: Sequence[str], payloads: Sequence[str]) -> None:
+    link.run("select ferryman.signal_replies(%s, %s)", [list(correlation_ids), list(payloads)])
+
+
+def capture_sink(event: str, tree: Tree, departures: bool) -> str:
+    """What a trigger does with the keys and rows that it has collected. The row of one that has left is 'null'."""
+    texts = ["_key"] if len(tree.by) == 1 else [f"(_key::json ->> {index})" for index in range(len(tree.by))]
+    key = ", ".join(f"{literal(c.name)}, {text}::{c.type}" for text, c in zip(texts, tree.by, strict=True))
+    return f"""perform ferryman.start_event({literal(event)},
+            case _row when 'null' then json_build_object({key}, 'deleted', true) else _row::json end)
+        from unnest(_keys, _rows) as _changed (_key, _row) where {"true" if departures else "_row <> 'null'"};"""
+
+
+def capture_errors(*, clear: bool = False) -> list[tuple[str, int, str]]:
+    """For each event whose trigger has failed: in how many transactions, and one of the errors."""
+    theirs = "from ferryman.capture_error where endpoint in (select id from ferryman.event)"
+    return db.rows(
+        f"""with errors as ({f"delete {theirs} returning *" if clear else f"select * {theirs}"})
+        select name, count(*), max(error) from errors join ferryman.event e on e.id = endpoint group by 1 order by 1"""
+    )

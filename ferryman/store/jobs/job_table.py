@@ -1,0 +1,220 @@
+"""The job table: adding, claiming and saving jobs, and what an operator does to them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+import msgspec
+
+from ferryman.errors import FerrymanError
+from ferryman.store.connection.encoding import for_database
+from ferryman.store.connection.link import Link, db
+
+Status = Literal["queued", "running", "waiting", "failed", "done"]
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_DECODER = msgspec.json.Decoder(float_hook=Decimal)
+
+
+def to_json(value: object) -> str:
+    try:
+        return _ENCODER.encode(value).decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise FerrymanError(f"it cannot be stored as JSON: {error}") from None
+
+
+def from_json(text: str | None) -> Any:
+    """A fraction comes back as a `Decimal`."""
+    if text is None:
+        return None
+    try:
+        return _DECODER.decode(text)
+    except msgspec.DecodeError:  # PostgreSQL's json takes a lone surrogate, and msgspec does not
+        return json.loads(text, parse_float=Decimal)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job as its holder found it. The parameters and the checkpoint are JSON."""
+
+    id: int
+    kind: str
+    name: str
+    event: str | None
+    params: str
+    checkpoint: str | None
+    done: int | None
+    total: int | None
+    definition: str | None
+    step: str | None
+    created_at: datetime
+    stalls: int
+    crashes: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    delay: float | None = 0
+    """Seconds until a waiting job is due. None is for ever."""
+    error: str | None = None
+    result: object = None
+    stalls: int = 0
+
+
+def add(
+    link: Link, kind: str, name: str, params: object, key: str | None, pool: str, priority: int
+) -> tuple[int, bool]:
+    """The job's id, and whether it is new. It is not if an unfinished job of the kind has the key."""
+    values = {"kind": kind, "name": name, "params": to_json(params), "key": key, "pool": pool, "priority": priority}
+    while True:
+        if added := link.value(
+            """insert into ferryman.job (kind, name, params, key, pool, priority)
+            values (%(kind)s, %(name)s, %(params)s, %(key)s, %(pool)s, %(priority)s)
+            on conflict (kind, key) where key is not null and status <> 'failed' do nothing returning id""",
+            values,
+        ):
+            return added, True
+        if found := link.value(
+            "select id from ferryman.job where kind = %(kind)s and key = %(key)s and status <> 'failed'", values
+        ):
+            return found, False
+
+
+def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
+    rows = db.rows(
+        """select id, kind, name, event, params::text, checkpoint::text, done, total, definition, step, created_at,
+            stalls, crashes from ferryman.claim_job(%s, %s, %s)""",
+        [token, pool, chosen],
+    )
+    return Claim(*rows[0]) if rows else None
+
+
+def save(
+    link: Link,
+    job: int,
+    token: str,
+    checkpoint: str | None,
+    progress: Sequence[int | None],
+    step: str | None,
+    to: Outcome,
+) -> bool:
+    """False if the job is no longer this holder's."""
+    result = None if to.result is None else to_json(to.result)
+    error = to.error and for_database(to.error, link)
+    return bool(
+        link.value(
+            "select ferryman.save_job(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
+            [job, token, to.status, checkpoint, *progress, step, to.stalls, to.delay, error, result],
+        )
+    )
+
+
+def report(link: Link, job: int, token: str, progress: Sequence[int | None]) -> bool | None:
+    """Show the progress, without waiting for any lock.
+
+    Returns whether messages are flowing, or None if the job is no longer this holder's.
+    """
+    flowing: bool | None = link.value(
+        """set local synchronous_commit = off;
+        update ferryman.job set done = %(done)s, total = %(total)s
+        where id = (select id from ferryman.job where id = %(job)s and holder = %(token)s
+            and (done, total) is distinct from (%(done)s::bigint, %(total)s::bigint) for update skip locked);
+        select exists (select from ferryman.worker where stage in ('serialize', 'publish', 'deserialize'))
+        from ferryman.job where id = %(job)s and holder = %(token)s""",
+        {"job": job, "token": token, "done": progress[0], "total": progress[1]},
+    )
+    return flowing
+
+
+def put_back(link: Link, job: int, token: str, delay: float = 0) -> None:
+    """Give up a job that has done no wrong."""
+    link.run(
+        """update ferryman.job set holder = null, status = case when %(delay)s > 0 then 'waiting' else 'queued' end,
+            due_at = now() + make_interval(secs => %(delay)s)
+        where id = (select id from ferryman.job where id = %(job)s and holder = %(token)s for update skip locked)""",
+        {"job": job, "token": token, "delay": delay},
+    )
+
+
+def slow(ids: Sequence[int], stalls: int, delay: float) -> None:
+    db.run(
+        """update ferryman.job set stalls = %(stalls)s, due_at = now() + make_interval(secs => %(delay)s),
+            status = case when %(delay)s > 0 then 'waiting' else status end
+        where id = any (%(ids)s)""",
+        {"ids": list(ids), "stalls": stalls, "delay": delay},
+    )
+
+
+def needed() -> list[tuple[str, str, str | None, int]]:
+    """The event, the handler or flow, and the definition of the unfinished jobs, and how many of each."""
+    return db.rows(
+        """select event, name, definition, count(*) from ferryman.job where event is not null
+        group by 1, 2, 3 order by 1, 2, 3"""
+    )
+
+
+def wake() -> None:
+    db.run("select ferryman.wake_jobs()")
+
+
+def reap() -> None:
+    db.run("select ferryman.reap()")
+
+
+def queued_pools() -> list[tuple[str]]:
+    return db.rows("select distinct pool from ferryman.job where status = 'queued'")
+
+
+def dispatch() -> list[tuple[str, int, int, int | None]]:
+    """For each pool with jobs queued: how many, how many workers it has, and an operator's maximum."""
+    return db.rows("select * from ferryman.dispatch_jobs()")
+
+
+def requeue(ids: Sequence[int], by: str) -> list[int]:
+    """Queue those that have failed or are waiting. One whose key another job has taken stays as it is."""
+    rows = db.rows(
+        """update ferryman.job set status = 'queued', due_at = clock_timestamp(), error = null, stalls = 0, crashes = 0,
+            journal = ferryman.noted(journal, 'requeued', error, %s)
+        where status in ('failed', 'waiting') and id in (
+            select max(id) from ferryman.job j
+            where id = any (%s) and not exists (
+                select from ferryman.job o
+                where o.kind = j.kind and o.key = j.key and o.status <> 'failed' and o.id <> j.id)
+            group by kind, key, case when key is null then id end)
+        returning id""",
+        [by, list(ids)],
+    )
+    return [job for (job,) in rows]
+
+
+def discard(ids: Sequence[int], by: str) -> list[int]:
+    """Move unfinished jobs to the history. One that is running finds out when it next saves or reports."""
+    with db.atomic():
+        rows = db.rows(
+            """update ferryman.job set journal = ferryman.noted(journal, 'discarded', null, %s)
+            where id = any (%s) returning id""",
+            [by, list(ids)],
+        )
+        found = [job for (job,) in rows]
+        db.run("select ferryman.close_job(id, 'discarded', null) from unnest(%s::bigint[]) id", [found])
+    return found
+
+
+def schedules() -> tuple[datetime, dict[str, datetime]]:
+    """The database's time, and when each schedule is due."""
+    return db.value("select now()"), dict(db.rows("select name, due_at from ferryman.schedule"))
+
+
+def move_schedule(name: str, was: datetime | None, due: datetime) -> bool:
+    """False if another dispatcher has been first."""
+    return bool(
+        db.run(
+            """insert into ferryman.schedule as s values (%s, %s)
+            on conflict (name) do update set due_at = excluded.due_at where s.due_at = %s""",
+            [name, due, was],
+        )
+    )

@@ -1,0 +1,141 @@
+"""The database's copy of the producers and consumers, which SQL callers and triggers go by."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+from ferryman.errors import FerrymanError
+from ferryman.store.connection.link import db
+from ferryman.store.messages.tables import STAGES
+
+
+@dataclass(frozen=True)
+class Declared:
+    kind: str
+    name: str
+    broker: str
+    lanes: int
+    latest: bool
+    topic: str | None
+    captures: bool
+    screened: bool
+    max_body: int
+    fingerprint: str | None = field(default=None, compare=False)
+    """A digest of its settings. Compare two with `fingerprints_agree`."""
+    former_names: Sequence[str] = field(default=(), compare=False)
+    default_names: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The value of each option that is left to a default made from its name, such as `topic` or `group`."""
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.name}"'
+
+
+def fingerprints_agree(one: str | None, other: str | None) -> bool:
+    """Return whether two fingerprints are of the same settings. One with no part for its files fits any files."""
+    return one is not None and other is not None and (one.startswith(other) or other.startswith(one))
+
+
+def stored(*, retired: bool = False) -> dict[Declared, int]:
+    """Return each endpoint that is in use, or with `retired` each that is not, with its id."""
+    rows = db.rows(
+        """select id, kind, name, broker, lanes, latest, topic, captures, screened, max_body,
+            fingerprint, former_names, default_names
+        from ferryman.endpoint where retired = %s""",
+        [retired],
+    )
+    return {Declared(*rest): number for number, *rest in rows}
+
+
+def id_of(kind: str, name: str) -> int:
+    number: int | None = db.value("select id from ferryman.endpoint where kind = %s and name = %s", [kind, name])
+    if number is None:
+        raise FerrymanError(f'{kind} "{name}" is not in the registers yet; run `ferryman migrate`')
+    return number
+
+
+def renames(endpoints: Sequence[Declared]) -> Iterator[tuple[Declared, Declared]]:
+    """Yield each stored endpoint that one of these is to take over under a new name, with that one.
+
+    A stored endpoint also goes back to one of its own former names, so that a deploy can be rolled back.
+    """
+    known = [*stored(), *stored(retired=True)]
+    taken, wanted = set(map(str, known)), set(map(str, endpoints))
+    for new in endpoints:
+        if str(new) not in taken:
+            for old in known:
+                related = old.name in new.former_names or new.name in old.former_names
+                if old.kind == new.kind and related and str(old) not in wanted:
+                    wanted.add(str(old))
+                    yield old, new
+                    break
+
+
+def declare(endpoints: Sequence[Declared]) -> list[str]:
+    """Make the stored endpoints these. One that is gone is only retired, and keeps its messages."""
+    done = []
+    for old, new in list(renames(endpoints)):
+        _rename(old, new.name)
+        done.append(f'{new}: renamed from "{old.name}"')
+    before = stored()
+    names = set(map(str, endpoints))
+    for endpoint, number in before.items():
+        if str(endpoint) not in names:
+            db.run("update ferryman.endpoint set retired = true where id = %s", [number])
+            done.append(f"{endpoint}: retired; its messages are kept")
+    unchanged = {(it, it.fingerprint) for it in before}
+    for endpoint in endpoints:
+        if (endpoint, endpoint.fingerprint) not in unchanged:
+            _store(endpoint)
+            done.append(f"{endpoint}: declared")
+    return done
+
+
+def _rename(endpoint: Declared, name: str) -> None:
+    """Rename an endpoint and its pauses. Its messages, receipts and offsets go by its id, and so follow it."""
+    db.run(
+        """update ferryman.endpoint set name = %(new)s where kind = %(kind)s and name = %(old)s;
+        update ferryman.pause set target = %(kind)s || ':' || %(new)s
+        where target = %(kind)s || ':' || %(old)s
+            and stage not in (select stage from ferryman.pause where target = %(kind)s || ':' || %(new)s);
+        delete from ferryman.pause where target = %(kind)s || ':' || %(old)s""",
+        {"kind": endpoint.kind, "old": endpoint.name, "new": name},
+    )
+
+
+def _store(endpoint: Declared) -> None:
+    values = asdict(endpoint)
+    values |= {"former_names": list(endpoint.former_names), "default_names": json.dumps(endpoint.default_names)}
+    names, marks = ", ".join(values), ", ".join(f"%({name})s" for name in values)
+    this = "kind = %(kind)s and name = %(name)s"
+    lanes_before = db.value(f"select lanes from ferryman.endpoint where {this} for update", values)
+    if lanes_before is None:
+        number = db.value(f"insert into ferryman.endpoint ({names}) values ({marks}) returning id", values)
+    else:
+        sql = f"""update ferryman.endpoint set ({names}) = ({marks}), retired = false, migrated_at = now()
+            where {this} returning id"""
+        number = db.value(sql, values)
+    stages = [stage.name for stage in STAGES.values() if stage.kind == endpoint.kind]
+    db.run(
+        """insert into ferryman.lane (stage, id, endpoint)
+        select stage, %(id)s * 64 + n, %(id)s from unnest(%(stages)s) stage, generate_series(0, %(lanes)s - 1) n
+        on conflict do nothing;
+        insert into ferryman.stage (name) select unnest(%(stages)s) on conflict do nothing""",
+        {"id": number, "stages": stages, "lanes": endpoint.lanes},
+    )
+    if lanes_before not in (None, endpoint.lanes):
+        _spread(number, endpoint.lanes)
+
+
+def _spread(consumer: int, lanes: int) -> None:
+    """Deal a consumer's messages to its new number of lanes. Its workers lose their lanes, and start over."""
+    moved = (
+        "set lane = ferryman.lane_of(%(id)s, %(lanes)s, key_hash) where lane between %(id)s * 64 and %(id)s * 64 + 63"
+    )
+    db.run(
+        f"""lock table ferryman.to_deserialize, ferryman.parked in share row exclusive mode;
+        update ferryman.to_deserialize {moved};
+        update ferryman.parked {moved};
+        delete from ferryman.lane where endpoint = %(id)s and id %% 64 >= %(lanes)s;
+        update ferryman.lane set holder = null, cursor = 0, folded_to = 0 where endpoint = %(id)s""",
+        {"id": consumer, "lanes": lanes},
+    )

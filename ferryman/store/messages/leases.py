@@ -1,0 +1,203 @@
+"""A worker's hold on one lane of one stage."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ferryman.store.connection.bulk import array, as_json
+from ferryman.store.connection.database import DATABASE_ERRORS, sqlstate
+from ferryman.store.connection.link import Link, db
+from ferryman.store.connection.session import working_as
+from ferryman.store.messages.cursor import Cursor, Snapshot
+from ferryman.store.messages.tables import LANES_PER_ENDPOINT, SERIALIZE, Stage
+
+MAX_USER_BATCH = 500
+"""The most messages that users' code gets in one transaction, and so how many are suspects after crashes."""
+
+_SNAPSHOT = "pg_current_snapshot()::text || ':' || pg_current_xact_id()::text"
+# Freeing a lane need not outlive a crash of the server, so it does not wait for the disk.
+_UNSYNCED = "set local synchronous_commit = off;"
+
+_TAKE = f"""
+select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {_SNAPSHOT}, waiting, waiting_names, now()::text,
+    (lane).id, name, (lane).sequence, (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs,
+    (lane).verdict, has_due, has_parked, (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
+from ferryman.take_lane(%s, %s::jsonb, %s, make_interval(secs => %s), %s::integer[], %s::timestamptz, {MAX_USER_BATCH})
+"""
+_REQUIREMENT_FAILED = "FM001"
+_SAVE = """ferryman.save_lane(
+    %(stage)s, %(lane)s, %(token)s, %(fingerprint)s, %(release)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[],
+    %(folded_to)s, %(suspects)s, %(suspect)s, %(suspect_runs)s, %(verdict)s)"""
+_TRIED_AT_ONCE = 16
+_HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
+
+
+class Overtaken(Exception):
+    """The lane has another holder, or an operator has changed its messages. The work is rolled back and done afresh."""
+
+
+@dataclass
+class Lease:
+    token: str
+    stage: Stage
+    cursor: Cursor
+    taken_under: Snapshot
+    lane: int
+    name: str
+    """The producer's or consumer's."""
+    sequence: int
+    folded_to: int
+    suspects: int
+    suspect: int | None
+    suspect_runs: int
+    verdict: str | None
+    has_due: bool
+    has_parked: bool
+    inherited: bool
+    """The last holder died, or lost the database, before it could free the lane."""
+    has_due_doubts: bool
+    fingerprint: str = ""
+    """Of the settings that the worker has for the endpoint."""
+
+    @property
+    def endpoint(self) -> int:
+        return self.lane // LANES_PER_ENDPOINT
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        return {"stage": self.stage.name, "lane": self.lane, "token": self.token}
+
+    @property
+    def cursor_parameters(self) -> dict[str, object]:
+        floors = self.cursor.floors
+        return {"cursor": self.cursor.position, "watched": array(floors), "floors": array(floors.values())}
+
+    @contextmanager
+    def transaction(self, link: Link = db, *, release: bool = False) -> Iterator[None]:
+        """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
+        with working_as(self.token), link.atomic():
+            yield
+            self._save(link, release)
+
+    def run_alone(self, statement: str, parameters: Mapping[str, object]) -> list[Any]:
+        """Run one statement as a transaction of its own. It raises `Overtaken` where it calls `ferryman.require`."""
+        try:
+            with working_as(self.token):
+                return db.rows(statement, self._progress(release=False) | dict(parameters))
+        except DATABASE_ERRORS as error:
+            if sqlstate(error) == _REQUIREMENT_FAILED:
+                raise Overtaken from error
+            raise
+
+    def commit_and_release(self, calls: Sequence[str], parameters: Mapping[str, object]) -> None:
+        """Make the SQL calls and free the lane, as `transaction(release=True)` would, in one round trip."""
+        self.run_alone(f"select {', '.join(calls)}; select ferryman.require({_SAVE})", {**parameters, "release": True})
+
+    def go_back_to(self, position: int) -> None:
+        """Messages have come back into the queue from there on, and later states may wait behind them."""
+        self.cursor = self.cursor.back_to(position - 1)
+        self.folded_to = min(self.folded_to, position - 1)
+
+    def release(self) -> None:
+        self._save(db, release=True, prefix=_UNSYNCED)
+
+    def _save(self, link: Link, release: bool, prefix: str = "") -> None:
+        if not link.value(f"{prefix} select {_SAVE}", self._progress(release)):
+            raise Overtaken
+
+    def _progress(self, release: bool) -> dict[str, object]:
+        # After a migration the triggers may register by another key or filter, which this worker would misread.
+        fingerprint = self.fingerprint if self.stage is SERIALIZE else None
+        return (
+            self.parameters
+            | self.cursor_parameters
+            | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
+            | {"fingerprint": fingerprint, "release": release}
+        )
+
+    def rest(self, seconds: float, error: str | None, link: Link = db) -> None:
+        """Free the lane with its messages as they are, and keep workers off it for a while."""
+        link.run(
+            f"""{_UNSYNCED} update ferryman.lane set holder = null, error = %(error)s,
+                rest_until = clock_timestamp() + make_interval(secs => %(seconds)s),
+                suspect_runs = case when verdict is null then 0 else suspect_runs end
+            where stage = %(stage)s and id = %(lane)s and coalesce(holder, %(token)s) = %(token)s""",
+            self.parameters | {"seconds": seconds, "error": error},
+        )
+
+    def record_timeout(self, positions: Sequence[int], verdict: str, link: Link) -> None:
+        """Have the next holder fail the message that never returned or, if it was one of several, run them alone."""
+        blame = "suspect = %(position)s, verdict = %(verdict)s" if len(positions) == 1 else "suspects = %(suspects)s"
+        link.run(
+            f"update ferryman.lane set {blame} {_HELD}",
+            self.parameters | {"position": positions[0], "verdict": verdict, "suspects": MAX_USER_BATCH},
+        )
+
+    def fold_no_sooner_than(self, seconds: float) -> None:
+        db.run(
+            f"update ferryman.lane set fold_after = clock_timestamp() + make_interval(secs => %(seconds)s) {_HELD}",
+            self.parameters | {"seconds": seconds},
+        )
+
+
+class Turns:
+    """Gives a worker the lanes of a stage in turn, so that it looks at all of them only once for each round."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[int, str]] = deque()
+        self._seen_at: str | None = None
+        self.first_lane: int | None = None
+        """The lane that the worker's hint named. It is tried once, ahead of the others."""
+
+    def take_next(self, stage: Stage, fingerprints: Mapping[str, str], token: str) -> Lease | None:
+        """Take the lane with work that has waited longest, of the endpoints that this process has the settings of."""
+        first, self.first_lane = self.first_lane, None
+        if first is not None and (lease := take(stage, fingerprints, token, lane=first)):
+            return lease
+        while some := dict(islice(self._waiting, _TRIED_AT_ONCE)):
+            ours = {name: fingerprints[name] for name in some.values()}
+            lease, _, _ = _take(stage, ours, token, among=list(some), served_by=self._seen_at)
+            for lane in some:
+                self._waiting.popleft()
+                if lease and lane == lease.lane:
+                    return lease
+        lease, waiting, self._seen_at = _take(stage, fingerprints, token)
+        self._waiting.extend(waiting)
+        return lease
+
+
+def take(
+    stage: Stage, fingerprints: Mapping[str, str], token: str, stalled_for: float | None = None, lane: int | None = None
+) -> Lease | None:
+    """Take the lease on a lane that has work, or return None if there is none.
+
+    Args:
+        stage: The stage.
+        fingerprints: For each endpoint that may be served, the fingerprint of this process's settings.
+        token: The worker's.
+        stalled_for: Take instead a lane, paused or not, in which states have waited this many seconds unseen by dedupe.
+        lane: Take this lane or none. By default it is the one that has waited longest.
+    """
+    return _take(stage, fingerprints, token, stalled_for, None if lane is None else [lane])[0]
+
+
+def _take(
+    stage: Stage,
+    fingerprints: Mapping[str, str],
+    token: str,
+    stalled_for: float | None = None,
+    among: Sequence[int] | None = None,
+    served_by: str | None = None,
+) -> tuple[Lease | None, list[tuple[int, str]], str | None]:
+    """Return the lease, the other lanes that wait with their endpoints' names, and the database's time."""
+    found = db.rows(_TAKE, [stage.name, as_json(fingerprints), token, stalled_for, among and array(among), served_by])
+    if not found:
+        return None, [], None
+    position, watched, floors, snapshot, waiting, names, now, *rest = found[0]
+    cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
+    lease = Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
+    lease.fingerprint = fingerprints[lease.name]
+    return lease, list(zip(waiting, names or (), strict=False)), now

@@ -1,0 +1,130 @@
+"""peewee models of the two registers, and of what dispatchers select from."""
+
+from typing import Any
+
+from peewee import (
+    BigIntegerField,
+    BlobField,
+    BooleanField,
+    DatabaseProxy,
+    DateTimeField,
+    Field,
+    IntegerField,
+    Model,
+    TextField,
+)
+
+from ferryman.store.connection.database import database
+from ferryman.store.connection.link import with_settings
+
+
+class _WithSettings(DatabaseProxy):
+    """`ferryman.database`, but a query outside any transaction runs under Ferryman's settings."""
+
+    def execute(self, query: Any, **options: Any) -> Any:
+        sql, parameters = database.get_sql_context(**options).sql(query).query()
+        return database.execute_sql(with_settings(database.connection(), sql), parameters)  # type: ignore[no-untyped-call]
+
+
+_registers = _WithSettings()
+_registers.initialize(database)
+
+
+class Stored(Model):
+    """The tables are made by `ferryman migrate`, never from these models."""
+
+    class Meta:
+        database = _registers
+        schema = "ferryman"
+        legacy_table_names = False
+
+
+class MessageModel(Stored):
+    id = BigIntegerField(primary_key=True)
+    status = TextField()
+    key = TextField(null=True)
+    topic = TextField(null=True)
+    message_id = TextField(null=True)
+    type = TextField(null=True)
+    body = BlobField(null=True)
+    content_type = TextField(null=True)
+    headers = BlobField(null=True)
+    raw_key = BlobField(null=True)
+    reply_to = TextField(null=True)
+    correlation_id = TextField(null=True)
+    partition = IntegerField(null=True)
+    offset = BigIntegerField(null=True)
+    sequence = BigIntegerField(null=True)
+    attempts = IntegerField()
+    last_tried_at = DateTimeField(null=True)
+    next_attempt_at = DateTimeField(null=True)
+    finished_at = DateTimeField(null=True)
+    error = TextField(null=True)
+    journal = Field(null=True)
+    held = BooleanField()
+    stage = TextField(null=True)
+    lane = IntegerField()
+    position = BigIntegerField(null=True)
+    key_hash = IntegerField()
+
+
+class OutgoingMessage(MessageModel):
+    """The view `ferryman.outgoing`."""
+
+    producer = TextField()
+    data = TextField(null=True)
+    origin = TextField(null=True)
+    registered_at = DateTimeField()
+    ready_at = DateTimeField(null=True)
+
+    class Meta:
+        table_name = "outgoing"
+
+
+class IncomingMessage(MessageModel):
+    """The view `ferryman.incoming`."""
+
+    consumer = TextField()
+    source = TextField(null=True)
+    timestamp = DateTimeField(null=True)
+    loaded_at = DateTimeField()
+    log = TextField(null=True)
+
+    class Meta:
+        table_name = "incoming"
+
+
+class LaneState(Stored):
+    id = IntegerField()
+    stage = TextField()
+    name = TextField()
+    served_at = DateTimeField()
+    latest = BooleanField()
+    free = BooleanField()
+    open = BooleanField()
+    has_work = BooleanField()
+    unfolded_since = DateTimeField(null=True)
+
+
+class WorkerSlot(Stored):
+    token = TextField(primary_key=True)
+    stage = TextField()
+    pool = TextField()
+    slot = IntegerField()
+    process = TextField()
+    started_at = DateTimeField()
+    expires_at = DateTimeField()
+    behind = BooleanField()
+    error = TextField(null=True)
+
+    class Meta:
+        table_name = "worker"
+
+
+class StageState(Stored):
+    name = TextField(primary_key=True)
+    max_workers = IntegerField(null=True)
+    dispatched_at = DateTimeField(null=True)
+
+    class Meta:
+        table_name = "stage"

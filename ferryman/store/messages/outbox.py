@@ -1,0 +1,314 @@
+"""The way from a registered change to a ready body."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from ferryman.store.capture import catalog
+from ferryman.store.capture.documents import PIN_OUTPUT, Tree, verbatim
+from ferryman.store.capture.triggers import part_path
+from ferryman.store.connection.bulk import array, as_json
+from ferryman.store.connection.link import Link, db
+from ferryman.store.messages.cursor import Snapshot
+from ferryman.store.messages.leases import Lease
+from ferryman.store.messages.message import COLUMNS, Messages
+from ferryman.store.messages.queues import CHOSEN, Batch, chosen
+from ferryman.store.messages.receipts import digest
+from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, LANES_PER_ENDPOINT, insert_from
+
+# A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
+READING = f"{PIN_OUTPUT} set local lock_timeout = '2s'; set local jit = off;"
+
+
+class Ready(msgspec.Struct, gc=False):
+    """One result of a serializer."""
+
+    change: int
+    """The position of the change that it came from."""
+    first: bool
+    """The first result keeps the change's id."""
+    body: bytes | memoryview | None
+    state: bool
+    topic: str | None
+    raw_key: bytes | None
+    headers: bytes | None
+    type: str | None
+    content_type: str | None
+
+
+def register(
+    link: Link, producer: str, messages: Sequence[Mapping[str, object]]
+) -> list[tuple[int | None, str | None]]:
+    """Each message's id, or one row with the reason why all are refused."""
+    return link.rows("select id, refusal from ferryman.register(%s, %s::json)", [producer, as_json(messages)])
+
+
+class Oversized(Exception):
+    """Some bodies are over the limit. `sizes` has their bytes, by the message's id."""
+
+    def __init__(self, sizes: Mapping[int, int]) -> None:
+        super().__init__(sizes)
+        self.sizes = sizes
+
+
+class Head(NamedTuple):
+    """What `serialize_keys` found at the head of a lane."""
+
+    outcome: Literal["done", "empty", "fold", "mixed"]
+    """As the SQL function `ferryman.serialize_keys` explains it."""
+    first: int
+    batch: Batch
+    """The stretch of the queue that it looked at. The messages themselves stay in the database."""
+
+
+def serialize_keys(lease: Lease, tree: Tree, version: str, max_body: int, *, folded: bool = False) -> Head:
+    """Serialize the head of a lane and commit, if the head holds nothing but changed keys. The lane stays held.
+
+    Raises `Overtaken`, with nothing done, if the lane is lost or the tables no longer have that `version`.
+    With `folded`, it does not ask for superseded changes to be dropped first.
+    """
+    reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
+    exact_names, folded_names = catalog.spellings(tree.shape.tables)
+    ((outcome, first, last, full, snapshot, _),) = lease.run_alone(
+        f"""{READING} select head.*, ferryman.require(case when head.outcome <> 'done' then true else
+            ferryman.holds_lane(%(stage)s, %(lane)s, %(token)s, %(fingerprint)s)
+            and ferryman.has_definition(%(exact_names)s::text[], %(folded_names)s::text[], %(version)s) end)
+        from ferryman.serialize_keys(
+            %(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s,
+            {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s) head""",
+        {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading}
+        | {"exact_names": exact_names, "folded_names": folded_names, "version": version},
+    )
+    stretch = Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot))
+    return Head(outcome, first, stretch)
+
+
+def commit_all_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -> None:
+    """Move a batch that the broker has confirmed throughout to the history, and free its lane, in one round trip.
+
+    `places` gives each position's partition and offset. Raises `Overtaken`, with nothing done, if the lane is lost or
+    a stored batch has been unpacked since it was claimed.
+    """
+    parameters: dict[str, object] = {"topic": topic}
+
+    def arrays(number: int, positions: Sequence[int]) -> str:
+        partitions, offsets = zip(*map(places.__getitem__, positions), strict=True)
+        parameters.update({f"partitions{number}": array(partitions), f"offsets{number}": array(offsets)})
+        return f"%(topic)s, %(partitions{number})s::integer[], %(offsets{number})s::bigint[]"
+
+    calls = [
+        f"ferryman.require(ferryman.mark_batch_sent(%(lane)s, {at:d}, {arrays(at, positions)}) > 0)"
+        for at, positions in batch.stored.items()
+    ]
+    if sum(map(len, batch.stored.values())) < len(batch.messages):
+        rows = sorted(set(batch.messages.positions).difference(*batch.stored.values()))
+        parameters["rows"] = array(rows)
+        calls.append(
+            f"ferryman.finish_publish(%(lane)s, %(rows)s::bigint[], 'sent', true, {arrays(0, rows)}, null, null)"
+        )
+    batch.lease.commit_and_release(calls, parameters)
+
+
+def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:
+    """Give changes their default bodies and move them on, without their passing through Python.
+
+    Raises `Oversized` if a body is over `max_body`. The caller must then roll the move back.
+    """
+    # The queue's columns are renamed: a filter that names a dropped column must fail, and not find one of these.
+    taken = ", ".join(f'"{name}" as _m_{name}' for name in COLUMNS)
+    document = verbatim(tree.document("_m_key")) if tree else "null"
+    ready = {
+        "position": "ferryman.next_number()",
+        "via": "null",
+        "ready_at": "coalesce(_m_ready_at, statement_timestamp())",
+        "body": f"""case when _m_ready_at is not null then _m_body
+            when _m_data is not null then convert_to(nullif(_m_data, 'null'), 'UTF8')
+            else convert_to({document}, 'UTF8') end""",
+        "content_type": "coalesce(_m_content_type, case when _m_ready_at is null then 'application/json' end)",
+        "state": "%(latest)s and _m_key is not null",
+        "attempts": "null",
+        "error": "null",
+    }
+    source = "(select * from _taken order by _m_position offset 0) m"
+    oversized = db.rows(
+        f"""{READING} set local enable_seqscan = off;
+        with _taken as (delete from ferryman.to_serialize where {CHOSEN} returning {taken}),
+        _made as (
+            {insert_from(source, "ferryman.to_publish", ready, prefix="_m_")} returning id, octet_length(body) as size)
+        select id, size from _made where size > %(max_body)s""",
+        chosen(lease, positions) | {"latest": latest, "max_body": max_body},
+    )
+    if oversized:
+        raise Oversized(dict(oversized))
+
+
+def mark_ready(lease: Lease, results: Sequence[Ready]) -> None:
+    """Put serializers' results in the publisher's queue, in order. The caller then removes the changes."""
+    if not results:
+        return
+    ready = {name: f"r.{name}" for name in ("state", "topic", "type", "content_type")}
+    ready |= {name: f"decode(r.{name}, 'base64')" for name in ("body", "raw_key", "headers")}
+    ready |= {
+        "id": "case when r.first then m.id else ferryman.next_number() end",
+        "position": "ferryman.next_number()",
+        "ready_at": "coalesce(m.ready_at, statement_timestamp())",
+        "via": "null",
+        "attempts": "null",
+        "error": "null",
+    }
+    source = """rows from (json_to_recordset(%(results)s::json) as (change bigint, first boolean, body text,
+        state boolean, topic text, raw_key text, headers text, type text, content_type text)) with ordinality r,
+        lateral (select * from ferryman.to_serialize where lane = %(lane)s and position = r.change offset 0) m
+        order by r.ordinality"""
+    db.run(
+        BY_INDEX + insert_from(source, "ferryman.to_publish", ready),
+        lease.parameters | {"results": as_json(results)},
+    )
+
+
+def missing(tree: Tree, keys: Collection[str]) -> set[str]:
+    """Those of the keys that have no published row."""
+    row = verbatim(f"select from {tree.source} where {tree.equals(tree.by, '_key')} and {tree.condition}")
+    sql = f"{READING} select _key from unnest(%s::text[]) _key where not exists ({row} offset 0)"
+    return {key for (key,) in db.rows(sql, [list(keys)])}
+
+
+def promote_to_document_changes(lease: Lease, positions: Sequence[int]) -> list[int]:
+    """Make changes of their documents out of those parts' changes whose document has failed, and return them."""
+    rows = db.rows(
+        f"""{BY_INDEX} update ferryman.to_serialize q set via = null where {CHOSEN} and exists (
+            select from ferryman.parked p
+            where p.lane = q.lane and p.stage = 'serialize' and p.key_hash = q.key_hash and p.position is not null
+                and p.key = q.key and p.status = 'processing_failed' and p.via is null offset 0)
+        returning position""",
+        chosen(lease, positions),
+    )
+    return [position for (position,) in rows]
+
+
+def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Sequence[str], origin: str | None) -> None:
+    """Register the documents that changed parts belong to, where the part's own columns do not give the key.
+
+    It is done here and not by the trigger, which could see a key that another transaction is changing.
+    """
+    for path in tree.parts():
+        if part_path(path) == via:
+            *above, part = path
+            joins = [parent.joins(child) for parent, child in pairwise(above)]
+            match = " and ".join([above[-1].equals(part.to, "_part"), *joins])
+            found = f"select {tree.key} as _key from {', '.join(table.source for table in above)} where {match}"
+            db.run(
+                f"""{READING} insert into ferryman.to_serialize
+                    (id, position, lane, key_hash, registered_at, key, origin, via)
+                select number, number, ferryman.lane_of(%s, %s, hashtext(_key)), hashtext(_key), now(), _key, %s, ''
+                from (select ferryman.next_number() as number, _key from (
+                    select distinct _key from unnest(%s::text[]) _part, lateral ({verbatim(found)}) _found
+                    where _key is not null) _documents) _numbered""",
+                [lease.endpoint, lanes, origin, list(keys)],
+            )
+
+
+def register_later(
+    endpoint: int, lanes: int, keys: Sequence[str], *, topic: str | None = None, due_at: datetime | None = None
+) -> None:
+    """Register keys in bulk, for a backfill or a repair. They enter their lanes between live changes."""
+    db.run(
+        """insert into ferryman.parked (id, lane, key_hash, registered_at, key, topic, requeued, stage, status, due_at)
+        select ferryman.next_number(), ferryman.lane_of(%s, %s, hashtext(key)), hashtext(key), now(), key, %s, true,
+            'serialize', 'new', coalesce(%s, now())
+        from json_array_elements_text(%s::json) key""",
+        [endpoint, lanes, topic, due_at, as_json(keys)],
+    )
+
+
+def recipients(endpoint: int, keys: Collection[str]) -> dict[str, list[str]]:
+    """The topics that hold each key's state."""
+    by_digest = {digest(key): key for key in keys}
+    rows = db.rows(
+        """select encode(uuid_send(key_digest), 'hex'), topics from ferryman.recipient
+        where endpoint = %s and key_digest = any (%s::uuid[])""",
+        [endpoint, list(by_digest)],
+    )
+    return {by_digest[found]: topics for found, topics in rows}
+
+
+def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> None:
+    rows: list[Any] = [{"key_digest": digest(key), "topics": its} for key, its in topics.items() if its]
+    db.run(
+        """delete from ferryman.recipient where endpoint = %(endpoint)s and key_digest = any (%(gone)s::uuid[]);
+        insert into ferryman.recipient
+        select %(endpoint)s, * from json_to_recordset(%(rows)s::json) as r (key_digest uuid, topics text[])
+        on conflict (endpoint, key_digest) do update set topics = excluded.topics""",
+        {"endpoint": endpoint, "rows": as_json(rows), "gone": [digest(key) for key, its in topics.items() if not its]},
+    )
+
+
+_SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
+    and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
+NEWEST_SENT = f"""delete from ferryman.outgoing_sent where id = any (array(
+    select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
+            order by h.position desc limit 1) from s))
+    returning *"""
+"""Takes from the history, for each of the states `s`, the newest of the later ones. Call `unpack_newest` first."""
+REPEATED = {
+    "requeued": "true",
+    "topic": "nullif(m.topic, %(topic)s)",
+    "journal": "ferryman.noted(m.journal, 'repeated', 'a stalled worker may have sent an older state after it')",
+}
+
+
+def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
+    """Those of the requeued states whose key has had a later state sent."""
+    rows = db.rows(
+        f"""{BY_INDEX} with s as materialized (
+            select lane, position, key_hash, key, raw_key, topic from ferryman.to_publish where {CHOSEN}),
+        batched as materialized (select * from ferryman.newest_batched_outgoing(
+            %(endpoint)s, 'sent', array(select distinct key_hash from s), 0, %(first)s))
+        select position from s
+        where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)
+            or exists (select from batched h where {_SAME_STATE} and h.position > s.position offset 0)""",
+        chosen(lease, positions) | {"topic": topic, "endpoint": lease.endpoint},
+    )
+    return {position for (position,) in rows}
+
+
+def unpack_newest(lane: int, keys: Collection[str], after: int) -> None:
+    """Give a row of its own to the newest state that was sent of each key, if it lies after that position."""
+    db.run(
+        """select ferryman.unpack_outgoing(array(
+            select id_at_position from ferryman.newest_batched_outgoing(
+                %(endpoint)s, 'sent', array(select hashtext(key) from unnest(%(keys)s::text[]) key), 0, %(after)s)
+            where state and position > %(after)s))""",
+        {"endpoint": lane // LANES_PER_ENDPOINT, "keys": array(keys), "after": after},
+    )
+
+
+def send_newest_again(lane: int, states: Sequence[Mapping[str, Any]], topic: str, token: str) -> bool:
+    """Have the newest sent state of each key repeated, if it is newer than the one given.
+
+    Returns False, with nothing done, while the lane has a holder: the states that it is sending are in no table yet.
+    """
+    with db.atomic():
+        if not db.run(
+            """select from ferryman.lane l where stage = 'publish' and id = %s
+                and not exists (select from ferryman.worker where token = nullif(l.holder, %s) and expires_at > now())
+            for update""",
+            [lane, token],
+        ):
+            return False
+        unpack_newest(lane, {state["key"] for state in states}, min(state["position"] for state in states))
+        again = REPEATED | {"stage": "'publish'", "status": "'ready'", "due_at": "now()"}
+        db.run(
+            f"""with s as (
+                select %(lane)s as lane, hashtext(key) as key_hash, key, topic, position,
+                    decode(raw_key, 'base64') as raw_key
+                from json_to_recordset(%(states)s::json) as s (key text, topic text, raw_key text, position bigint)
+            ),
+            m as ({NEWEST_SENT})
+            {insert_from("m", "ferryman.parked", again)}""",
+            {"lane": lane, "states": as_json(states), "topic": topic},
+        )
+    return True

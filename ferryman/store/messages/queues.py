@@ -1,0 +1,315 @@
+"""Claiming a lane's messages, and the transitions by which they leave its queue."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from typing import Any
+
+import msgspec
+
+from ferryman.errors import Wait, storable
+from ferryman.store.connection.bulk import array
+from ferryman.store.connection.encoding import for_database
+from ferryman.store.connection.link import Link, db
+from ferryman.store.messages.cursor import Snapshot
+from ferryman.store.messages.leases import Lease, Overtaken
+from ferryman.store.messages.message import Message, Messages, Selection
+from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, PUBLISH, insert_from
+
+_CLAIM = """select json_build_array(c.stored_at, c.last, c.is_full, c.snapshot), {fields}
+from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
+    lateral (select (c.b).*) b"""
+# If a crash of the server undoes this, the same messages are rows again, so it need not wait for the disk.
+_PACK_HEAD = """set local synchronous_commit = off;
+select ferryman.pack_bodies(
+    %(lane)s, %(token)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s);"""
+_UNPACK_HEAD = """select ferryman.unpack_{stage}(%(lane)s, array(
+    select first_position from (
+        select first_position, sum(messages) over (order by first_position) - messages as before
+        from ferryman.queued_batch where lane = %(lane)s and stage = %(stage)s and first_position >= %(first)s
+        order by first_position limit %(rows)s
+    ) head where before < %(rows)s))"""
+# Found by binary search in a sorted array. A join would be at the mercy of the planner's estimates.
+_INDEX = "width_bucket(position, %(positions)s::bigint[])"
+CHOSEN = f"""lane = %(lane)s and position between %(first)s and %(last)s
+    and position = (%(positions)s::bigint[])[{_INDEX}]"""
+_TRIED = {"last_tried_at": "now()"}
+
+
+@dataclass
+class Batch:
+    """The messages that a worker has claimed from its lane."""
+
+    lease: Lease
+    messages: Messages
+    """In order. A stage takes out those that it has dealt with beforehand."""
+    last: int
+    """The position up to which the claim has read the queue."""
+    full: bool
+    """More messages may be waiting behind these."""
+    snapshot: Snapshot | None
+    stored: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    """The batches that the queue stores as such: by the position of each, the positions of its messages."""
+
+    @property
+    def rows(self) -> list[Message]:
+        return self.messages.rows
+
+    def drop(self, positions: Collection[int]) -> None:
+        """Leave out messages that have left the queue."""
+        if positions:
+            self.messages = self.messages.without(positions)
+
+    def advance(self, left: Collection[int] = ()) -> None:
+        """Move the lease's cursor past the batch, but for the positions that are `left` in the queue."""
+        lease = self.lease
+        if self.snapshot is None:
+            lease.cursor = lease.cursor.after_empty_read(lease.taken_under)
+        else:
+            lease.cursor = lease.cursor.after_read(self.snapshot, self.last, reached_end=not self.full)
+        if left:
+            lease.cursor = lease.cursor.back_to(min(left) - 1)
+        lease.suspects = max(lease.suspects - max(len(self.messages), 1), 0) if self.full else 0
+        if lease.suspect is not None and lease.suspect <= lease.cursor.position:
+            lease.suspect, lease.suspect_runs, lease.verdict = None, 0, None
+
+
+def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False) -> Batch:
+    """Read the lane's next messages, up to `rows` of them and about `BATCH_BYTES`.
+
+    Messages that are queued as a batch first get a row each, so that any of them can be moved alone. With `as_stored`
+    they stay as they are, and the caller must use `unpack` before it moves only some of them.
+    """
+    pack_first = _PACK_HEAD if as_stored and lease.stage is PUBLISH else ""
+    while True:
+        found = db.binary_rows(
+            _CLAIM.format(fields=fields.sql, stage=lease.stage.name),
+            lease.parameters | lease.cursor_parameters | {"rows": rows, "bytes": BATCH_BYTES},
+            pack_first,
+        )
+        if not found:
+            return Batch(lease, Messages({}), 0, False, None)
+        *places, (_, last, full, snapshot) = (msgspec.json.decode(row[0] or b"") for row in found)
+        parts = [fields.read(row[1:]) for row in found[:-1]]
+        stored = {at: part.positions for (at, *_), part in zip(places, parts, strict=True) if at is not None}
+        if not stored or (as_stored and sum(map(len, parts)) <= rows):
+            return Batch(lease, Messages.joined(parts), last, full, Snapshot.parse(snapshot), stored)
+        with lease.transaction():
+            unpack(lease, list(stored))
+        pack_first = ""
+
+
+def unpack_head(lease: Lease, first: int, rows: int) -> None:
+    """Give a row each to the messages of the queued batches from position `first` on, until there are `rows`."""
+    db.run(BY_INDEX + _UNPACK_HEAD.format(stage=lease.stage.name), lease.parameters | {"first": first, "rows": rows})
+
+
+def unpack(lease: Lease, batch_positions: Sequence[int]) -> None:
+    """Give a row each to the messages of the queued batches at these positions, if they are still batches."""
+    db.run(f"select ferryman.unpack_{lease.stage.name}(%s, %s::bigint[])", [lease.lane, array(batch_positions)])
+
+
+def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
+    """The parameters of `CHOSEN`. Positions are in order."""
+    return lease.parameters | {"positions": array(positions), "first": positions[0], "last": positions[-1]}
+
+
+def _each(parameter: str, kind: str) -> str:
+    """The element of an array parameter that belongs to the row."""
+    return f"(%({parameter})s::{kind}[])[{_INDEX}]"
+
+
+def finish(
+    lease: Lease,
+    positions: Sequence[int],
+    status: str,
+    link: Link = db,
+    *,
+    topic: str | None = None,
+    **columns: Sequence[object] | None,
+) -> int:
+    """Move messages from the queue to the history, and return how many were still there.
+
+    `positions` are in order. `columns` may give `partitions`, `offsets`, `logs` and `reasons`, each with a value for
+    every position.
+    """
+    moved = 0
+    for start in range(0, len(positions), BATCH_ROWS):
+        part = slice(start, start + BATCH_ROWS)
+        arrays = {name: array(values[part]) for name, values in columns.items() if values}
+        moved += link.value(
+            f"""select ferryman.finish_{lease.stage.name}(
+                %(lane)s, %(positions)s::bigint[], %(status)s, %(tried)s, %(topic)s,
+                %(partitions)s::integer[], %(offsets)s::bigint[], %(logs)s::text[], %(reasons)s::text[])""",
+            dict.fromkeys(("partitions", "offsets", "logs", "reasons"))
+            | arrays
+            | {"lane": lease.lane, "positions": array(positions[part]), "status": status, "topic": topic}
+            | {"tried": status in ("sent", "processed")},
+        )
+    return moved
+
+
+def park(
+    lease: Lease,
+    positions: Sequence[int],
+    status: str,
+    changes: Mapping[str, str] | None = None,
+    values: Mapping[str, object] | None = None,
+    link: Link = db,
+) -> int:
+    """Take messages out of the queue, unfinished. Returns how many were still there."""
+    if not positions:
+        return 0
+    parked = {"stage": "%(stage)s", "status": "%(status)s", **(changes or {})}
+    return link.run(
+        f"""{BY_INDEX} with m as (delete from {lease.stage.queue} where {CHOSEN} returning *)
+        {insert_from("m", "ferryman.parked", parked)}""",
+        chosen(lease, positions) | {"status": status, **(values or {})},
+    )
+
+
+def remove(lease: Lease, positions: Sequence[int]) -> None:
+    """Delete messages whose successors this transaction writes."""
+    if positions:
+        sql = f"{BY_INDEX} delete from {lease.stage.queue} where {CHOSEN}"
+        if db.run(sql, chosen(lease, positions)) != len(positions):
+            raise Overtaken
+
+
+class _Undo(Exception):
+    """Rolls back the transaction of a blank message."""
+
+
+@contextmanager
+def blank_message(lease: Lease, link: Link = db) -> Iterator[int]:
+    """Put a message with no key and no body in the queue, and yield its position. The block is then rolled back."""
+    with suppress(_Undo), lease.transaction(link):
+        yield link.value(
+            f"""insert into {lease.stage.queue} (id, position, lane, key_hash, registered_at, data)
+            select number, number, %s, 0, now(), 'null' from ferryman.next_number() number returning position""",
+            [lease.lane],
+        )
+        raise _Undo
+
+
+def fail_alone(lease: Lease, position: int, error: str) -> int:
+    """Park a message as failed, with no attempts left, and return its id.
+
+    Nothing of the message leaves the server or enters the history, so its contents cannot be in the way.
+    """
+    number: int | None = db.value(
+        f"{BY_INDEX} select id from {lease.stage.queue} where lane = %s and position = %s", [lease.lane, position]
+    )
+    if number is None:
+        raise Overtaken
+    status = lease.stage.failed
+    changes = _failure(status) | ({"attempts": str(MAX_ATTEMPTS)} if status == "send_failed" else {})
+    park(lease, [position], status, changes, {"errors": [for_database(error)]})
+    return number
+
+
+def mark_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -> None:
+    """Record the broker's confirmations. `places` gives, by position, the partition and offset, or -1 for none.
+
+    A stored batch that was confirmed throughout moves to the history as it is. Any other is unpacked first.
+    """
+    lease, left = batch.lease, set(batch.messages.positions).intersection(places)
+    whole = {at: positions for at, positions in batch.stored.items() if left.issuperset(positions)}
+    moved = []
+    if whole:
+        calls = ", ".join(["ferryman.mark_batch_sent(%s, %s, %s, %s::integer[], %s::bigint[])"] * len(whole))
+        arguments = [
+            (lease.lane, at, topic, *map(array, zip(*map(places.__getitem__, positions), strict=True)))
+            for at, positions in whole.items()
+        ]
+        # One that a fold has unpacked meanwhile is not found.
+        moved = list(compress(whole, db.rows(f"select {calls}", list(chain.from_iterable(arguments)))[0]))
+        left = left.difference(*map(whole.__getitem__, moved))
+    if others := [at for at in batch.stored if at not in moved]:
+        unpack(lease, others)
+    if positions := sorted(left):
+        partitions, offsets = zip(*map(places.__getitem__, positions), strict=True)
+        finish(lease, positions, "sent", topic=topic, partitions=partitions, offsets=offsets)
+
+
+def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:
+    """The handler's writes must not commit without the status, so a message that is gone undoes the transaction."""
+    texts = [text and for_database(text, link) for text in logs.values()] if any(logs.values()) else None
+    if finish(lease, list(logs), "processed", link, logs=texts) != len(logs):
+        raise Overtaken
+
+
+def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = db) -> None:
+    positions = sorted(reasons)
+    finish(lease, positions, "duplicate", link, reasons=[reasons[position] for position in positions])
+
+
+def _failure(status: str) -> dict[str, str]:
+    return _TRIED | {
+        "attempts": "coalesce(m.attempts, 0) + 1",
+        "error": _each("errors", "text"),
+        "journal": f"ferryman.noted(m.journal, '{status}', {_each('errors', 'text')})",
+    }
+
+
+def mark_processing_failed(
+    lease: Lease, errors: Mapping[int, str], logs: Mapping[int, str | None] | None = None, link: Link = db
+) -> None:
+    positions = sorted(errors)
+    values = {
+        "errors": [for_database(errors[position], link) for position in positions],
+        "logs": [text and for_database(text, link) for text in map((logs or {}).get, positions)],
+    }
+    park(
+        lease,
+        positions,
+        "processing_failed",
+        _failure("processing_failed") | {"log": _each("logs", "text")},
+        values,
+        link,
+    )
+
+
+def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -> None:
+    positions = sorted(errors)
+    again = "clock_timestamp() + make_interval(secs => %(interval)s)"
+    due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"
+    values = {"errors": [for_database(errors[position]) for position in positions], "interval": interval}
+    park(lease, positions, "send_failed", _failure("send_failed") | {"due_at": due}, values)
+
+
+def mark_waiting(
+    lease: Lease, waits: Mapping[int, Wait], reasons: Mapping[int, str], timeout: float, link: Link
+) -> None:
+    """The time limit runs from the first wait since the message was loaded or requeued, kept as its `ready_at`."""
+    positions = sorted(waits)
+    awaits: list[Any] = [
+        {"table": wait.table, "match": wait.match, "timeout": wait.timeout or timeout}
+        for wait in map(waits.__getitem__, positions)
+    ]
+    changes = _TRIED | {
+        "ready_at": "coalesce(m.ready_at, now())",
+        "error": _each("reasons", "text"),
+        "awaits": _each("awaits", "jsonb"),
+        "due_at": "clock_timestamp() + interval '0.5 seconds'",
+    }
+    values = {
+        "reasons": [for_database(reasons[position], link) for position in positions],
+        "awaits": [msgspec.json.encode(_storable(item)).decode() for item in awaits],
+    }
+    park(lease, positions, "waiting", changes, values, link)
+
+
+def _storable(value: object) -> object:
+    """A handler's values, as `jsonb` takes them."""
+    if isinstance(value, Mapping):
+        return {storable(str(name)): _storable(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(_storable, value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return "\\x" + value.hex()
+    if isinstance(value, str):
+        return storable(value)
+    plain = msgspec.to_builtins(value, enc_hook=str)
+    return _storable(plain) if isinstance(plain, str | dict | list | tuple) else plain

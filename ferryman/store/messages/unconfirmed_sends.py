@@ -1,0 +1,70 @@
+"""States whose send was never answered.
+
+Their bytes may still be on the way, in a network that heals or a broker that wakes, and land after a newer state.
+Nobody hears of it, and the process that sent them may be gone. So each is noted, and if its key has moved on, the
+newest state is repeated 10, 40 and 160 seconds later.
+"""
+
+from collections.abc import Sequence
+
+from ferryman.store.connection.link import db
+from ferryman.store.messages.leases import Lease
+from ferryman.store.messages.outbox import NEWEST_SENT, REPEATED, unpack_newest
+from ferryman.store.messages.queues import CHOSEN, chosen, unpack_head
+from ferryman.store.messages.tables import BATCH_ROWS, BY_INDEX, insert_from
+
+_FIRST, _FACTOR, _LAST = "interval '10 seconds'", 4, "interval '160 seconds'"
+_ROWS = 2000
+_HEAD = "lane = %(lane)s order by position limit 4000"
+"""More than a batch, because late commits and revived messages may have come in before it."""
+
+_NOTE = f"""{BY_INDEX} insert into ferryman.doubt (lane, position, key, topic, raw_key, delay, due_at)
+    select lane, position, key, topic, raw_key, {_FIRST}, now() + {_FIRST}
+    from (select lane, position, key, topic, raw_key, state from ferryman.to_publish where {{rows}}) q where state
+    on conflict (lane, position) do update set delay = excluded.delay, due_at = excluded.due_at;"""
+_SCHEDULE = """update ferryman.lane set doubt_due_at = (select min(due_at) from ferryman.doubt where lane = %(lane)s)
+    where stage = 'publish' and id = %(lane)s"""
+
+
+def record(lease: Lease, positions: Sequence[int]) -> None:
+    db.run(_NOTE.format(rows=CHOSEN) + _SCHEDULE, chosen(lease, positions))
+
+
+def record_after_takeover(lease: Lease) -> None:
+    """The lane's last holder never said how it fared, so it may have sent whatever heads the queue."""
+    unpack_head(lease, 0, 2 * BATCH_ROWS)
+    db.run(_NOTE.format(rows=_HEAD) + _SCHEDULE, lease.parameters)
+
+
+def repeat_newest(lease: Lease, topic: str) -> None:
+    """For each doubt that is due, put its key's newest sent state back in the queue, if that is a later one."""
+    ((keys, after),) = db.rows(
+        "select array_agg(distinct key), min(position) from ferryman.doubt where lane = %s and due_at <= now()",
+        [lease.lane],
+    )
+    if keys:
+        unpack_newest(lease.lane, keys, after)
+    first = db.value(
+        f"""{BY_INDEX} with due as materialized (
+            select * from ferryman.doubt where lane = %(lane)s and due_at <= now() order by due_at limit {_ROWS}
+        ),
+        ended as (
+            delete from ferryman.doubt
+            where lane = %(lane)s and position = any (array(select position from due where delay >= {_LAST}))
+        ),
+        put_off as (
+            update ferryman.doubt set delay = delay * {_FACTOR}, due_at = now() + delay * {_FACTOR - 1}
+            where lane = %(lane)s and position = any (array(select position from due where delay < {_LAST}))
+        ),
+        s as (
+            select lane, hashtext(key) as key_hash, key, topic, raw_key, min(position) as position
+            from due group by lane, key, topic, raw_key
+        ),
+        m as ({NEWEST_SENT}),
+        back as ({insert_from("m", "ferryman.to_publish", REPEATED)} returning position)
+        select min(position) from back""",
+        lease.parameters | {"topic": topic},
+    )
+    db.run(_SCHEDULE, lease.parameters)
+    if first is not None:
+        lease.go_back_to(first)

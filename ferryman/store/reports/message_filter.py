@@ -1,0 +1,209 @@
+"""Which messages an operator means, and the SQL condition that finds them in each kind of table."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from ferryman.errors import FerrymanError, storable, suggestion
+from ferryman.store.connection.link import db
+from ferryman.store.messages import history
+from ferryman.store.messages.tables import STAGES, Stage
+
+FAILED = ("processing_failed", "send_failed")
+FINISHED = {
+    "outgoing": ("sent", "duplicate", "cancelled", "discarded"),
+    "incoming": ("processed", "duplicate", "discarded"),
+}
+UNFINISHED = {"outgoing": ("new", "ready", *FAILED), "incoming": ("new", "waiting", "processing_failed")}
+STATUSES = {direction: (*UNFINISHED[direction], *FINISHED[direction]) for direction in FINISHED}
+MAX_ID = 2**63 - 1
+# What differs between errors of one cause: a constraint's values, and words with a digit in them.
+CAUSE = r"""regexp_replace(left(split_part(m.error, E'\n', 1), 300),
+    E'(?<==[(])[^)]+|\\m[[:alnum:]-]*\\d[[:alnum:]-]*', '…', 'g')"""
+
+
+@dataclass(frozen=True)
+class MessageFilter:
+    """A message must meet every condition that is given."""
+
+    direction: str
+    _: KW_ONLY
+    ids: tuple[int, ...] = ()
+    statuses: tuple[str, ...] = ()
+    """`failed` stands for both kinds of failure."""
+    endpoint: str | None = None
+    """The name of a producer or a consumer."""
+    topic: str | None = None
+    key: str | None = None
+    error: str | None = None
+    """A part of the error's text, in any letter case, or a whole cause as `causes` gives it."""
+    since: datetime | None = None
+    until: datetime | None = None
+    """Both go by when a message finished, else when it was last tried, else when it was registered."""
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.direction not in STATUSES:
+            raise FerrymanError(f'the register is "outgoing" or "incoming", not "{self.direction}"')
+        known = (*STATUSES[self.direction], "failed")
+        for status in self.statuses:
+            if status not in known:
+                hint = suggestion(status, known) or f"; there are {', '.join(known)}"
+                raise FerrymanError(f'{self.direction} messages have no status "{status}"{hint}')
+        if not all(isinstance(number, int) and 0 < number <= MAX_ID for number in self.ids):
+            raise FerrymanError(f"a message's id is a whole number from 1 to {MAX_ID}")
+        if self.limit is not None and self.limit < 1:
+            raise FerrymanError(f"the limit must be at least 1, not {self.limit}")
+        if any(time and time.tzinfo is None for time in (self.since, self.until)):
+            raise FerrymanError("since and until need a time zone")
+        if self.since and self.until and self.since >= self.until:
+            raise FerrymanError("since must be earlier than until")
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [stage for stage in STAGES.values() if stage.direction == self.direction]
+
+    @property
+    def kind(self) -> str:
+        return self.stages[0].kind
+
+    @property
+    def wanted(self) -> list[str]:
+        """The statuses that a match can have."""
+        given = {*self.statuses, *(FAILED if "failed" in self.statuses else ())}
+        possible = [status for status in STATUSES[self.direction] if status in given or not given]
+        # A message that has succeeded keeps its errors only in its journal.
+        return [status for status in possible if not (self.error and status in ("sent", "processed", "cancelled"))]
+
+    def __str__(self) -> str:
+        words = [self.direction]
+        for field in fields(self)[1:]:
+            value = getattr(self, field.name)
+            if isinstance(value, tuple):
+                value = ",".join(map(str, value[:20])) + ",…" * (len(value) > 20) or None
+            if value is not None:
+                name = self.kind if field.name == "endpoint" else field.name
+                words.append(f"{name}={value.isoformat() if isinstance(value, datetime) else value}")
+        return " ".join(words)
+
+
+@dataclass(frozen=True)
+class MessageTable:
+    """A table that may hold matches, called `m`, and SQL for what not every table has as a column."""
+
+    table: str
+    where: str
+    status: str = "m.status"
+    stage: str = "m.stage"
+    due_at: str = "m.due_at"
+    finished_at: str = "null::timestamptz"
+    batch_where: str | None = None
+    """For a view of the messages in batches: the part of `where` that whole batches must meet."""
+
+
+class Search:
+    """A filter, resolved against the database."""
+
+    def __init__(self, chosen: MessageFilter) -> None:
+        self.filter = chosen
+        self.endpoint = None if chosen.endpoint is None else endpoint_id(chosen.kind, chosen.endpoint)
+        texts = {name: getattr(chosen, name) for name in ("topic", "key", "error")}
+        self.parameters: dict[str, Any] = {
+            **{name: text and storable(text) for name, text in texts.items()},
+            "ids": list(chosen.ids),
+            "since": chosen.since,
+            "until": chosen.until,
+            "stages": [stage.name for stage in chosen.stages],
+            "unfinished": [status for status in chosen.wanted if status in UNFINISHED[chosen.direction]],
+            "finished": [status for status in chosen.wanted if status in FINISHED[chosen.direction]],
+        }
+
+    def lanes(self, column: str = "m.lane") -> str:
+        if self.endpoint is None:
+            return "true"
+        return f"{column} between {self.endpoint * 64} and {self.endpoint * 64 + 63}"
+
+    def _where(self, time: str, *more: str) -> str:
+        chosen = self.filter
+        own_topic = "m.topic is null and m.lane / 64 in (select id from ferryman.endpoint where topic = %(topic)s)"
+        cause = f" or {CAUSE} = %(error)s" if "…" in (chosen.error or "") else ""
+        conditions = {
+            "m.id = any (%(ids)s::bigint[])": chosen.ids,
+            f"(m.topic = %(topic)s or {own_topic})": chosen.topic is not None,
+            "m.key_hash = hashtext(%(key)s) and m.key = %(key)s": chosen.key is not None,
+            f"(strpos(lower(m.error), lower(%(error)s)) > 0{cause})": chosen.error,
+            f"{time} >= %(since)s": chosen.since,
+            f"{time} < %(until)s": chosen.until,
+        }
+        return " and ".join([self.lanes(), *more, *(sql for sql, given in conditions.items() if given)])
+
+    @property
+    def queues(self) -> list[MessageTable]:
+        places = []
+        for stage in self.filter.stages:
+            # A ready body that has to be routed or checked waits in the serializer's queue.
+            mixed = stage.name == "serialize"
+            status = "case when m.ready_at is null then 'new' else 'ready' end" if mixed else f"'{stage.status}'::text"
+            if {stage.status, "ready" if mixed else stage.status} & set(self.parameters["unfinished"]):
+                where = self._where(_TOUCHED, f"{status} = any (%(unfinished)s)")
+                places.append(MessageTable(stage.queue, where, status, f"'{stage.name}'::text", "null::timestamptz"))
+        return places
+
+    @property
+    def parked(self) -> list[MessageTable]:
+        where = self._where(_TOUCHED, "m.status = any (%(unfinished)s)", "m.stage = any (%(stages)s)")
+        return [MessageTable("ferryman.parked", where)] if self.parameters["unfinished"] else []
+
+    @property
+    def history(self) -> list[MessageTable]:
+        where = self._where("m.finished_at", "m.status = any (%(finished)s)")
+        place = MessageTable(
+            self.filter.stages[0].history, where, "m.status", "null", "null::timestamptz", "m.finished_at"
+        )
+        return [place] if self.parameters["finished"] else []
+
+    @property
+    def queued_batches(self) -> list[MessageTable]:
+        """A message in a batch has never failed, so it has no error."""
+        stages = [it.name for it in self.filter.stages if it.status in self.parameters["unfinished"]]
+        if self.filter.direction == "incoming" or self.filter.error or not stages:
+            return []
+        where = self._where("m.registered_at", f"m.stage in ({', '.join(map(repr, stages))})")
+        status = "case m.stage when 'publish' then 'ready' else 'new' end"
+        return [MessageTable("ferryman.queued_in_batch", where, status, due_at="null::timestamptz", batch_where="true")]
+
+    @property
+    def finished_batches(self) -> list[MessageTable]:
+        chosen = self.filter
+        if chosen.error or not set(self.parameters["finished"]) - {"discarded"}:
+            return []
+        conditions = {
+            "m.status = any (%(finished)s)": True,
+            history.batches_with_ids(chosen.direction, "%(ids)s::bigint[]"): chosen.ids,
+            history.batches_with_keys("array[hashtext(%(key)s)]"): chosen.key is not None,
+            "m.finished_at >= %(since)s": chosen.since,
+            "m.finished_at < %(until)s": chosen.until,
+        }
+        batch_where = " and ".join([self.lanes(), *(sql for sql, given in conditions.items() if given)])
+        table, where = f"ferryman.{chosen.direction}_in_batch", self._where("m.finished_at", batch_where)
+        return [MessageTable(table, where, "m.status", "null", "null::timestamptz", "m.finished_at", batch_where)]
+
+    @property
+    def row_places(self) -> list[MessageTable]:
+        """The tables that have a row for each message. Only these hold errors, journals and correlation ids."""
+        return [*self.queues, *self.parked, *self.history]
+
+    @property
+    def places(self) -> list[MessageTable]:
+        return [*self.row_places, *self.queued_batches, *self.finished_batches]
+
+
+_TOUCHED = "coalesce(m.last_tried_at, m.registered_at)"
+
+
+def endpoint_id(kind: str, name: str) -> int:
+    """Retired endpoints count too: their messages can still be found and discarded."""
+    known: dict[str, int] = dict(db.rows("select name, id from ferryman.endpoint where kind = %s", [kind]))
+    if name not in known:
+        raise FerrymanError(f'there is no {kind} "{name}"{suggestion(name, known)}')
+    return known[name]

@@ -1,0 +1,1 @@
+"""Keeping Ferryman's own schema in order: migrations, partitions, expiry and removal."""

@@ -1,0 +1,81 @@
+"""The SQL functions and views, as `migrate` installs them.
+
+They are written in the files `sql/routines_*.sql`. A word in braces there stands for a constant or a list of columns,
+so that the columns of a message are listed once. In psql, `\\sf ferryman.NAME` shows a function as it was installed.
+"""
+
+import re
+from importlib.resources import files
+
+from ferryman.store.capture.catalog import DEFINITION_QUERY
+from ferryman.store.messages.message import COLUMNS
+from ferryman.store.messages.tables import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    LANES_PER_ENDPOINT,
+    SMALLEST_QUEUED_BATCH,
+    SMALLEST_UNINDEXED_BATCH,
+    STAGES,
+)
+
+_ARRAYS = [name for name in COLUMNS if name != "lane"]
+_BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS]
+_ALWAYS_USED = ("id", "position", "key_hash", "registered_at")
+_SEARCHED = ("id", "key_hash", "key")
+
+# Aggregates the messages `m`, which are of one lane, into a batch.
+_BOUNDS = "min(m.lane), count(*)::integer, min(m.id), max(m.id), min(m.position), max(m.position), "
+_PACKED = _BOUNDS + ", ".join(
+    f'array_agg(m."{name}")' if name in _ALWAYS_USED else f'ferryman.null_if_unused(array_agg(m."{name}"))'
+    for name in _ARRAYS
+)
+# Selects the messages of the batch `b`.
+_MEMBERS = ", ".join("b.lane" if name == "lane" else f'unnest(b."{name}") as "{name}"' for name in COLUMNS)
+# The same as a subquery for views, which decompresses an array only if a row that passes the query's conditions needs
+# it. Each `(select ...)` runs at most once for a batch, and the `order by` keeps the planner from merging it away.
+_LAZY_MEMBERS = "select {} from (select generate_series(1, b.messages) as n, {}) searched order by b.first_id".format(
+    ", ".join(
+        f'searched."{name}"' if name in _SEARCHED else f"""(select b."{name}" || '{{}}')[n] as "{name}\""""
+        for name in _ARRAYS
+    ),
+    ", ".join(f'unnest(b."{name}") as "{name}"' for name in _SEARCHED),
+)
+_WORDS = {
+    "packed": _PACKED,
+    "members": _MEMBERS,
+    "lazy_members": _LAZY_MEMBERS,
+    "batch_rows": str(BATCH_ROWS),
+    "definition_query": DEFINITION_QUERY % ("$1", "$2"),
+    "batch_bytes": str(BATCH_BYTES),
+    "lanes_per_endpoint": str(LANES_PER_ENDPOINT),
+    "smallest_unindexed_batch": str(SMALLEST_UNINDEXED_BATCH),
+    "smallest_queued_batch": str(SMALLEST_QUEUED_BATCH),
+}
+_LISTS = {"columns": COLUMNS, "batch_columns": _BATCH_COLUMNS}
+_COPIES: dict[str, list[dict[str, str]]] = {
+    "routines_each_direction.sql": [{"direction": "outgoing"}, {"direction": "incoming"}],
+    "routines_each_stage.sql": [{"stage": stage.name, "direction": stage.direction} for stage in STAGES.values()],
+}
+
+
+def text() -> str:
+    """Return the statements that define every function and view, in the order of their files' names."""
+    sources = sorted(files("ferryman.store.sql").iterdir(), key=lambda file: file.name)
+    return "\n".join(
+        _expand(file.read_text("utf-8"), _WORDS | words)
+        for file in sources
+        if file.name.startswith("routines_")
+        for words in _COPIES.get(file.name, [{}])
+    )
+
+
+def _expand(sql: str, words: dict[str, str]) -> str:
+    """Replace each `{word}`. A list of columns may name its table, as in `{columns:m}`."""
+
+    def replacement(match: re.Match[str]) -> str:
+        word, table = match.groups()
+        if word in _LISTS:
+            return ", ".join(f'{table}."{name}"' if table else f'"{name}"' for name in _LISTS[word])
+        return words.get(word, match[0])
+
+    return re.sub(r"\{(\w+)(?::(\w+))?\}", replacement, sql)

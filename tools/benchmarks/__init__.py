@@ -1,0 +1,1 @@
+"""Ferryman's benchmark: `python -m tools.benchmarks --help`. docs/performance.md has the method and the results."""
