@@ -115,6 +115,8 @@ class Incoming(msgspec.Struct, frozen=True, kw_only=True):
     """Text, or bytes under `Consumer(binary=True)`. None is a tombstone."""
     key: Any = None
     """Text, or bytes if it is not UTF-8, or None."""
+    key_fields: Mapping[str, Any] | None = None
+    """The key's values by name, if the consumer's envelope or format names them."""
     message_id: str | None = None
     type: str | None = None
     partition: int | None = None
