@@ -164,7 +164,7 @@ def _xml_text(body: bytes) -> str:
 
 def _text(message: Incoming, body: bytes) -> str:
     try:
-        return body.decode("utf-8-sig")
+        return body.decode().removeprefix("\ufeff")  # several times as fast as the codec utf-8-sig
     except UnicodeDecodeError as error:
         raise Reject(
             f"the body is not UTF-8 ({error.reason} at byte {error.start}); use Consumer(binary=True)"

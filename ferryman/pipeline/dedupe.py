@@ -14,7 +14,7 @@ from ferryman.pipeline.incoming import duplicates
 from ferryman.runtime.backstop import BatchRun, reconnect_if_lost
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.encoding import for_database
-from ferryman.store.messages import folding, leases, unconfirmed_sends
+from ferryman.store.messages import folding, leases, queues, unconfirmed_sends
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.tables import DESERIALIZE, PUBLISH, STAGES
@@ -69,6 +69,8 @@ def fold(batch: Batch, run: BatchRun) -> None:
 def _fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
     if lease.stage is not DESERIALIZE:
         return folding.fold(lease, first, last)
+    # The consumer may have had batches queued before it was set to keep only the latest state.
+    queues.unpack_head(lease, first, folding.WINDOW)
     # Repeats go first, or one would pass for its key's newest message.
     last = last or folding.window_end(lease, first)
     return duplicates.drop_repeats(lease, first, last) | folding.fold(lease, first, last)

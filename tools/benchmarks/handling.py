@@ -51,7 +51,11 @@ def at_first_write(bench: Bench, url: str, table: str, start: Callable[[], dict[
         programs = start()
 
         def is_waiting() -> bool:
-            cursor.execute("select from pg_locks where relation = %s::regclass and not granted", [table])
+            # Locking a view locks its tables, so the writer may be waiting for any of those.
+            cursor.execute(
+                """select from pg_locks where not granted and mode = 'RowExclusiveLock'
+                and pg_backend_pid() = any (pg_blocking_pids(pid))"""
+            )
             return cursor.rowcount > 0
 
         wait_for(is_waiting, "the first batch", every=0.005)
@@ -69,7 +73,7 @@ def _ferryman(way: str, bench: Bench) -> Sample:
     site.settings(f"FERRYMAN = Settings(NAME, consumers=[{consumer}])")
     site.ferryman("migrate")
     deployment = Deployment(bench, site, clock=False)
-    watch = at_first_write(bench, site.database_url, "ferryman.to_deserialize", deployment.start_clock)
+    watch = at_first_write(bench, site.database_url, "ferryman.queued", deployment.start_clock)
     processed = "select coalesce(sum(messages), 0) from ferryman.tally where status = 'processed'"
     wait_for(lambda: deployment.value(processed) >= count, "the handler", lock_wait=PATIENCE)
     return _checked(watch.rate(count, deployment.memory()), site.database_url)

@@ -109,12 +109,16 @@ def _fill(bench: Bench, channel: Any) -> None:
     process.kill()
 
 
-def _loaded(bench: Bench, watch: Stopwatch, url: str, table: str) -> Sample:
+_QUEUED = """select (select count(*) from ferryman.to_deserialize)
+    + (select coalesce(sum(messages), 0) from ferryman.queued_batch)"""
+
+
+def _loaded(bench: Bench, watch: Stopwatch, url: str, table: str, counting: str | None = None) -> Sample:
     count = bench.size(MESSAGES)
     with session(url) as cursor:
 
         def is_stored() -> bool:
-            cursor.execute(f"select count(*) from {table}")
+            cursor.execute(counting or f"select count(*) from {table}")
             return cursor.fetchone()[0] >= count
 
         wait_for(is_stored, "the messages to be stored", every=0.4)  # counting takes from the same cores
@@ -131,8 +135,8 @@ def _load(bench: Bench) -> Sample:
     deployment = Deployment(bench, site, clock=False)
     deployment.pause("deserialize")
     _fill(bench, channel)
-    watch = at_first_write(bench, site.database_url, "ferryman.to_deserialize", deployment.start_clock)
-    return _loaded(bench, watch, site.database_url, "ferryman.to_deserialize")
+    watch = at_first_write(bench, site.database_url, "ferryman.queued", deployment.start_clock)
+    return _loaded(bench, watch, site.database_url, "ferryman.queued", _QUEUED)
 
 
 def _load_bare(bench: Bench) -> Sample:

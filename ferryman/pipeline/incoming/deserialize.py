@@ -44,13 +44,19 @@ def step(worker: Worker) -> bool:
     return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check))
 
 
+def batch_rows(consumer: Consumer) -> int:
+    """Return how many messages the consumer's handlers get in one transaction. It imports them."""
+    named = [find(code) for code in (consumer.handler, *consumer.handlers.values()) if code]
+    return MAX_USER_BATCH if all(map(takes_batch, named)) else user_code.SAVEPOINTS
+
+
 def _check(worker: Worker, lease: Lease) -> None:
     """Raise if no message at all can be recorded as processed."""
     link = handlers_link(find(worker.settings.consumer(lease.name).using))
     with queues.blank_message(lease, link) as position:
         subject = receipts.digest("blank", position)
         receipts.read([subject])
-        queues.mark_processed(lease, {position: None}, link)
+        queues.mark_processed(lease, [position], {}, link, {})
         receipts.write({subject: receipts.Receipt(None)}, link)
 
 
@@ -59,7 +65,9 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     consumer = settings.consumer(lease.name)
     link = handlers_link(find(consumer.using))
     handling = Handling(consumer, settings)
-    batch = run.claim(lease, _FIELDS, user_code.next_batch_size(lease, handling.batch_rows))
+    # Stored batches are handled as they are, unless some of their messages may have to be held back or dropped first.
+    as_stored = not (lease.has_parked or lease.suspects or consumer.latest)
+    batch = run.claim(lease, _FIELDS, user_code.next_batch_size(lease, batch_rows(consumer)), as_stored=as_stored)
     if not batch.rows:
         batch.advance()
         lease.release()
@@ -93,16 +101,18 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         run.ran_handlers = True
         with applying(link, consumer.name, settings.suppressed_by(consumer)):
             _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
-        notes = {position: handling.log(position) for position in rows if position in outcomes}
-        queues.mark_processed(lease, {position: notes[position] for position in sorted(outcomes.results)}, link)
+        notes = handling.logs()
+        queues.mark_processed(lease, outcomes.results, notes, link, batch.stored)
         arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
         queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
         queues.mark_duplicate(lease, screening.duplicates, link)
         receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
-        lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)
-        batch.advance(left=[*screening.deferred, *(position for position in rows if position not in outcomes)])
+        if consumer.pause_after:
+            lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)
+        untried = rows.keys() - outcomes.results.keys() - outcomes.errors.keys() - outcomes.waits.keys()
+        batch.advance(left=[*screening.deferred, *untried])
     for position, error in outcomes.errors.items():
         lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
     logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))
@@ -165,11 +175,6 @@ class Handling:
         self._messages: dict[int, Incoming] = {}
         self._bodies: dict[int, bytes | None] = {}
 
-    @property
-    def batch_rows(self) -> int:
-        named = [find(code) for code in (self._consumer.handler, *self._consumer.handlers.values()) if code]
-        return MAX_USER_BATCH if all(map(takes_batch, named)) else user_code.SAVEPOINTS
-
     def calls(self, rows: Sequence[Message], outcomes: Outcomes) -> list[Call]:
         """In order: one for each message, or for each run of messages that share a batch handler."""
         handlers = {}
@@ -192,9 +197,13 @@ class Handling:
     def message(self, position: int) -> Incoming:
         return self._messages[position]
 
-    def log(self, position: int) -> str | None:
-        notes = self._messages[position]._notes
-        return storable(without_passwords("\n".join(notes)[: 8 * MAX_ERROR_LENGTH])) if notes else None
+    def logs(self) -> dict[int, str]:
+        """Return what the handlers have logged, by position."""
+        return {
+            position: storable(without_passwords("\n".join(message._notes)[: 8 * MAX_ERROR_LENGTH]))
+            for position, message in self._messages.items()
+            if message._notes
+        }
 
     def _call(self, handler: Callable[..., Any], positions: Sequence[int]) -> Sequence[None]:
         messages = [self._messages[position] for position in positions]

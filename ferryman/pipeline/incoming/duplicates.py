@@ -27,12 +27,15 @@ class Duplicates:
                 subject = receipts.digest("body", endpoint, row.topic, row.key)
                 mark = receipts.digest(row.state_of, row.type, receipts.body_digest(row.body))
                 self._bodies[row.position] = (subject, Receipt(mark))
-        known = receipts.read(subject for subject, _ in (*self._earned.values(), *self._bodies.values()))
+        known = receipts.read([subject for subject, _ in (*self._earned.values(), *self._bodies.values())])
         in_batch: set[str] = set()
         self.deferred: list[int] = []
         """Whether these are unchanged depends on how an earlier message of the batch fares."""
-        for row in rows:
-            self._judge(row, known, in_batch)
+        self._positions = [row.position for row in rows]
+        # Usually no message has been seen before, in this batch or an earlier one.
+        if known or self._bodies or len(dict(self._earned.values())) < len(self._earned):
+            for row in rows:
+                self._judge(row, known, in_batch)
 
     def _judge(self, row: Message, known: dict[str, Receipt], in_batch: set[str]) -> None:
         body_subject, body = self._bodies.get(row.position, ("", None))
@@ -58,8 +61,10 @@ class Duplicates:
 
     def receipts(self, processed: Collection[int], stopped: Collection[int]) -> dict[str, Receipt]:
         """A failed message earns its receipt too: its repeat must not be an automatic retry."""
+        if len(processed) == len(self._positions) and not self._bodies:
+            return dict(self._earned.values())
         earned: dict[str, Receipt] = {}
-        for position in sorted([*processed, *stopped, *self.duplicates]):
+        for position in filter({*processed, *stopped, *self.duplicates}.__contains__, self._positions):
             if position in self._earned:
                 earned.update([self._earned[position]])
             if position in self._bodies and position not in self.duplicates:

@@ -9,6 +9,8 @@ from ferryman.config.endpoints import Consumer
 from ferryman.errors import Outage, describe
 from ferryman.narrowing import Narrowing
 from ferryman.pipeline import fingerprints
+from ferryman.pipeline.incoming import deserialize
+from ferryman.runtime import user_code
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage
 from ferryman.store.messages import inbox
@@ -19,7 +21,8 @@ from ferryman.transports.protocol import Prefetching, Reader, Record
 
 log = logging.getLogger("ferryman")
 
-ROWS = 2000
+ROWS = 1800
+"""Spread unevenly over four lanes, this still gives each no more than one batch for a batch handler."""
 POLL_SECONDS = 1.0
 HEALTHY_SECONDS = 4.0
 BEHIND_SECONDS = 3.0
@@ -52,6 +55,7 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
     opened = last_record = caught_up = time.monotonic()
     # Counting the backlog costs as much as it is long, so it is counted after each tenth of the limit.
     uncounted = consumer.max_backlog
+    batch_rows = _batch_rows(consumer)
     while not worker.should_leave():
         now = time.monotonic()
         if uncounted >= consumer.max_backlog / 10:
@@ -70,7 +74,7 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
             caught_up = now
         worker.behind = now - caught_up > BEHIND_SECONDS
         if records or reader.progress():
-            _store(worker, endpoint, reader, records)
+            _store(worker, endpoint, reader, records, batch_rows)
         if records:
             uncounted += len(records)
             last_record = now
@@ -80,7 +84,15 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
             worker.error = None
 
 
-def _store(worker: Worker, endpoint: int, reader: Reader, records: list[Record]) -> None:
+def _batch_rows(consumer: Consumer) -> int:
+    """Return the size to which stored batches are cut, so that the handler can take each one whole."""
+    try:
+        return deserialize.batch_rows(consumer)
+    except Exception:  # the deserialize stage reports a handler that cannot be imported, and loading goes on
+        return user_code.SAVEPOINTS
+
+
+def _store(worker: Worker, endpoint: int, reader: Reader, records: list[Record], batch_rows: int) -> None:
     """Store the records and acknowledge them. One that the database refuses is stored as failed."""
     stored: list[Record] = []
     progress = reader.progress()
@@ -90,7 +102,7 @@ def _store(worker: Worker, endpoint: int, reader: Reader, records: list[Record])
         made, left = (progress, []) if len(stored) + len(group) == len(records) else _divide(progress, group)
         while not worker.should_leave():
             with database.borrowed():
-                if inbox.store(endpoint, group, worker.token, refusal, made):
+                if inbox.store(endpoint, group, worker.token, refusal, made, batch_rows):
                     stored.extend(group)
                     progress = left
                     return

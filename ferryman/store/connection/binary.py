@@ -1,10 +1,20 @@
-"""Reading PostgreSQL's binary formats, in which bodies travel as they are and not as twice as many hex digits."""
+"""PostgreSQL's binary formats, in which bodies travel as they are and not as twice as many hex digits."""
 
 import struct
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ferryman.errors import storable
 
 _LENGTH = struct.Struct("!i").unpack_from
 _COUNT = struct.Struct("!h").unpack_from
 _COPY_HEADER_BYTES = 19
+_COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
+_INT16, _INT32, _INT64 = struct.Struct("!h").pack, struct.Struct("!i").pack, struct.Struct("!q").pack
+_ARRAY_HEADER = struct.Struct("!5i").pack
+_NULL = _INT32(-1)
+_YEAR_2000 = 946_684_800
 
 
 def split_values(data: bytes, start: int, end: int) -> list[bytes | None]:
@@ -30,3 +40,45 @@ def copied_rows(copied: bytes) -> list[list[bytes | None]]:
             at += 4 + max(_LENGTH(copied, at)[0], 0)
         rows.append(split_values(copied, start, at))
     return rows
+
+
+def join_values(values: Iterable[bytes | None]) -> bytes:
+    """The reverse of `split_values`."""
+    return b"".join([_NULL if value is None else _INT32(len(value)) + value for value in values])
+
+
+def copy_input(rows: Iterable[Sequence[bytes | None]]) -> bytes:
+    """Return the input of a binary `COPY` that inserts rows of encoded values."""
+    return b"".join([_COPY_HEADER, *(_INT16(len(row)) + join_values(row) for row in rows), _INT16(-1)])
+
+
+@dataclass(frozen=True)
+class SqlType:
+    """One of PostgreSQL's built-in types.
+
+    Args:
+        oid: Its number in `pg_type`.
+        encode: Gives the binary form of a value that is not None.
+    """
+
+    oid: int
+    encode: Callable[[Any], bytes]
+
+    def array(self, values: Sequence[Any]) -> bytes | None:
+        """Return the binary form of an array of the values, or None if they are all None."""
+        encode, first = self.encode, values[0]
+        if first != values[-1] or values.count(first) < len(values):
+            elements = join_values([None if value is None else encode(value) for value in values])
+        elif first is None:
+            return None
+        else:
+            elements = join_values([encode(first)]) * len(values)
+        return _ARRAY_HEADER(1, None in values, self.oid, len(values), 1) + elements
+
+
+BOOLEAN = SqlType(16, struct.Struct("?").pack)
+BYTEA = SqlType(17, bytes)
+BIGINT = SqlType(20, _INT64)
+INTEGER = SqlType(23, _INT32)
+TEXT = SqlType(25, lambda text: (text if text.isprintable() else storable(text)).encode())
+TIMESTAMPTZ = SqlType(1184, lambda unix_time: _INT64(round((unix_time - _YEAR_2000) * 1e6)))

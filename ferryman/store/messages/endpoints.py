@@ -133,6 +133,8 @@ def _spread(consumer: int, lanes: int) -> None:
     )
     db.run(
         f"""lock table ferryman.to_deserialize, ferryman.parked in share row exclusive mode;
+        select ferryman.unpack_deserialize(lane, array_agg(first_position)) from ferryman.queued_batch
+        where lane between %(id)s * 64 and %(id)s * 64 + 63 group by lane;
         update ferryman.to_deserialize {moved};
         update ferryman.parked {moved};
         delete from ferryman.lane where endpoint = %(id)s and id %% 64 >= %(lanes)s;

@@ -10,7 +10,9 @@ from ferryman.messages import stored_key
 from ferryman.store.connection.bulk import as_table
 from ferryman.store.connection.encoding import database_codec, escaped
 from ferryman.store.connection.link import db
-from ferryman.store.messages import history, offsets
+from ferryman.store.messages import history, inbox_batches, offsets
+from ferryman.store.messages.inbox_batches import Row
+from ferryman.store.messages.leases import MAX_USER_BATCH
 from ferryman.store.messages.tables import BY_INDEX
 from ferryman.transports.offsets import Partition, Progress
 from ferryman.transports.protocol import Record
@@ -53,6 +55,7 @@ with r as materialized (select {_KEY_HASH} as key_hash, r.* from {{records}} r),
 known as materialized (
     select topic, partition, "offset", timestamp, key, message_id, md5(body) as body from (
         select {_PLACE} from ferryman.to_deserialize
+        union all select {_PLACE} from ferryman.queued_in_batch
         union all select {_PLACE} from ferryman.parked
         union all select {_PLACE} from ferryman.incoming_history
         union all select {_PLACE} from ferryman.incoming_in_batch m where {history.batches_with_keys(_HASHES)}
@@ -66,31 +69,10 @@ where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, 
 """
 
 
-class _Row(msgspec.Struct, gc=False):
-    topic: str
-    key: str | None = None
-    raw_key: bytes | None = None
-    body: bytes | None = None
-    headers: bytes | None = None
-    timestamp: float | None = None
-    partition: int | None = None
-    offset: int | None = None
-    message_id: str | None = None
-    origin: str | None = None
-    type: str | None = None
-    content_type: str | None = None
-    reply_to: str | None = None
-    correlation_id: str | None = None
-    sequence: int | None = None
-    error: str | None = None
-    via: str | None = None
-    forced: bool | None = None
-
-
-def _row(record: Record) -> _Row:
+def _row(record: Record) -> Row:
     key, raw_key = (None, None) if record.key is None else stored_key(record.key)
     sequence, time = record.state_sequence, record.timestamp
-    return _Row(
+    return Row(
         record.topic,
         key,
         raw_key,
@@ -111,7 +93,7 @@ def _row(record: Record) -> _Row:
     )
 
 
-def _escape(row: _Row, codec: str, length: int | None = None) -> None:
+def _escape(row: Row, codec: str, length: int | None = None) -> None:
     """Escape the characters that the codec lacks, and cut the envelope's fields to `length`.
 
     The key's bytes are kept for the handler. A message whose type or reply address would change is stored as failed.
@@ -135,6 +117,7 @@ def store(
     token: str,
     refusal: str | None = None,
     progress: Sequence[Progress] | None = None,
+    batch_rows: int = MAX_USER_BATCH,
 ) -> bool:
     """Store the records that are new, durably. False, with nothing stored, if loading is paused.
 
@@ -142,7 +125,7 @@ def store(
     envelope's fields in short ASCII. Their key, headers and body keep their bytes.
 
     `progress` is the reader's, and moves the partitions' positions in the same transaction. Without it, each moves
-    past its last record.
+    past its last record. Many records are stored as batches of at most `batch_rows`.
     """
     rows = [_row(record) for record in records]
     if refusal:
@@ -154,25 +137,28 @@ def store(
             _escape(row, codec)
     with db.atomic():
         # The lock holds off a change of the number of lanes.
-        ((lanes, paused),) = db.rows(
+        ((lanes, latest, paused),) = db.rows(
             """set transaction isolation level read committed; set local application_name = %s;
-            select lanes, exists (select from ferryman.paused p where p.endpoint = e.id and stage = 'load')
+            select lanes, latest, exists (select from ferryman.paused p where p.endpoint = e.id and stage = 'load')
             from ferryman.endpoint e where id = %s for key share""",
             [f"ferryman worker {token}", endpoint],
         )
-        if not paused and (new := _new_rows(endpoint, rows, progress)):
+        new = [] if paused else _new_rows(endpoint, rows, progress)
+        if not latest:  # states are deduplicated as rows
+            new = inbox_batches.queue(new, endpoint, lanes, batch_rows)
+        if new:
             _with_records(_STORE, new, {"endpoint": endpoint, "lanes": lanes})
     return not paused
 
 
-def _with_records(sql: str, rows: Sequence[_Row], parameters: dict[str, object]) -> list[Any]:
+def _with_records(sql: str, rows: Sequence[Row], parameters: dict[str, object]) -> list[Any]:
     records, values = as_table(rows, _ARRAYS, _BYTES)
     return db.rows(sql.format(records=records), parameters | values)
 
 
-def _new_rows(endpoint: int, rows: list[_Row], progress: Sequence[Progress] | None) -> list[_Row]:
+def _new_rows(endpoint: int, rows: list[Row], progress: Sequence[Progress] | None) -> list[Row]:
     """Move the partitions' positions past the rows, and return the rows to store."""
-    partitions: dict[tuple[str, int], list[_Row]] = defaultdict(list)
+    partitions: dict[tuple[str, int], list[Row]] = defaultdict(list)
     for row in rows:
         if row.partition is not None:
             partitions[row.topic, row.partition].append(row)
@@ -205,10 +191,16 @@ def is_behind(endpoint: int, backlog: int) -> bool:
     """Whether more than `backlog` messages wait for the handler."""
     return bool(
         db.value(
-            f"""{BY_INDEX} select exists (
+            f"""{BY_INDEX} with batched as materialized (
+                select coalesce(sum(b.messages), 0) as messages from ferryman.lane l, lateral (
+                    select messages from ferryman.queued_batch b
+                    where b.lane = l.id and b.stage = l.stage and b.first_position > l.cursor offset 0) b
+                where l.endpoint = %(endpoint)s)
+            select messages > %(backlog)s or exists (
                 select from ferryman.lane l, lateral (
                     select from ferryman.to_deserialize q where q.lane = l.id and q.position > l.cursor offset 0) q
-                where l.endpoint = %s offset %s)""",
-            [endpoint, backlog],
+                where l.endpoint = %(endpoint)s offset (select greatest(%(backlog)s - messages, 0) from batched))
+            from batched""",
+            {"endpoint": endpoint, "backlog": backlog},
         )
     )

@@ -105,9 +105,9 @@ def unpack_head(lease: Lease, first: int, rows: int) -> None:
     db.run(BY_INDEX + _UNPACK_HEAD.format(stage=lease.stage.name), lease.parameters | {"first": first, "rows": rows})
 
 
-def unpack(lease: Lease, batch_positions: Sequence[int]) -> None:
+def unpack(lease: Lease, batch_positions: Sequence[int], link: Link = db) -> None:
     """Give a row each to the messages of the queued batches at these positions, if they are still batches."""
-    db.run(f"select ferryman.unpack_{lease.stage.name}(%s, %s::bigint[])", [lease.lane, array(batch_positions)])
+    link.run(f"select ferryman.unpack_{lease.stage.name}(%s, %s::bigint[])", [lease.lane, array(batch_positions)])
 
 
 def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
@@ -233,10 +233,29 @@ def mark_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -
         finish(lease, positions, "sent", topic=topic, partitions=partitions, offsets=offsets)
 
 
-def mark_processed(lease: Lease, logs: Mapping[int, str | None], link: Link) -> None:
-    """The handler's writes must not commit without the status, so a message that is gone undoes the transaction."""
-    texts = [text and for_database(text, link) for text in logs.values()] if any(logs.values()) else None
-    if finish(lease, list(logs), "processed", link, logs=texts) != len(logs):
+def mark_processed(
+    lease: Lease, positions: Collection[int], logs: Mapping[int, str], link: Link, stored: Mapping[int, Sequence[int]]
+) -> None:
+    """Move handled messages to the history. A message that is gone undoes the transaction, with the handler's writes.
+
+    Args:
+        lease: The lane's.
+        positions: Of the messages that were processed.
+        logs: By position, what the handler has logged.
+        link: The connection that the handler wrote on.
+        stored: The claim's stored batches. One that was processed throughout, with nothing logged, moves as it is.
+            The others are unpacked, so that their remaining messages can be moved alone.
+    """
+    left, moved = set(positions), 0
+    whole = [at for at, its in stored.items() if left.issuperset(its) and (not logs or logs.keys().isdisjoint(its))]
+    if whole:
+        moved = link.value("select ferryman.mark_batches_processed(%s, %s::bigint[])", [lease.lane, array(whole)])
+        left = left.difference(*map(stored.__getitem__, whole))
+    if others := [at for at in stored if at not in whole]:
+        unpack(lease, others, link)
+    rest = sorted(left)
+    texts = [text and for_database(text, link) for text in map(logs.get, rest)] if logs else None
+    if moved + finish(lease, rest, "processed", link, logs=texts) != len(positions):
         raise Overtaken
 
 

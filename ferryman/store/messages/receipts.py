@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
-from typing import NamedTuple
+
+import msgspec
 
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.link import Link, db
 from ferryman.store.messages.tables import BY_INDEX
 
 
-class Receipt(NamedTuple):
+class Receipt(msgspec.Struct, frozen=True, gc=False):
     mark: str | None
     """The digest of the message's id, or of its body."""
     sequence: int | None = None
@@ -54,10 +55,11 @@ def available(link: Link) -> bool:
 
 def write(receipts: Mapping[str, Receipt], link: Link = db) -> None:
     if receipts:
+        columns = zip(*map(msgspec.structs.astuple, receipts.values()), strict=True)
         link.run(
             """insert into ferryman.receipt
             select *, now() from unnest(%s::uuid[], %s::uuid[], %s::bigint[], %s::bigint[])
             on conflict (subject) do update set mark = excluded.mark, sequence = excluded.sequence,
                 message = excluded.message, written_at = excluded.written_at""",
-            [array(receipts), *map(array, zip(*receipts.values(), strict=True))],
+            [array(receipts), *(array(column) if column.count(None) < len(column) else None for column in columns)],
         )

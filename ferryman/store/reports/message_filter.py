@@ -166,7 +166,7 @@ class Search:
     def queued_batches(self) -> list[MessageTable]:
         """A message in a batch has never failed, so it has no error."""
         stages = [it.name for it in self.filter.stages if it.status in self.parameters["unfinished"]]
-        if self.filter.direction == "incoming" or self.filter.error or not stages:
+        if self.filter.error or not stages:
             return []
         where = self._where("m.registered_at", f"m.stage in ({', '.join(map(repr, stages))})")
         status = "case m.stage when 'publish' then 'ready' else 'new' end"

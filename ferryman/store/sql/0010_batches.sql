@@ -41,8 +41,8 @@ create type ferryman.batch as (
     journal jsonb[]
 );
 
--- Batches in a stage's queue: the keys that one statement changed, or the bodies that one read of a table made.
--- A batch takes its place among the rows of to_serialize or to_publish by its first position.
+-- Batches in a stage's queue: the keys that one statement changed, the bodies that one read of a table made, or the
+-- records of one read from a broker. A batch takes its place among the rows of its stage's queue by its first position.
 create table ferryman.queued_batch (
     stage text not null,
     like ferryman.batch,
@@ -97,4 +97,4 @@ end $$;
 
 -- A worker that knows nothing of batches would move a lane's cursor past them. It loses its lane, and cannot take another.
 drop function if exists ferryman.take_lane(text, text[], text, interval, integer, integer);
-update ferryman.lane set holder = null where stage <> 'deserialize' and holder is not null;
+update ferryman.lane set holder = null where holder is not null;

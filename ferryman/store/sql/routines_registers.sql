@@ -41,7 +41,7 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         when 'publish' then (select min(position) from ferryman.to_publish where lane = l.id and position > l.cursor)
         else (select min(position) from ferryman.to_deserialize where lane = l.id and position > l.cursor)
     end is not null
-    or l.stage <> 'deserialize' and exists (
+    or exists (
         select from ferryman.queued_batch b where b.lane = l.id and b.stage = l.stage and b.first_position > l.cursor offset 0)
     or l.watched <> '{}' and exists (select from unnest(l.watched) x where pg_visible_in_snapshot(x, pg_current_snapshot()))
     or exists (select from ferryman.parked p where p.lane = l.id and p.stage = l.stage and p.due_at <= now() offset 0)
