@@ -6,9 +6,9 @@ no data, so one that is lost only delays the work until the next tick.
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
+from functools import wraps
 from typing import Any, NamedTuple
 
 from peewee import fn
@@ -33,41 +33,55 @@ log = logging.getLogger("ferryman")
 _timetable = Timetable()
 
 
+def _on_migrated_database(dispatcher: Callable[[], None]) -> Callable[[], None]:
+    """Run a dispatcher on a connection, or leave it to the next tick if the database is away or not migrated."""
+
+    @wraps(dispatcher)
+    def run() -> None:
+        is_outermost = database.is_closed()
+        with until_next_tick("dispatch"), database.borrowed():
+            if is_outermost:
+                schema.require_current()
+            dispatcher()
+
+    return run
+
+
 @stage_actor()
+@_on_migrated_database
 def dispatch() -> None:
     """Run the three dispatchers. The clock sends this one message, as three would double an idle deployment's cost."""
-    with _dispatching():
-        for dispatcher in (dispatch_outgoing, dispatch_incoming, dispatch_jobs):
-            try:
-                dispatcher()
-            except Exception:  # one dispatcher's fault must not stop the work of the others
-                log.exception("%s failed, and will run again on the next tick", dispatcher.actor_name)
+    for dispatcher in (dispatch_outgoing, dispatch_incoming, dispatch_jobs):
+        try:
+            dispatcher()
+        except Exception:  # one dispatcher's fault must not stop the work of the others
+            log.exception("%s failed, and will run again on the next tick", dispatcher.actor_name)
 
 
 @stage_actor()
+@_on_migrated_database
 def dispatch_outgoing() -> None:
     """Send `serialize`, `publish` and `dedupe` a hint for each lane that has work for them."""
-    with _dispatching():
-        for stage, lane in pending_lanes(load_settings(), "outgoing"):
-            hint(stage, lane)
+    for stage, lane in pending_lanes(load_settings(), "outgoing"):
+        hint(stage, lane)
 
 
 @stage_actor()
+@_on_migrated_database
 def dispatch_incoming() -> None:
     """Send `deserialize` and `dedupe` a hint for each lane that has work, and `load` one for each missing reader."""
-    with _dispatching():
-        for stage, lane in pending_lanes(load_settings(), "incoming"):
-            hint(stage, lane)
-        for consumer in readers_wanted(load_settings()):
-            hint("load", consumer)
+    for stage, lane in pending_lanes(load_settings(), "incoming"):
+        hint(stage, lane)
+    for consumer in readers_wanted(load_settings()):
+        hint("load", consumer)
 
 
 @stage_actor()
+@_on_migrated_database
 def dispatch_jobs() -> None:
     """Start the scheduled jobs that are due, and send `jobs` a hint for each worker that a pool lacks."""
-    with _dispatching():
-        for pool in pools_wanted(load_settings(), _timetable):
-            hint("jobs", pool)
+    for pool in pools_wanted(load_settings(), _timetable):
+        hint("jobs", pool)
 
 
 class PendingLane(NamedTuple):
@@ -124,16 +138,6 @@ def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:
         for pool, queued, working, chosen in job_store.dispatch()
         for _ in range(min(queued, (chosen or max_job_workers(settings, pool)) - working))
     ]
-
-
-@contextmanager
-def _dispatching() -> Iterator[None]:
-    """Hold a connection to a migrated database for the block. Dispatchers that run inside one share it."""
-    is_outermost = database.is_closed()
-    with until_next_tick("dispatch"), database.borrowed():
-        if is_outermost:
-            schema.require_current()
-        yield
 
 
 def _within_maximums(settings: Settings, pending: list[PendingLane]) -> list[PendingLane]:

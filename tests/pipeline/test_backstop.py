@@ -331,6 +331,9 @@ class Reader:
     def close(self):
         pass
 
+    def prefetched(self):
+        return 0
+
     def __getattr__(self, name):
         return lambda *_, **__: ()
 

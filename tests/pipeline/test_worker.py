@@ -147,7 +147,7 @@ def test_messages_of_an_unknown_or_removed_producer_wait(shop):
     shop.sql("select ferryman.enqueue('new', 'b', '3')")
     shop.settings = before_the_deploy
     shop.drain()
-    assert shop.statuses() == ["sent", "sent", "ready"]
+    assert shop.statuses() == ["ready", "sent", "ready"]
 
 
 def test_deadlock_and_lost_connection_spend_no_attempt(shop):

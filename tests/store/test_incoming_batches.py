@@ -123,6 +123,6 @@ def test_batches_follow_a_change_of_lanes(queued, handler, seen):
 def test_batches_are_deduplicated_once_the_consumer_keeps_only_the_latest(queued, handler, seen):
     for first in (ROWS, 2 * ROWS):
         queued.feed("in", *({"key": str(n), "body": str(first), "offset": first + n} for n in range(ROWS)))
-    queued.configure(Consumer("in", topics=["t"], handler=handler, dedupe="latest"))
+    queued.configure(Consumer("in", topics=["t"], handler=handler, keep="latest"))
     queued.drain("dedupe")
     assert queued.statuses("incoming") == ["duplicate"] * 2 * ROWS + ["new"] * ROWS

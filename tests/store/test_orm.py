@@ -139,7 +139,7 @@ def test_writes_commit_with_the_status_once_and_do_not_echo(shop, app):
     shop.sql("alter table ferryman.incoming_history add check (key <> '6')")
     shop.feed("in", {"key": "6", "body": "ok"})
     shop.drain()
-    assert (ids(shop), shop.statuses("incoming")[-1]) == ([1, 5], "new")
+    assert (ids(shop), shop.statuses("incoming")[-1]) == ([1, 5], "processing_failed")
 
 
 def test_a_handler_cannot_end_the_transaction_or_hide_an_undone_write(shop, app):

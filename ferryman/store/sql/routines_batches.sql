@@ -7,7 +7,7 @@ $$;
 
 -- Gives null in place of an array that holds nothing but nulls, so that an unused column takes no space in a batch.
 create or replace function ferryman.null_if_unused(elements anyarray) returns anyarray language sql immutable as $$
-    select nullif(elements, array_fill(elements[0], array[cardinality(elements)]))
+    select nullif(elements, array_fill(elements[0], array[coalesce(cardinality(elements), 0)]))
 $$;
 
 -- Whether a large batch holds one of the wanted key hashes. The operator && compares every pair, so it suits only a few.
