@@ -17,36 +17,30 @@ from ferryman.messages import Incoming
 
 
 class Decoder:
-    """Applies a consumer's decoding steps to its messages.
+    """Applies a consumer's decoding steps, outermost first, to its messages."""
 
-    Args:
-        steps: The steps, outermost first.
-        binary: Whether the handler wants the JSON as bytes.
-    """
+    def __init__(self, steps: list[Step]) -> None:
+        self._steps = steps
+        self._bodies: dict[int, bytes | None] = {}
 
-    def __init__(self, steps: list[Step], binary: bool) -> None:
-        self._steps, self._binary = steps, binary
-        self._done: set[int] = set()
-
-    def __call__(self, message: Incoming, stored: bytes | None, handler: Callable[..., Any]) -> None:
-        """Give the message its decoded body and key, unless it has them from an earlier call.
+    def __call__(self, message: Incoming, stored: bytes | None, handler: Callable[..., Any]) -> bytes | None:
+        """Give the message its decoded key, and return its body as JSON. A message is decoded only once.
 
         A handler that stores fields in columns may have a method `field_types(message)`, which returns each field's
         SQL type. A step asks for them only if the record does not say how its values are encoded.
         """
-        if message.id in self._done:
-            return
-        field_types = getattr(handler, "field_types", None)
-        record = Decoded(message.key, stored)
-        for step in self._steps:
-            record = step(record, field_types and partial(field_types, message))
-        force_setattr(message, "key", record.key)
-        force_setattr(message, "key_fields", record.key_fields)
-        force_setattr(message, "body", record.body if record.body is None or self._binary else record.body.decode())
-        self._done.add(message.id)
+        if message.id not in self._bodies:
+            field_types = getattr(handler, "field_types", None)
+            record = Decoded(message.key, stored)
+            for step in self._steps:
+                record = step(record, field_types and partial(field_types, message))
+            force_setattr(message, "key", record.key)
+            force_setattr(message, "key_fields", record.key_fields)
+            self._bodies[message.id] = record.body
+        return self._bodies[message.id]
 
 
 def decoder_of(consumer: Consumer, settings: Settings) -> Decoder | None:
     """Return the decoder for one batch of the consumer's messages, or None if they need no decoding."""
     steps: list[Step] = []
-    return Decoder(steps, consumer.binary) if steps else None
+    return Decoder(steps) if steps else None

@@ -18,6 +18,7 @@ from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, withou
 from ferryman.jobs import arrivals
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes
+from ferryman.pipeline.incoming.decoding import decoder_of
 from ferryman.pipeline.incoming.duplicates import Duplicates
 from ferryman.runtime import user_code
 from ferryman.runtime.backstop import BatchRun, StageCode
@@ -172,6 +173,7 @@ class Handling:
         self.replier = Replier(replies_name(settings.broker_name(consumer)))
         self._pick = conversion.handlers_of(consumer, settings)
         self._read_body = conversion.body_reader_of(consumer)
+        self._decode = decoder_of(consumer, settings)
         self._messages: dict[int, Incoming] = {}
         self._bodies: dict[int, bytes | None] = {}
 
@@ -209,7 +211,10 @@ class Handling:
         messages = [self._messages[position] for position in positions]
         for position, message in zip(positions, messages, strict=True):
             message._notes.clear()
-            if (body := self._bodies[position]) is not None and message.body is None:
+            body = self._bodies[position]
+            if self._decode:
+                body = self._decode(message, body, handler)
+            if body is not None and message.body is None:
                 msgspec.structs.force_setattr(message, "body", self._read_body(message, body))
         arguments = (messages,) if takes_batch(handler) else (messages[0].body, messages[0])
         before = logs.handled.set(messages)
