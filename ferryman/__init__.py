@@ -4,7 +4,7 @@ from ferryman.config.endpoints import Consumer, Producer
 from ferryman.config.events import Event, EventHandler, OnChange, OnMessage
 from ferryman.config.monitoring import Limits, Retention
 from ferryman.config.settings import Settings
-from ferryman.config.sources import Part, RecordSet, Table
+from ferryman.config.sources import Lookup, Part, RecordSet, Table
 from ferryman.echo import is_incoming, suppress
 from ferryman.enqueueing import enqueue, enqueue_many
 from ferryman.errors import FerrymanError, Reject, Wait
@@ -32,6 +32,7 @@ __all__ = [
     "Job",
     "Kafka",
     "Limits",
+    "Lookup",
     "Ok",
     "OnChange",
     "OnMessage",

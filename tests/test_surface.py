@@ -5,7 +5,7 @@ from ferryman import actors, testing
 from ferryman.cli import COMMANDS
 
 NAMES = """
-    Settings Kafka RabbitMQ Producer Consumer Table Part RecordSet Rules Limits Retention
+    Settings Kafka RabbitMQ Producer Consumer Table Part Lookup RecordSet Rules Limits Retention
     Event EventHandler OnChange OnMessage Job Again Step Ok Fail
     Change Outgoing Incoming IncomingMessage OutgoingMessage FerrymanError Reject Wait
     accept batch database emit enqueue enqueue_many is_incoming suppress"""

@@ -109,6 +109,8 @@ class Entity:
     missing: str = "reject"
     timeout: float | None = None
     location: str = ""
+    follow: bool = False
+    """It is a reference, and a change to its row sends the object."""
 
     def members(self) -> Iterator[Field]:
         return members(self.fields)

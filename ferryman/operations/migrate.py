@@ -125,7 +125,7 @@ def tree_of(producer: Producer) -> Tree | None:
     if (shape := conversion.shape_of(producer)) is None:
         return None
     tree = documents.resolve(shape)
-    for *_, watched in [(tree,), *tree.parts()]:
+    for *_, watched in tree.watched():
         if watched.table.kind not in ("r", "p"):
             raise FerrymanError(f'"{watched.table.name}" is not a table, so its changes cannot be captured')
     documents.require_readable(tree)

@@ -24,7 +24,7 @@ _VALUE = {"column", "constant", "default", "values", "format", "decimal", "thous
 _ALLOWED = {
     "the top of a file": _FILE | _ROWS,
     "a part": _FIELD | _ROWS | {"to", "wrap"},
-    "a reference": _FIELD | {"column", "table", "to", "match", "fields", "missing", "timeout", "attribute"},
+    "a reference": _FIELD | {"column", "table", "to", "match", "fields", "missing", "timeout", "follow", "attribute"},
     "a group of fields": _FIELD | {"fields"},
     "a plain field": _FIELD | _VALUE | {"attribute", "text"},
 }
@@ -215,7 +215,7 @@ class _Binder:
         fields = (_plain(table, match[0], spec),) if bare else self._fields(spec, table, namespace)
         branch = parent.branch(table.relation.name)
         entity = self._entity(spec, table, fields, by=by, to=columns, match=match, branch=branch)
-        entity = self._keyed(spec, replace(entity, where=None, order_by=()))
+        entity = self._keyed(spec, replace(entity, where=None, order_by=(), follow=spec.rule.follow))
         nullable = any(parent.relation.column(name).nullable for name in columns)
         return replace(base, columns=columns, entity=entity, fields=entity.fields, bare=bare, nullable=nullable)
 

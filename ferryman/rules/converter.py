@@ -248,7 +248,7 @@ def _spelling(root: Entity, message: RulesInput, state: ObjectState) -> Spelling
 
 
 def _narrowed(shape: Shape, source: Shape, link: Link) -> Shape:
-    parts = {relation(part.table, link).sql: part for part in source.branches}
+    parts = {relation(part.table, link).sql: part for part in source.branches if part.many}
     filters = [where for where in (shape.where, source.where) if where]
     return replace(
         shape,

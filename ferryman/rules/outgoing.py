@@ -41,6 +41,7 @@ def shape_of(entity: Entity, key_only: bool = False) -> Shape:
         entity.where,
         entity.order_by,
         tuple(shape_of(branch, key_only) for branch in branches.values()),
+        entity.follow,
     )
 
 

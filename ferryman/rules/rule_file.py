@@ -82,6 +82,8 @@ class Rule(_Options):
     """What happens when the row that a reference names does not exist."""
     timeout: float | None = Field(None, gt=0)
     """Seconds for which `missing: wait` waits."""
+    follow: bool = False
+    """A change to the row that a reference names sends every object that shows it."""
     tombstone: Literal["delete", "ignore", "set"] = "delete"
     """What a message with no body does to the row."""
     set: dict[str, Scalar | None] = {}

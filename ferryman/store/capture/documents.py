@@ -29,7 +29,8 @@ class Shape:
 
     table: str
     by: tuple[str, ...] = ()
-    """Its columns that hold the key (at the root) or equal the parent's `to`. By default, its primary key."""
+    """Its columns that hold the key (at the root) or equal the parent's `to`. By default, its primary key, or for
+    a row that the parent refers to, the columns that the parent's foreign key names."""
     to: tuple[str, ...] = ()
     """The parent's columns. By default those that a foreign key on `by` names, else the parent's primary key."""
     many: bool = False
@@ -41,6 +42,8 @@ class Shape:
     order_by: tuple[str, ...] = ()
     """Columns, each perhaps with a leading minus. The primary key breaks ties."""
     branches: tuple["Shape", ...] = ()
+    follow: bool = False
+    """It is a look-up: a row that the parent refers to, a change to which sends the document."""
 
     @property
     def tables(self) -> list[str]:
@@ -130,6 +133,23 @@ class Tree:
                 yield (self, branch)
                 yield from ((self, *path) for path in branch.parts())
 
+    def lookups(self) -> Iterator[tuple["Tree", ...]]:
+        """Yield the path from this tree to each look-up below it, and to each part of a look-up."""
+        for branch in self.branches:
+            if branch.shape.follow:
+                yield (self, branch)
+                yield from ((self, *path) for path in branch.parts())
+            yield from ((self, *path) for path in branch.lookups())
+
+    def watched(self) -> list[tuple["Tree", ...]]:
+        """Return the path to each table whose changes send the document: its own, its parts' and its look-ups'."""
+        return [(self,), *self.parts(), *self.lookups()]
+
+
+def path_name(path: Sequence[Tree]) -> str:
+    """Return the fields that lead from a document to one of its tables, such as `album.artist`."""
+    return ".".join(tree.shape.name for tree in path[1:])
+
 
 def values_of(columns: Sequence[Column], key: str) -> list[str]:
     """SQL for each column's value in the key whose text is the SQL expression `key`."""
@@ -149,19 +169,23 @@ def resolve(shape: Shape, link: Link = db, above: tuple[tuple[Relation, str], ..
     # A filter may name its table, so that is the alias, unless a table further up has taken it.
     taken = any(alias == quoted(table.name) for _, alias in above)
     alias = quoted(f"_{len(above)}_{table.name}" if taken else table.name)
-    by = tuple(map(table.column, shape.by or table.primary_key))
+    is_referred_to = bool(above) and not shape.many
+    by = tuple(
+        map(
+            table.column,
+            shape.by or (_referred_columns(shape, table, above[-1][0], link) if is_referred_to else table.primary_key),
+        )
+    )
     if not by:
         raise FerrymanError(f'table "{table.name}" has no primary key; name its key with key=[...]')
     names = {column.name for column in by}
     if not shape.many and not any(set(unique) <= names for unique in table.unique):
         raise FerrymanError(
             f'({", ".join(sorted(names))}) is not unique in table "{table.name}"; '
-            "add a unique index, or use a RecordSet"
+            f"add a unique index, or use a {'Part' if is_referred_to else 'RecordSet'}"
         )
     columns = None if shape.columns is None else tuple(map(table.column, shape.columns))
-    for branch in shape.branches:
-        if any(column.name == branch.name for column in (table.columns if columns is None else columns)):
-            raise FerrymanError(f'"{branch.name}" is a column of "{table.name}" and a part; leave it out with columns=')
+    _require_distinct_fields(shape, table, table.columns if columns is None else columns)
     order = [
         f"{alias}.{quoted(table.column(name.removeprefix('-')).name)}{' desc' if name.startswith('-') else ''}"
         for name in (*shape.order_by, *table.primary_key)
@@ -176,6 +200,35 @@ def resolve(shape: Shape, link: Link = db, above: tuple[tuple[Relation, str], ..
         ", ".join(order if table.primary_key else [*order, f"row({alias}.*)::text"]),
         tuple(resolve(branch, link, (*above, (table, alias))) for branch in shape.branches),
     )
+
+
+def _require_distinct_fields(shape: Shape, table: Relation, columns: Sequence[Column]) -> None:
+    """Refuse a part or look-up whose name the row's object already has. A parser would keep only one of the two."""
+    taken = {column.name: "a column" for column in columns}
+    for branch in shape.branches:
+        kind = "a look-up" if branch.follow else "a part"
+        if other := taken.get(branch.name):
+            fixes = ["leave it out with columns="] if other == "a column" else []
+            fixes += [f'list the look-up under another name, with table="{branch.table}"'] if branch.follow else []
+            fix = ", or ".join(fixes) or "keep one"
+            raise FerrymanError(f'"{branch.name}" is {other} of "{table.name}" and {kind}; {fix}')
+        taken[branch.name] = kind
+
+
+def _referred_columns(shape: Shape, table: Relation, parent: Relation, link: Link) -> tuple[str, ...]:
+    """Return the columns of a look-up's table that the parent points at, in the order of the parent's columns."""
+    pointing = [parent.column(name).name for name in shape.to]
+    if not pointing:
+        raise FerrymanError(f'the look-up "{shape.name}" names no column of "{parent.name}"; give it by=')
+    for key in parent.foreign_keys:
+        if sorted(key.columns) == sorted(pointing) and relation(key.table, link).oid == table.oid:
+            return tuple(key.references[key.columns.index(name)] for name in pointing)
+    if len(table.primary_key) != len(pointing):
+        raise FerrymanError(
+            f'it is not known where ({", ".join(pointing)}) of "{parent.name}" points in "{table.name}"; '
+            f"name {len(pointing)} column(s) with Lookup(to=)"
+        )
+    return table.primary_key
 
 
 def _parent_columns(
@@ -240,8 +293,8 @@ def count(tree: Tree) -> int:
     return keys
 
 
-def keys_after(tree: Tree, last: str | None, limit: int) -> list[str]:
-    """The next published keys, in the order of their columns."""
+def keys_after(tree: Tree, last: str | None, limit: int, among: str = "true") -> list[str]:
+    """Return the published keys that follow `last`, in the order of their columns. `among` is an SQL condition."""
     by = ", ".join(tree.named(tree.by))
     after = "true" if last is None else _follows(tree, literal(last))
     if tree.shape.many and not all(column.has_one_spelling for column in tree.by):
@@ -249,7 +302,7 @@ def keys_after(tree: Tree, last: str | None, limit: int) -> list[str]:
         by += f', {tree.key} collate "C"'
         if last is not None:
             after = f'({after} or {tree.equals(tree.by, literal(last))} and {tree.key} collate "C" > {literal(last)})'
-    rows = f"select distinct on ({by}) {tree.key} from {tree.source} where {after} and {tree.condition}"
+    rows = f"select distinct on ({by}) {tree.key} from {tree.source} where {after} and {among} and {tree.condition}"
     return [key for (key,) in db.rows(f"{PIN_OUTPUT} {rows} order by {by} limit {limit}")]
 
 

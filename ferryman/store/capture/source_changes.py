@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ferryman.store.capture.documents import Tree
+from ferryman.store.capture.documents import Tree, path_name
 from ferryman.store.connection.link import db
 
 _TEXT_TYPES = {"text", "character varying"}
@@ -66,13 +66,15 @@ class _TableShape(msgspec.Struct):
     columns: dict[str, _Column]
     """Those on which its messages depend."""
     members: list[_Member]
+    referred_by: list[str] = []
+    """For a look-up, the parent's columns that point at it."""
 
 
 class _State(msgspec.Struct):
     installation: str
     destination: list[str | None]
     tables: dict[str, _TableShape]
-    """The root under the empty name, and each part under its path."""
+    """The root under the empty name, and each part and look-up under its path."""
 
 
 def key_columns(endpoint: int) -> list[str] | None:
@@ -132,11 +134,10 @@ def clear(job: int) -> None:
 
 
 def _state(endpoint: int, tree: Tree) -> _State:
-    paths = [(tree,), *tree.parts()]
     return _State(
         db.value(_INSTALLATION),
         list(db.rows("select broker, topic from ferryman.endpoint where id = %s", [endpoint])[0]),
-        {".".join(part.shape.name for part in path[1:]): _table(path[-1]) for path in paths},
+        {path_name(path): _table(path[-1]) for path in tree.watched()},
     )
 
 
@@ -144,13 +145,19 @@ def _table(tree: Tree) -> _TableShape:
     key = [column.name for column in tree.by]
     chosen = None if tree.columns is None else [column.name for column in tree.columns]
     mentions = " ".join([tree.shape.where or "", *tree.shape.order_by])
+    links = [column.name for branch in tree.branches if branch.shape.follow for column in branch.to]
     columns = {
         name: _Column(*rest)
         for name, *rest in db.rows(_COLUMNS, [tree.table.oid])
-        if chosen is None or name in (*key, *chosen) or re.search(rf"(?i)\b{re.escape(name)}\b", mentions)
+        if chosen is None or name in (*key, *chosen, *links) or re.search(rf"(?i)\b{re.escape(name)}\b", mentions)
     }
     members = [_Member(*row) for row in db.rows(_MEMBERS, [tree.table.oid])]
-    return _TableShape(key, tree.shape.where, chosen, columns, members)
+    referred_by = [column.name for column in tree.to] if tree.shape.follow else []
+    return _TableShape(key, tree.shape.where, chosen, columns, members, referred_by)
+
+
+def _lookups(state: _State) -> dict[str, object]:
+    return {path: (it.referred_by, it.members[0].name) for path, it in state.tables.items() if it.referred_by}
 
 
 def _unrecorded(endpoint: int, now: _State) -> list[Due]:
@@ -160,16 +167,19 @@ def _unrecorded(endpoint: int, now: _State) -> list[Due]:
     found = []
     if before.destination != now.destination:
         found.append(Due("its topic has changed"))
-    if before.tables.keys() != now.tables.keys():
+    if before.tables.keys() - _lookups(before) != now.tables.keys() - _lookups(now):
         found.append(Due("its parts have changed"))
+    if _lookups(before) != _lookups(now):
+        found.append(Due("its look-ups have changed"))
     same_installation = before.installation == now.installation
     for path, table in now.tables.items():
         if old := before.tables.get(path):
-            found += _option_changes(old, table)
-            found += _member_changes(old, table, same_installation)
+            reasons = [*_option_changes(old, table), *_member_changes(old, table, same_installation)]
             changes = list(_column_changes(old, table, same_installation))
             if changes and db.value(f"select exists (select from {table.members[0].name})"):
-                found += changes
+                reasons += changes
+            # A document stays published when a row that it looks up is gone.
+            found += [Due(it.cause) for it in reasons] if table.referred_by else reasons
     return found
 
 

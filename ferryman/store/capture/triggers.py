@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from ferryman.store.capture.catalog import Relation, literal, quoted
-from ferryman.store.capture.documents import Tree, values_of
+from ferryman.store.capture.documents import Tree, path_name, values_of
 from ferryman.store.capture.written_rows import refresh_rows, with_virtual_columns
 from ferryman.store.messages.tables import SMALLEST_QUEUED_BATCH
 
@@ -73,11 +73,11 @@ class TableTriggers:
 
 
 def part_path(path: tuple[Tree, ...]) -> str:
-    """What a part's changes are registered `via`: nothing more if its own columns give the document's key."""
+    """Return the `via` of a part's or look-up's changes. It is empty if a part's columns give the document's key."""
     root, *parts = path
-    direct = len(parts) == 1 and parts[0].to == root.by and _has_one_spelling(root)
+    direct = len(parts) == 1 and parts[0].shape.many and parts[0].to == root.by and _has_one_spelling(root)
     direct = direct and not any(column.loose_collation for column in parts[0].by)
-    return "" if direct else ".".join(part.shape.name for part in parts)
+    return "" if direct else path_name(path)
 
 
 def _has_one_spelling(tree: Tree) -> bool:
@@ -87,7 +87,7 @@ def _has_one_spelling(tree: Tree) -> bool:
 
 
 def watches(capture: Capture) -> Iterator[TableTriggers]:
-    for number, path in enumerate([(capture.tree,), *capture.tree.parts()]):
+    for number, path in enumerate(capture.tree.watched()):
         body = _trigger_body(capture, path)
         # It looks rows up by key, and a plan that was cached while the table was small must not scan it for each.
         settings = "set enable_seqscan = off" if capture.keeps_rows and not capture.sink else ""

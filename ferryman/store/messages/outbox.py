@@ -194,7 +194,7 @@ def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Seq
 
     It is done here and not by the trigger, which could see a key that another transaction is changing.
     """
-    for path in tree.parts():
+    for path in tree.watched()[1:]:
         if part_path(path) == via:
             *above, part = path
             joins = [parent.joins(child) for parent, child in pairwise(above)]
