@@ -5,9 +5,11 @@ import re
 import traceback
 from collections.abc import Iterable, Mapping
 
+from ferryman.masking import masked
+from ferryman.text import storable as storable
+
 MAX_ERROR_LENGTH = 8000
 _LONGEST_WAIT = 10**10
-_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s@]{1,500}(?=@)|(\bpassword=)\S+")
 
 
 class FerrymanError(Exception):
@@ -47,23 +49,14 @@ def missing_extra(feature: str, extra: str) -> FerrymanError:
     return FerrymanError(f'{feature} needs the "{extra}" extra: install Ferryman with pip install ".[{extra}]"')
 
 
-def storable(text: str | bytes) -> str:
-    """Text that PostgreSQL accepts: NUL and whatever is not UTF-8 are spelt as escapes."""
-    encoded = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
-    return encoded.decode("utf-8", "backslashreplace").replace("\0", "\\x00")
-
-
-def without_passwords(text: str) -> str:
-    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
-
-
 def describe(error: BaseException, *, trace: bool = False) -> str:
-    """An error as it is stored and logged. The first line gives the cause, and a traceback may follow."""
+    """Return an error as it is stored and logged: masked, with the cause on its first line, and perhaps a traceback."""
     if isinstance(error, FerrymanError | Reject | Wait):
         text = str(error)
     else:
         text = traceback.format_exception_only(error)[0].strip()
         text = text.removeprefix(f"{type(error).__module__}.")
+        text = re.sub(r"\A(\S+:)\s+", r"\1 ", text)  # the message may begin with a line break
         if trace:
             text = text[: MAX_ERROR_LENGTH // 2] + "\n\n" + "".join(traceback.format_tb(error.__traceback__, limit=-12))
-    return storable(without_passwords(text[: 2 * MAX_ERROR_LENGTH]))[:MAX_ERROR_LENGTH].rstrip() or type(error).__name__
+    return storable(masked(text[: 2 * MAX_ERROR_LENGTH]))[:MAX_ERROR_LENGTH].strip() or type(error).__name__

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from ferryman.errors import without_passwords
+from ferryman.masking import MASK, is_secret, masked
 from ferryman.messages import Incoming
 
 log = logging.getLogger("ferryman")
@@ -28,11 +28,11 @@ class OneLine(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        text = without_passwords(record.getMessage())
+        text = masked(record.getMessage())
         about = _about(handled.get())
-        trace = {"traceback": without_passwords(self.formatException(record.exc_info))} if record.exc_info else {}
+        trace = {"traceback": masked(self.formatException(record.exc_info))} if record.exc_info else {}
         if self._as_json:
-            extra = {name: _plain(value) for name, value in vars(record).items() if name not in _STANDARD}
+            extra = {name: _plain(name, value) for name, value in vars(record).items() if name not in _STANDARD}
             head = {"time": time, "level": record.levelname.lower(), "logger": record.name, "pid": record.process}
             return json.dumps(head | {"message": text} | about | extra | trace | head, default=repr)
         fields = "".join(f" {name}={value!r}" for name, value in about.items())
@@ -62,8 +62,10 @@ def _about(messages: Sequence[Incoming]) -> dict[str, Any]:
     return {"consumer": messages[0].consumer, "messages": len(messages)} if messages else {}
 
 
-def _plain(value: object) -> object:
-    return value if value is None or isinstance(value, int) else without_passwords(str(value))
+def _plain(name: str, value: object) -> object:
+    if is_secret(name):
+        return MASK
+    return value if value is None or isinstance(value, int) else masked(str(value))
 
 
 def set_up(log_format: str, level: str) -> None:

@@ -4,8 +4,9 @@ import base64
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
 
 import click
 import msgspec
@@ -14,7 +15,10 @@ from rich.cells import cell_len
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
 from ferryman.findings import Finding
+from ferryman.operations.shown import Changed
 from ferryman.store.upkeep import schema
+
+Result = TypeVar("Result")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 
@@ -91,3 +95,12 @@ def confirm(question: str) -> None:
         raise click.ClickException("nothing was changed; give --yes where nobody can answer") from None
     if not agreed:
         raise click.ClickException("nothing was changed")
+
+
+def until_confirmed(ask_and_act: Callable[[], Result]) -> Result:
+    """Call a function that asks and then acts. If what it showed changes before the answer, say so and ask again."""
+    while True:
+        try:
+            return ask_and_act()
+        except Changed as change:
+            say(change, err=True)

@@ -15,18 +15,20 @@ from ferryman.console import (
     banner,
     context,
     controls,
-    masking,
     overview,
     probes,
     registers,
     search,
+    spelling,
     triage,
     wording,
     work,
 )
 from ferryman.console.watch import StatusCache
 from ferryman.errors import FerrymanError, describe
+from ferryman.masking import masked
 from ferryman.operations.messages import NoSuchMessage
+from ferryman.operations.shown import Changed
 from ferryman.store.connection.database import DATABASE_ERRORS, database
 from ferryman.store.upkeep import schema
 
@@ -43,7 +45,7 @@ def application(
     settings = settings or load_settings()
     app.config.update(SETTINGS=settings, WATCH=StatusCache(settings), MAX_CONTENT_LENGTH=2**20)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "undefined": StrictUndefined}
-    app.jinja_env.filters.update(wording.FILTERS, spelt=masking.spelt)
+    app.jinja_env.filters.update(wording.FILTERS, spelt=spelling.spelt, masked=masked)
     app.jinja_env.globals.update(
         token=access.token, notice=context.notice, lines=banner.lines, deployment=settings.name
     )
@@ -81,6 +83,8 @@ def _explain(error: Exception) -> Response:
         headers = [pair for pair in error.get_headers() if pair[0] != "Content-Type"]
     elif isinstance(error, NoSuchMessage):
         code, title, cause = 404, "Not Found", describe(error)
+    elif isinstance(error, Changed):
+        code, title, cause = 409, "This has changed since it was shown", describe(error)
     elif isinstance(error, FerrymanError):
         code, title, cause = 400, "That cannot be done", describe(error)
     else:

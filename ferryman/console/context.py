@@ -1,6 +1,6 @@
 """What every page needs of its request."""
 
-from typing import Any
+from typing import Any, Literal
 
 from flask import abort, current_app, g, redirect, request
 from werkzeug import Response
@@ -39,7 +39,8 @@ def text(name: str) -> str | None:
 
 
 def whole(given: str) -> int:
-    digits = given.strip()
+    """Return the number in a field, which may be written as the pages print an id: `#3`."""
+    digits = given.strip().removeprefix("#")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) <= MAX_ID):
         raise FerrymanError(f'"{given[:50]}" is not a whole number')
     return int(digits)
@@ -49,17 +50,23 @@ def number(name: str) -> int | None:
     return whole(given) if (given := text(name)) else None
 
 
-def done(notice: str, address: str) -> Response:
-    """Go to a page that says what was done. It travels in a cookie, so that no link can put words on a page."""
+def done(notice: str, address: str, tone: Literal["good", "warn"] = "good") -> Response:
+    """Go to a page that says what was done, or with `warn` what was not.
+
+    The notice travels in a cookie, so that no link can put words on a page.
+    """
     response = redirect(address, 303)
     path = request.script_root or "/"
-    response.set_cookie(_NOTICE, notice[:300], 60, path=path, httponly=True, samesite="Lax", secure=is_secure())
+    said = f"{tone} {notice[:1].upper()}{notice[1:300].removesuffix('.')}."
+    response.set_cookie(_NOTICE, said, 60, path=path, httponly=True, samesite="Lax", secure=is_secure())
     return response
 
 
-def notice() -> str | None:
+def notice() -> tuple[str, str] | None:
+    """Return the tone and the text that `done` left for this page."""
     g.noticed = _NOTICE in request.cookies and "X-Refresh" not in request.headers
-    return request.cookies[_NOTICE] if g.noticed else None
+    tone, _, said = request.cookies.get(_NOTICE, "").partition(" ")
+    return ("good" if tone == "good" else "warn", said) if g.noticed else None
 
 
 def forget_notice(response: Any) -> Any:

@@ -8,7 +8,7 @@ from werkzeug import Response
 
 from ferryman.config.monitoring import FINISHED_WORK
 from ferryman.config.settings import Settings
-from ferryman.console import context, masking
+from ferryman.console import context, spelling
 from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import Started
 from ferryman.operations import alerts, audit, backfill, controls, jobs, verify
@@ -95,16 +95,16 @@ def settings() -> str:
     its = context.settings()
     apart = ("brokers", "producers", "consumers", "events", "retention")
     keep = its.retention
-    periods = {name: getattr(keep, name) for name in masking.options(keep, leave_out=("jobs", "runs"), defaults=True)}
+    periods = {name: getattr(keep, name) for name in spelling.options(keep, leave_out=("jobs", "runs"), defaults=True)}
     for name, given in (("jobs", keep.jobs), ("runs", keep.runs)):
         periods |= {f"{status} {name}": period for status, period in {**FINISHED_WORK, **given}.items()}
     return render_template(
         "settings.html",
-        general=masking.options(its, leave_out=apart, defaults=True),
-        retention={name: masking.spelt(period) if period else "for ever" for name, period in periods.items()},
+        general=spelling.options(its, leave_out=apart, defaults=True),
+        retention={name: spelling.spelt(period) if period else "for ever" for name, period in periods.items()},
         brokers={name: broker.describe() for name, broker in its.brokers.items()},
         declared=[
-            (it, masking.options(it, leave_out=("name",))) for it in (*its.producers, *its.consumers, *its.events)
+            (it, spelling.options(it, leave_out=("name",))) for it in (*its.producers, *its.consumers, *its.events)
         ],
         addresses=len(its.alerts),
     )

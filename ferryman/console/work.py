@@ -7,7 +7,7 @@ from typing import Any
 from flask import Blueprint, abort, render_template, request, url_for
 from werkzeug import Response
 
-from ferryman.console import context, masking, runs
+from ferryman.console import context, runs, spelling
 from ferryman.console.wording import counted
 from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import KINDS
@@ -87,7 +87,7 @@ def job(number: int) -> str:
 
 def _lines(value: object) -> dict[str, str]:
     pairs = value if isinstance(value, dict) else {} if value is None else {"value": value}
-    return {masking.spelt(name): masking.named(name, it)[:2000] for name, it in list(pairs.items())[:100]}
+    return {spelling.spelt(name): spelling.named(name, it)[:2000] for name, it in list(pairs.items())[:100]}
 
 
 def _affected(section: str, action: str) -> list[int]:

@@ -18,7 +18,6 @@ from ferryman.config.declaration import find
 from ferryman.errors import MAX_ERROR_LENGTH, FerrymanError, Outage, Reject, describe
 from ferryman.flows import references, values
 from ferryman.flows.definition import END, RESTART
-from ferryman.flows.masking import MASK, Masker, is_secret
 from ferryman.flows.references import BadReference, Reference
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.flows.routing import RunCheckpoint, move
@@ -27,6 +26,7 @@ from ferryman.flows.steps.control import WaitRequest
 from ferryman.flows.versions import Version, version
 from ferryman.jobs.job import Again
 from ferryman.jobs.turn import Turn, overran
+from ferryman.masking import MASK, Masker, is_secret
 from ferryman.runtime.worker import Overrun
 from ferryman.store.connection.database import database, is_outage, sqlstate
 from ferryman.store.jobs import events, runs

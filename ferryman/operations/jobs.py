@@ -9,7 +9,7 @@ from peewee import fn
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
-from ferryman.flows.masking import Masker
+from ferryman.masking import Masker
 from ferryman.store.jobs import events, job_table
 from ferryman.store.jobs.job_models import JobRow
 

@@ -14,8 +14,9 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings, replies_name
 from ferryman.echo import applying
 from ferryman.enqueueing import enqueue
-from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable, without_passwords
+from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable
 from ferryman.jobs import arrivals
+from ferryman.masking import masked
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes
 from ferryman.pipeline.incoming.decoding import decoder_of
@@ -202,7 +203,7 @@ class Handling:
     def logs(self) -> dict[int, str]:
         """Return what the handlers have logged, by position."""
         return {
-            position: storable(without_passwords("\n".join(message._notes)[: 8 * MAX_ERROR_LENGTH]))
+            position: storable(masked("\n".join(message._notes)[: 8 * MAX_ERROR_LENGTH]))
             for position, message in self._messages.items()
             if message._notes
         }

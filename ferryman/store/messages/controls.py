@@ -29,6 +29,11 @@ def pauses() -> list[Pause]:
     return [Pause(*row) for row in db.rows(f"select {_COLUMNS} from ferryman.pause order by paused_at, target, stage")]
 
 
+def pauses_of_pool(pool: str) -> list[Pause]:
+    """Return the pauses that keep a pool's jobs from running."""
+    return [it for it in pauses() if it.stage == "jobs" and it.target in ("*", f"pool:{pool}")]
+
+
 def pause(stages: Sequence[str], target: str, by: str, reason: str | None) -> list[Pause]:
     """Returns those that are new."""
     rows = db.rows(

@@ -9,7 +9,7 @@ from ferryman.findings import Finding
 from ferryman.transports.offsets import Positions
 from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, TopicLog, Topology
 
-from .config import Config, accept, address, certificates_from_environment, masked
+from .config import Config, accept, address, certificates_from_environment, for_display
 
 
 class Kafka(Broker):
@@ -45,7 +45,7 @@ class Kafka(Broker):
             config = self._config()
         except FerrymanError:
             config = Config({"bootstrap.servers": "$KAFKA_URL"} | self._settings, self._prefix or "")
-        return {"kind": "Kafka"} | masked(config.settings) | ({"prefix": config.prefix} if config.prefix else {})
+        return {"kind": "Kafka"} | for_display(config.settings) | ({"prefix": config.prefix} if config.prefix else {})
 
     def sender(self, source: str, max_body: int) -> Sender:
         from .sender import KafkaSender

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ferryman.errors import FerrymanError
-
-MASK = "***"
+from ferryman.masking import MASK, is_secret, masked
 
 _PRODUCER_ONLY = re.compile(
     r"(request\.required\.)?acks|(message\.send\.max\.)?retries|linger\.ms|partitioner|on_delivery|queuing\.strategy"
@@ -20,7 +19,6 @@ _CONSUMER_ONLY = re.compile(
     r"|(group|partition\.assignment|session|heartbeat|coordinator|max\.poll|enable\.auto|auto|queued|fetch|offset"
     r"|consume|share)\..*"
 )
-_SECRET = re.compile(r"password|passphrase|secret|\.pem$|ssl[._]key$|jaas|oauthbearer\.(config|extensions)|\.info$")
 
 # Each setting that a promise rests on: the values that keep the promise, and why no other is accepted.
 _FIXED: Mapping[str, tuple[tuple[str, ...], str]] = {
@@ -111,8 +109,9 @@ def accept(config: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, 
     return accepted
 
 
-def masked(settings: Mapping[str, Any]) -> dict[str, str]:
-    return {name: MASK if _SECRET.search(name) else str(value) for name, value in settings.items()}
+def for_display(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the settings as text, with their secrets masked."""
+    return {name: MASK if is_secret(name) else masked(str(value)) for name, value in settings.items()}
 
 
 def address(url: str) -> dict[str, Any]:
@@ -184,7 +183,5 @@ class Config:
         return settings | own | {"group.id": self.prefix + group}
 
     def scrub(self, text: str) -> str:
-        for name, value in self.settings.items():
-            if _SECRET.search(name) and str(value):
-                text = text.replace(str(value), MASK)
-        return text
+        """Return a client's error with these settings' secrets masked, since librdkafka may quote them."""
+        return masked(text, (str(value) for name, value in self.settings.items() if is_secret(name) and str(value)))

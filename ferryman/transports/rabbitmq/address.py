@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ferryman.errors import FerrymanError, missing_extra
+from ferryman.masking import masked
 
 _FORM = "amqp://user:password@host:port/vhost (or amqps://), with / ? # @ in the password percent-encoded"
 _URL = re.compile(r"amqps?://([^/?#]*@)?([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?(/[^/?#@]*)?(\?.*)?", re.IGNORECASE)
@@ -28,7 +29,7 @@ class Address:
 
     def __str__(self) -> str:
         """Without the password, and without the query, which may hold a key's password."""
-        return re.sub(r"(://[^:/]*):[^/]*@", r"\1:***@", self.url.partition("?")[0])
+        return masked(self.url.partition("?")[0])
 
     def parameters(self) -> Any:
         try:

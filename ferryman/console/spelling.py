@@ -8,7 +8,7 @@ from typing import Any
 
 from ferryman.console.wording import duration
 from ferryman.errors import storable
-from ferryman.flows.masking import MASK, Masker, is_secret
+from ferryman.masking import MASK, Masker, is_secret
 
 
 def options(declaration: Any, *, leave_out: tuple[str, ...] = (), defaults: bool = False) -> dict[str, str]:
