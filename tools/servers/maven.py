@@ -14,7 +14,7 @@ from ferryman.dev.errors import NotInstalled, ServerError
 from ferryman.dev.process import run
 from ferryman.dev.programs import cache_directory, exclusively, require, which
 
-_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 
 @functools.cache
@@ -24,31 +24,39 @@ def java() -> Path:
 
 
 def classpath(name: str, artifacts: Sequence[str]) -> str:
-    """A class path with the `group:artifact:version` artifacts and all they need, fetched once into the cache."""
+    """Return a class path with the `group:artifact:version` artifacts and all they need, fetched once."""
+    options = [f"{_PLUGIN}:copy-dependencies", "-DincludeScope=runtime", "-Dmdep.prependGroupId=true"]
+    return str(_cached(name, artifacts, _project(artifacts), options) / "*")
+
+
+def unpacked(name: str, archive: str) -> Path:
+    """Return a folder with the contents of the `group:artifact:version:type:classifier` archive, fetched once."""
+    return _cached(name, [archive], _project([]), [f"{_PLUGIN}:unpack", f"-Dartifact={archive}"])
+
+
+def _cached(name: str, artifacts: Sequence[str], project: str, options: Sequence[str]) -> Path:
     digest = hashlib.sha256(" ".join(artifacts).encode()).hexdigest()[:12]
-    jars = cache_directory() / f"{name}-{digest}"
-    if not jars.exists():
-        with exclusively(jars.name):
-            if not jars.exists():
-                _fetch(artifacts, jars)
-    return str(jars / "*")
+    folder = cache_directory() / f"{name}-{digest}"
+    if not folder.exists():
+        with exclusively(folder.name):
+            if not folder.exists():
+                _fetch(artifacts, project, options, folder)
+    return folder
 
 
-def _fetch(artifacts: Sequence[str], jars: Path) -> None:
-    project = _project(artifacts)
+def _fetch(artifacts: Sequence[str], project: str, options: Sequence[str], folder: Path) -> None:
     maven = require("mvn", debian="maven", conda="maven")
     env = {"JAVA_HOME": str(java().resolve().parent.parent)}
     print(f"Fetching {', '.join(artifacts)} with Maven", file=sys.stderr)
-    with tempfile.TemporaryDirectory(dir=jars.parent) as temporary:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
         work = Path(temporary)
         (work / "pom.xml").write_text(project, "utf-8")
-        options = ["-DincludeScope=runtime", "-DoutputDirectory=jars", "-Dmdep.prependGroupId=true"]
-        options.append(f"-Dmaven.repo.local={cache_directory() / 'maven'}")  # and not ~/.m2
+        repository = f"-Dmaven.repo.local={cache_directory() / 'maven'}"  # and not ~/.m2
         try:
-            run([maven, "--batch-mode", "--quiet", _COPY, *options], cwd=work, env=env)
+            run([maven, "--batch-mode", "--quiet", *options, "-DoutputDirectory=out", repository], cwd=work, env=env)
         except ServerError as error:
             raise NotInstalled(f"Maven could not fetch {', '.join(artifacts)}: {error}") from error
-        (work / "jars").rename(jars)  # all or nothing: an interrupted download is never taken for a whole one
+        (work / "out").rename(folder)  # all or nothing: an interrupted download is never taken for a whole one
 
 
 def _project(artifacts: Sequence[str]) -> str:
