@@ -7,11 +7,11 @@ from ferryman.config.settings import Settings
 from ferryman.config.sources import Lookup, Part, RecordSet, Table
 from ferryman.echo import is_incoming, suppress
 from ferryman.enqueueing import enqueue, enqueue_many
-from ferryman.errors import FerrymanError, Reject, Wait
+from ferryman.errors import Again, FerrymanError, Reject, Wait
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.jobs.arrivals import accept
 from ferryman.jobs.events import emit
-from ferryman.jobs.job import Again, Job
+from ferryman.jobs.job import Job
 from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.rules import Rules
 from ferryman.store.connection.database import database

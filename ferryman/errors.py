@@ -4,11 +4,13 @@ import difflib
 import re
 import traceback
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 
 from ferryman.masking import masked
 from ferryman.text import storable as storable
 
 MAX_ERROR_LENGTH = 8000
+LONGEST_SECONDS = 100 * 365 * 86_400
 _LONGEST_WAIT = 10**10
 
 
@@ -38,6 +40,33 @@ class Wait(Exception):
         self.timeout = timeout and float(timeout)
 
 
+class Again(Exception):
+    """Raised by a handler, a serializer or a job to say "not now", and to be called again later.
+
+    A message's writes are undone, and it waits with the later messages of its key behind it. With `raise ... from`,
+    the original error is kept as its cause. A job is queued again with the same parameters.
+
+    Args:
+        after: Seconds until the next call. Without it a message backs off, and a job goes on at once.
+        reason: Why the message waits, for operators to read.
+    """
+
+    def __init__(self, after: float | timedelta | None = None, *, reason: str | None = None) -> None:
+        super().__init__(after)
+        self.backs_off, self.reason = after is None, reason
+        try:
+            self.after = after.total_seconds() if isinstance(after, timedelta) else float(after or 0)
+        except (TypeError, ValueError):
+            self.after = float("nan")
+        if not self.after <= LONGEST_SECONDS:
+            raise ValueError(f"Again(after=) takes seconds, up to 100 years, not {after!r}")
+
+    def __str__(self) -> str:
+        cause = self.__cause__ or (None if self.__suppress_context__ else self.__context__)
+        given = [str(self.reason or ""), describe(cause) if cause and not isinstance(cause, Again) else ""]
+        return ": ".join(filter(None, given)) or "it asked to be tried again later"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The tail of an error about a misspelt name: `; did you mean "product"?`, or nothing."""
     by_folded = {candidate.lower(): candidate for candidate in known}
@@ -51,7 +80,7 @@ def missing_extra(feature: str, extra: str) -> FerrymanError:
 
 def describe(error: BaseException, *, trace: bool = False) -> str:
     """Return an error as it is stored and logged: masked, with the cause on its first line, and perhaps a traceback."""
-    if isinstance(error, FerrymanError | Reject | Wait):
+    if isinstance(error, FerrymanError | Reject | Wait | Again):
         text = str(error)
     else:
         text = traceback.format_exception_only(error)[0].strip()

@@ -89,6 +89,8 @@ class Change:
     origin: str | None
     """The consumer whose handler made the change, if one did."""
     registered_at: datetime
+    attempts: int = 0
+    """How often the serializer has raised `Again` for it, since it was registered or requeued."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ class Incoming(msgspec.Struct, frozen=True, kw_only=True):
     timestamp: datetime | None = None
     loaded_at: datetime | None = None
     last_tried_at: datetime | None = None
+    attempts: int = 0
+    """How often the handler has raised `Again` for it, since it was loaded or requeued."""
     _notes: list[str] = []
     _replier: Callable[..., int | None] | None = None
 

@@ -26,6 +26,8 @@ class Endpoint(Declaration):
     pause_after: Count | None = None
     timeout: Seconds | None = None
     """For one call of the serializer or handler. By default the settings' `handler_timeout`."""
+    wait_timeout: Seconds = 86_400
+    """How long a message may wait after `Again` or `Wait`, before it fails."""
     rules: str | Path | None = None
     format: str = "json"
     xslt: str | Path | None = None
@@ -102,7 +104,6 @@ class Consumer(Endpoint):
     binary: bool = False
     suppress: Sequence[str] = ()
     hold_key: bool = False
-    wait_timeout: Seconds = 86_400
     max_backlog: Count = 100_000
     """Loading pauses while more messages than this wait for the handler."""
     using: Any = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from ferryman.jobs.job import LONGEST_SECONDS
+from ferryman.errors import LONGEST_SECONDS
 
 END, FAILED, RESTART = "end", "failed", "restart"
 ENDINGS = (END, FAILED, RESTART)

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import structs
 
 from ferryman.config.declaration import find
-from ferryman.errors import MAX_ERROR_LENGTH, FerrymanError, Outage, Reject, describe
+from ferryman.errors import MAX_ERROR_LENGTH, Again, FerrymanError, Outage, Reject, describe
 from ferryman.flows import references, values
 from ferryman.flows.definition import END, RESTART
 from ferryman.flows.references import BadReference, Reference
@@ -24,7 +24,6 @@ from ferryman.flows.routing import RunCheckpoint, move
 from ferryman.flows.steps import use_of
 from ferryman.flows.steps.control import WaitRequest
 from ferryman.flows.versions import Version, version
-from ferryman.jobs.job import Again
 from ferryman.jobs.turn import Turn, overran
 from ferryman.masking import MASK, Masker, is_secret
 from ferryman.runtime.worker import Overrun

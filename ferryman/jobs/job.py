@@ -7,18 +7,6 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-LONGEST_SECONDS = 100 * 365 * 86_400
-
-
-class Again(Exception):
-    """Raised by an event's handler to be queued again with the same parameters, at once or `after` some seconds."""
-
-    def __init__(self, after: float = 0) -> None:
-        super().__init__(after)
-        self.after = float(after)
-        if not self.after <= LONGEST_SECONDS:
-            raise ValueError(f"Again(after=) takes seconds, up to 100 years, not {after}")
-
 
 class Job(ABC):
     """One handler's work on one event. No transaction is implied."""

@@ -6,8 +6,7 @@ import time
 from contextlib import nullcontext, suppress
 
 from ferryman.config.declaration import find
-from ferryman.errors import Outage, Reject, describe
-from ferryman.jobs.job import Again
+from ferryman.errors import Again, Outage, Reject, describe
 from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Lost, Turn, overran
 from ferryman.runtime.worker import Overrun, Worker

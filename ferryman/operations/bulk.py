@@ -5,8 +5,8 @@ from functools import partial
 
 import msgspec
 
+from ferryman.errors import Again
 from ferryman.jobs import kinds
-from ferryman.jobs.job import Again
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations import triage

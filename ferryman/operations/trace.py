@@ -100,7 +100,7 @@ def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str 
     if message.finished_at and last != message.status:
         details = {"sent": place, "duplicate": "a later state replaced it"}
         yield event(max(latest, message.finished_at), message.status, details.get(message.status))
-    elif message.status == "waiting":
+    elif message.status == "waiting" and last != "waiting":
         yield event(max(latest, message.at), "waiting", message.error)
     elif message.held:
         yield event(latest, "held", "behind an earlier message of its key")

@@ -96,6 +96,8 @@ def _of_producer(producer: Producer) -> Iterator[Finding]:
     converts = producer.serializer or rules or producer.xslt or producer.contract or body_format != "json"
     if producer.timeout and not (converts or producer.routed):
         yield _unused(producer, "timeout=", "there is no serializer to time")
+    if producer.wait_timeout != Producer.wait_timeout and not (converts or producer.routed):
+        yield _unused(producer, "wait_timeout=", "there is no serializer that could raise Again")
     if isinstance(source, RecordSet) and producer.key and names(producer.key) != names(source.by):
         yield _unused(producer, "RecordSet(by=)", "key= groups the rows instead", "give key= the same columns")
     if rules:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ferryman.errors import Outage, Reject, Wait, describe
+from ferryman.errors import Again, Outage, Reject, Wait, describe
 from ferryman.narrowing import Narrowing
 from ferryman.runtime.backstop import BatchRun
 from ferryman.runtime.worker import Overrun, Worker
@@ -33,7 +33,7 @@ class Outcomes:
 
     results: dict[int, Any] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
-    waits: dict[int, Wait] = field(default_factory=dict)
+    waits: dict[int, Wait | Again] = field(default_factory=dict)
 
     def __contains__(self, position: int) -> bool:
         return position in self.results or position in self.errors or position in self.waits
@@ -63,6 +63,7 @@ class Isolation:
     hold_failed: bool = True
     stop_after_failures: int | None = None
     may_wait: bool = False
+    """Whether `Wait` parks a message, as `Again` always does. If not, it is an error like any other."""
 
     def run(self, calls: Sequence[Call], outcomes: Outcomes) -> None:
         """Make each call under a savepoint. One that raises is undone, and split until its failing message is alone."""
@@ -81,12 +82,12 @@ class Isolation:
                 outcomes.results.update(zip(positions, results, strict=True))
                 failures_in_a_row = 0
             except BaseException as error:  # users' code may raise anything, SystemExit included
-                if is_outage(error) and not is_misuse(error, connection):
+                if not isinstance(error, Again) and is_outage(error) and not is_misuse(error, connection):
                     self.batch_run.lost_connection = bool(connection.closed)
                     raise Outage(describe(error)) from error
                 if narrowing.split(positions):
                     continue
-                if isinstance(error, Wait) and self.may_wait:
+                if isinstance(error, Again) or (isinstance(error, Wait) and self.may_wait):
                     outcomes.waits[positions[0]] = error
                 else:
                     outcomes.errors[positions[0]] = self._explain(error)

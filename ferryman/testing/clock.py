@@ -3,6 +3,10 @@
 from ferryman.store.connection.link import db
 
 _TIMERS = "status = 'waiting' and due_at < 'infinity' and key is distinct from kind"
+# No time that passes will move the messages of a paused lane.
+_MESSAGE_TIMERS = "(status = 'delayed' or status = 'waiting' and awaits ? 'retry_at') and lane in ({})".format(
+    "select id from ferryman.lane_state where stage <> 'publish' and open"
+)
 
 
 def end_rests() -> None:
@@ -10,17 +14,26 @@ def end_rests() -> None:
 
 
 def next_timer(*, time_outs: bool) -> float | None:
-    """Seconds until a job is next due. With `time_outs`, a run that waits for a signal counts too."""
+    """Return the seconds until a job is next due. With `time_outs`, messages and runs that wait count too."""
     seconds: float | None = db.value(
-        f"""select extract(epoch from min(due_at) - clock_timestamp())::float8 from ferryman.job
-        where {_TIMERS} and (%s or id not in (select job from ferryman.job_wait))""",
-        [time_outs],
+        f"""select extract(epoch from min(due_at) - clock_timestamp())::float8 from (
+            select due_at from ferryman.job
+            where {_TIMERS} and (%(all)s or id not in (select job from ferryman.job_wait))
+            union all select due_at from ferryman.parked where %(all)s and {_MESSAGE_TIMERS}) timers""",
+        {"all": time_outs},
     )
     return None if seconds is None else max(seconds, 0)
 
 
 def bring_timers_forward(seconds: float) -> None:
     db.run(f"update ferryman.job set due_at = due_at - make_interval(secs => %s) where {_TIMERS}", [seconds])
+    db.run(
+        f"""update ferryman.parked set due_at = due_at - span,
+            awaits = jsonb_set(awaits, '{{retry_at}}', to_jsonb((awaits ->> 'retry_at')::timestamptz - span)),
+            journal = jsonb_set(journal, '{{-1,at}}', to_jsonb((journal -> -1 ->> 'at')::timestamptz - span))
+        from make_interval(secs => %s) span where {_MESSAGE_TIMERS}""",
+        [seconds],
+    )
 
 
 def stuck() -> list[str]:
@@ -36,7 +49,9 @@ def stuck() -> list[str]:
 
 def look_again() -> set[int]:
     """Make each message that waits for a row due for a look. Returns their ids."""
-    rows = db.rows("update ferryman.parked set due_at = 'epoch' where status = 'waiting' returning id")
+    rows = db.rows(
+        "update ferryman.parked set due_at = 'epoch' where status = 'waiting' and awaits ? 'table' returning id"
+    )
     return {message for (message,) in rows}
 
 

@@ -145,7 +145,7 @@ class Pipeline:
         return [run for run in self.runs() if run.job.id in started]
 
     def advance(self, duration: float | str) -> None:
-        """Let time pass for jobs and runs, in seconds or as in a flow: `90s`, `2d`. Their timers fire in order."""
+        """Let time pass for jobs, runs, delays and `Again`, in seconds or as in a flow: `90s`. Timers fire in order."""
         self._pass(self._skip(seconds(duration), time_outs=True))
         self.drain()
 

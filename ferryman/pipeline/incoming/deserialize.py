@@ -28,7 +28,7 @@ from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import is_outage
 from ferryman.store.connection.link import Link
 from ferryman.store.connection.orm import handlers_link
-from ferryman.store.messages import queues, receipts
+from ferryman.store.messages import queues, receipts, waiting
 from ferryman.store.messages.leases import MAX_USER_BATCH, Lease
 from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
@@ -37,7 +37,7 @@ from ferryman.store.messages.tables import DESERIALIZE
 _FIELDS = Selection(
     *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id", "origin"),
     *("message_id", "partition", "offset", "sequence", "timestamp", "state", "state_of", "fault"),
-    *("requeued", "forced", "registered_at", "last_tried_at"),
+    *("requeued", "forced", "registered_at", "last_tried_at", "attempts"),
 )
 _CHECK_DEFERRED = "set constraints all immediate"
 
@@ -107,8 +107,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         queues.mark_processed(lease, outcomes.results, notes, link, batch.stored)
         arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
-        reasons = {position: describe(wait) for position, wait in outcomes.waits.items()}
-        queues.mark_waiting(lease, outcomes.waits, reasons, consumer.wait_timeout, link)
+        waiting.mark_waiting(lease, outcomes.waits, consumer.wait_timeout, notes, link)
         queues.mark_duplicate(lease, screening.duplicates, link)
         receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
         if consumer.pause_after:
@@ -126,6 +125,8 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
 def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
+    if earlier.retries:
+        return "holds"
     if consumer.latest and not row.forced:
         return "replaced" if earlier.kind == (row.state_of or row.type) else None
     if earlier.status == "processing_failed":
@@ -243,6 +244,7 @@ class Handling:
             timestamp=row.timestamp,
             loaded_at=row.registered_at,
             last_tried_at=row.last_tried_at,
+            attempts=row.attempts or 0,
             _replier=self.replier,
         )
 

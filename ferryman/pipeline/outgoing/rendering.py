@@ -68,7 +68,7 @@ class Renderer:
     def _change(self, row: Message) -> Change:
         parsed = _JSON.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
         deleted = not row.is_ready and row.data in (None, "null")
-        return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at)
+        return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at, row.attempts or 0)
 
     def _serialize(self, changes: list[Change]) -> Sequence[object]:
         if self.serializer is None or not changes:

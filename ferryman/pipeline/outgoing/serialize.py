@@ -18,7 +18,7 @@ from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
 from ferryman.store.connection.link import db
 from ferryman.store.connection.user_settings import users_calls
-from ferryman.store.messages import folding, outbox, queues
+from ferryman.store.messages import folding, outbox, queues, waiting
 from ferryman.store.messages.leases import MAX_USER_BATCH, Lease, Overtaken
 from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
@@ -28,7 +28,7 @@ from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, SERIALIZE
 _KEY = ("key", "origin", "topic", "reads", "from_part", "part_path")
 _KEY_FIELDS = Selection(*_KEY)
 _ALL_FIELDS = Selection(
-    *_KEY, "registered_at", "data", "is_ready", "body", "raw_key", "headers", "type", "content_type"
+    *_KEY, "registered_at", "attempts", "data", "is_ready", "body", "raw_key", "headers", "type", "content_type"
 )
 
 _fitting: dict[str, int] = {}
@@ -79,7 +79,8 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
             run,
             db,
             producer.timeout or worker.settings.handler_timeout,
-            ordering_key=(lambda position: None) if producer.latest else keys.get,
+            ordering_key=keys.get,
+            hold_failed=not producer.latest,
             stop_after_failures=lanes.failures_until_pause(lease, producer),
         )
         if renderer.needs_python:
@@ -89,6 +90,7 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         if source:
             source.require_current()
         _record_failures(batch, producer, outcomes)
+        waiting.mark_waiting(lease, outcomes.waits, producer.wait_timeout)
         batch.advance(left=[position for position in keys if position not in outcomes])
     if outcomes.results:
         worker.host.hand_on("publish")
@@ -131,6 +133,8 @@ def _follows(row: Message, earlier: Parked) -> str:
 def _replaces(row: Message, earlier: Parked) -> str | None:
     if earlier.topic != row.topic:
         return None
+    if earlier.retries:
+        return "holds"
     return "replaced" if earlier.status == "processing_failed" or not row.reads else None
 
 

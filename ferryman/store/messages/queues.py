@@ -4,11 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, compress
-from typing import Any
 
 import msgspec
 
-from ferryman.errors import Wait, storable
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import Link, db
@@ -115,7 +113,7 @@ def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
     return lease.parameters | {"positions": array(positions), "first": positions[0], "last": positions[-1]}
 
 
-def _each(parameter: str, kind: str) -> str:
+def each(parameter: str, kind: str) -> str:
     """The element of an array parameter that belongs to the row."""
     return f"(%({parameter})s::{kind}[])[{_INDEX}]"
 
@@ -267,8 +265,8 @@ def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = db) ->
 def _failure(status: str) -> dict[str, str]:
     return _TRIED | {
         "attempts": "coalesce(m.attempts, 0) + 1",
-        "error": _each("errors", "text"),
-        "journal": f"ferryman.noted(m.journal, '{status}', {_each('errors', 'text')})",
+        "error": each("errors", "text"),
+        "journal": f"ferryman.noted(m.journal, '{status}', {each('errors', 'text')})",
     }
 
 
@@ -284,7 +282,7 @@ def mark_processing_failed(
         lease,
         positions,
         "processing_failed",
-        _failure("processing_failed") | {"log": _each("logs", "text")},
+        _failure("processing_failed") | {"log": each("logs", "text")},
         values,
         link,
     )
@@ -296,39 +294,3 @@ def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -
     due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"
     values = {"errors": [for_database(errors[position]) for position in positions], "interval": interval}
     park(lease, positions, "send_failed", _failure("send_failed") | {"due_at": due}, values)
-
-
-def mark_waiting(
-    lease: Lease, waits: Mapping[int, Wait], reasons: Mapping[int, str], timeout: float, link: Link
-) -> None:
-    """The time limit runs from the first wait since the message was loaded or requeued, kept as its `ready_at`."""
-    positions = sorted(waits)
-    awaits: list[Any] = [
-        {"table": wait.table, "match": wait.match, "timeout": wait.timeout or timeout}
-        for wait in map(waits.__getitem__, positions)
-    ]
-    changes = _TRIED | {
-        "ready_at": "coalesce(m.ready_at, now())",
-        "error": _each("reasons", "text"),
-        "awaits": _each("awaits", "jsonb"),
-        "due_at": "clock_timestamp() + interval '0.5 seconds'",
-    }
-    values = {
-        "reasons": [for_database(reasons[position], link) for position in positions],
-        "awaits": [msgspec.json.encode(_storable(item)).decode() for item in awaits],
-    }
-    park(lease, positions, "waiting", changes, values, link)
-
-
-def _storable(value: object) -> object:
-    """A handler's values, as `jsonb` takes them."""
-    if isinstance(value, Mapping):
-        return {storable(str(name)): _storable(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return list(map(_storable, value))
-    if isinstance(value, bytes | bytearray | memoryview):
-        return "\\x" + value.hex()
-    if isinstance(value, str):
-        return storable(value)
-    plain = msgspec.to_builtins(value, enc_hook=str)
-    return _storable(plain) if isinstance(plain, str | dict | list | tuple) else plain
