@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from ferryman import tracing
+from ferryman import exact_json, tracing
 from ferryman.errors import FerrymanError, storable, suggestion
 from ferryman.messages import GivenHeaders, pack_headers, stored_key, to_bytes
 from ferryman.store.connection.link import Link, link_to
@@ -17,7 +15,6 @@ CHUNK_BYTES = 16 * 2**20
 _LARGEST_BODY = 512 * 2**20
 _TEXTS = ("type", "topic", "reply_to", "correlation_id", "content_type")
 _FIELDS = ("key", "body", "data", "deleted", "headers", *_TEXTS)
-_JSON = msgspec.json.Encoder(decimal_format="number")
 
 
 def enqueue(
@@ -110,9 +107,9 @@ def _key(key: object) -> str | bytes:
 
 def _json(data: object) -> str:
     try:
-        text = _JSON.encode(data).decode()
+        text = exact_json.encode(data).decode()
         if "null" in text or "NaN" in text or "Infinity" in text:
-            text = _JSON.encode(_finite(data)).decode()
+            text = exact_json.encode(_finite(data)).decode()
     except (TypeError, ValueError, RecursionError) as error:
         raise FerrymanError(f"the data cannot be written as JSON: {error}") from None
     return text

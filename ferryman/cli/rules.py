@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 import msgspec
 
+from ferryman import exact_json
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, Reject, Wait
-from ferryman.formats import exact_json
 from ferryman.formats.scalars import shown
 from ferryman.rules import Rules
 from ferryman.rules.converter import Converter, RulesInput

@@ -135,7 +135,7 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
             if misfit := use.misfit(name, value):
                 raise FerrymanError(misfit)
             if name == use.file:
-                _open(step.use, folder / value)
+                read_files(step.use, folder / value)
             elif name in ("for", "timeout"):
                 seconds(value)
             elif name == "until":
@@ -169,17 +169,17 @@ def _query(given: dict[str, object]) -> Iterator[Fault]:
             yield ("with", "query"), "the query has a bare %; write %% for the sign, and %(name)s for a parameter"
 
 
-def _open(use: str, path: Path) -> None:
+def read_files(use: str, path: Path) -> list[Path]:
+    """Load the file that a step names, and return it with every file that it refers to. Raises `FerrymanError`."""
     if use == "validate":
-        Contract(path)
-    elif use == "xslt":
-        from ferryman.formats.safe_xml import Stylesheet
+        return Contract(path).files
+    if use == "xslt":
+        from ferryman.formats.xslt import Stylesheet
 
-        Stylesheet(path)
-    else:
-        from ferryman.rules.rule_file import read_rules
+        return Stylesheet(path).files
+    from ferryman.rules.rule_file import files_of
 
-        read_rules(path)
+    return files_of(path)
 
 
 def _references(flow: Flow, step: StepDefinition, earlier: set[str] | None, settings: Settings) -> Iterator[Fault]:

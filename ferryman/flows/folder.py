@@ -1,25 +1,20 @@
 """Reading the flows' folder, and freezing each flow with the files that it names."""
 
 import os
-import re
 from base64 import b64encode
-from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from urllib.parse import unquote
 
 from ferryman.config.settings import Settings
-from ferryman.config.sources import names
 from ferryman.findings import Finding
-from ferryman.flows.checking import mistakes
+from ferryman.flows.checking import mistakes, read_files
 from ferryman.flows.definition import Flow
 from ferryman.flows.steps import use_of
 from ferryman.formats.yaml_file import Mistakes, YamlFile
 from ferryman.store.jobs.job_table import to_json
 
 _YAML = (".yaml", ".yml")
-_LINK = re.compile(r"""(?:\bschemaLocation\s*=|"\$(?:ref|dynamicRef)"\s*:)\s*["']([^"'#]+)""")
 
 
 @dataclass(frozen=True)
@@ -64,22 +59,8 @@ def read_folder(settings: Settings) -> tuple[list[Loaded], list[Finding]]:
 
 def _frozen(file: YamlFile, flow: Flow, folder: Path) -> str:
     home = os.path.abspath(folder)  # noqa: PTH100 - resolving links would change what ".." means to the files
-    pending = [Path(home, step.inputs[name]) for step in flow.steps if (name := use_of(step.use).file)]
-    files: dict[str, bytes] = {}
-    while pending:
-        path = Path(os.path.normpath(pending.pop()))
-        if str(path) not in files and path.is_file():
-            files[str(path)] = content = path.read_bytes()
-            if path.suffix.lower() in _YAML:
-                links = list(_included(YamlFile(path).data))
-            else:
-                links = [unquote(it) for it in _LINK.findall(content.replace(b"\0", b"").decode(errors="replace"))]
-            pending += [path.parent / link for link in links]
+    named = {(step.use, Path(home, step.inputs[name])) for step in flow.steps if (name := use_of(step.use).file)}
+    files = {os.path.normpath(path): path.read_bytes() for use, first in named for path in read_files(use, first)}
     root = os.path.commonpath([home, *files])
     kept = {os.path.relpath(path, root): b64encode(content).decode() for path, content in sorted(files.items())}
     return to_json({"flow": file.data, "folder": os.path.relpath(home, root), "files": kept})
-
-
-def _included(rules: object) -> Iterator[str]:
-    for option, value in rules.items() if isinstance(rules, dict) else ():
-        yield from names(value) if option == "include" and isinstance(value, str | list) else _included(value)

@@ -1,28 +1,44 @@
 """A contract: the XSD or JSON Schema that a body must keep."""
 
 from pathlib import Path
+from typing import Protocol
 
 from ferryman.errors import FerrymanError, Reject
 
 _SHOWN = 5
 
 
+class _Schema(Protocol):
+    files: list[Path]
+
+    def breaches(self, body: str | bytes) -> list[str]: ...
+
+
 class Contract:
-    """The kind follows from the file's name. A fault in the file raises `FerrymanError`."""
+    """An XSD or a JSON Schema, as the file's name says. A fault in the file raises `FerrymanError`.
+
+    Args:
+        path: An `.xsd` or a `.json` file.
+
+    Attributes:
+        files: That file, and those that it refers to.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = path
+        schema: _Schema
         suffix = Path(path).suffix.lower()
         if suffix == ".xsd":
             from ferryman.formats.safe_xml import Xsd
 
-            self.format, self.breaches = "xml", Xsd(path).breaches
+            self.format, schema = "xml", Xsd(path)
         elif suffix == ".json":
             from ferryman.formats.json_schema import JsonSchema
 
-            self.format, self.breaches = "json", JsonSchema(path).breaches
+            self.format, schema = "json", JsonSchema(path)
         else:
             raise FerrymanError(f"the contract {path} must be an .xsd or a .json file")
+        self.breaches, self.files = schema.breaches, schema.files
 
     def check(self, body: str | bytes | None) -> None:
         """Raises `Reject`, with the path and the reason. A tombstone keeps every contract."""

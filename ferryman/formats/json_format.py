@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.formats.plan import Field, Plan, Value
 
 CONTENT_TYPE = "application/json"

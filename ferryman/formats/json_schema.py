@@ -1,108 +1,123 @@
-"""A JSON Schema as a contract: numbers exact, references to local files only."""
+"""A JSON Schema as a contract. Numbers are compared exactly, and references lead only to local files."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from decimal import Decimal
-from fractions import Fraction
-from functools import cache
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from uuid import UUID
 
-import jsonschema
-from jsonschema_specifications import REGISTRY
-from referencing import Registry, Resource
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+import jsonschema_rs
+from jsonschema_rs import ValidationError, ValidationErrorKind
 
+from ferryman import exact_json
 from ferryman.errors import FerrymanError, Reject
-from ferryman.formats import exact_json
+
+_DRAFT = re.compile(r"https?://json-schema\.org/(?:(draft-0[0-7])|(draft/(?:2019-09|2020-12)))/schema#?")
+_UNCHECKED_FORMATS = (
+    *("duration", "hostname", "idn-hostname", "json-pointer", "relative-json-pointer"),
+    *("iri", "iri-reference", "uri", "uri-reference", "uri-template"),
+)
+
+
+def _parses(parse: Callable[[str], object]) -> Callable[[str], bool]:
+    def check(text: str) -> bool:
+        try:
+            return parse(text.upper()) is not None
+        except ValueError:
+            return False
+
+    return check
+
+
+_FORMATS: dict[str, Callable[[str], bool]] = {
+    **dict.fromkeys(_UNCHECKED_FORMATS, lambda text: True),
+    **dict.fromkeys(("email", "idn-email"), lambda text: "@" in text),
+    "date-time": _parses(lambda text: datetime.fromisoformat(text).tzinfo),
+    "time": _parses(lambda text: time.fromisoformat(text) if re.match(r"\d\d:\d\d:\d\d", text) else None),
+    "uuid": _parses(lambda text: str(UUID(text)).upper() == text or None),
+}
 
 
 class JsonSchema:
+    """A JSON Schema file, with the files that it refers to. A fault in any of them raises `FerrymanError`.
+
+    Args:
+        path: The file. It is read as draft 2020-12 unless its `$schema` names another.
+
+    Attributes:
+        files: Every file that was read.
+    """
+
     def __init__(self, path: str | Path) -> None:
         self._path = Path(path)
-        schema = _read(self._path)
-        draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        self.files: list[Path] = []
+        self._faults: list[str] = []
+        self._schema = schema = self._read(self._path)
+        self._id = str(schema.get("$id", schema.get("id", ""))).partition("#")[0] if isinstance(schema, dict) else ""
+        if self._id and not urlsplit(self._id).netloc:
+            # No file name can be resolved against an id such as urn:shop:order, so the file's address replaces it.
+            schema = {name: value for name, value in schema.items() if name not in ("$id", "id")}
         try:
-            draft.check_schema(schema)
-        except jsonschema.SchemaError as error:
-            raise FerrymanError(f"{path} is not a valid JSON Schema: {error.json_path}: {error.message}") from None
-        root = Resource.from_contents(schema, DRAFT202012)
-        # Relative references resolve against the schema's own id, so its folder stands for that address.
-        self._base = (root.id() or "").rpartition("/")[0]
-        registry = REGISTRY.combine(Registry(retrieve=cache(self._retrieve)))  # type: ignore[call-arg]
-        self._follow(root, registry.resolver_with_root(root), set())
-        formats = jsonschema.FormatChecker()
-        formats.checks("date-time", ValueError)(_is_instant)
-        exact = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
-            draft, {"multipleOf": _multiple_of}, type_checker=draft.TYPE_CHECKER.redefine("integer", _is_integer)
-        )
-        self._validator = exact(schema, registry=registry, format_checker=formats)
+            self._validator = jsonschema_rs.validator_for(
+                schema,
+                formats=_FORMATS,
+                validate_formats=True,
+                retriever=self._retrieve,
+                base_uri=self._path.absolute().as_uri(),
+            )
+        except ValidationError as error:
+            cause = self._faults[0] if self._faults else f"is not a valid JSON Schema: {_described(error)}"
+            raise FerrymanError(f"{path} {cause}") from None
 
     def breaches(self, body: str | bytes) -> list[str]:
-        """Each as `path: reason`."""
+        """Return how the body breaks the schema, each as `path: reason`. Raises `Reject` if it is not JSON."""
+        return [_described(error) for error in islice(self._validator.iter_errors(exact_json.parse(body)), 100)]
+
+    def _retrieve(self, uri: str) -> Any:
+        """Return a schema that is referred to. The contract's folder stands for the folder of its `$id`."""
+        if uri == self._id:
+            return self._schema
+        local = uri.removeprefix(self._id.rpartition("/")[0] + "/") if urlsplit(self._id).netloc else uri
+        address = urlsplit(local)
         try:
-            errors = list(islice(self._validator.iter_errors(exact_json.parse(body)), 100))
-        except RecursionError:
-            raise Reject("the body is nested too deeply") from None
-        best = (jsonschema.exceptions.best_match([error]) for error in errors)
-        return [f"{error.json_path}: {_plain(error)}" for error in best]
+            if address.netloc or address.scheme not in ("", "file"):
+                raise FerrymanError("it is never fetched; save a copy beside the contract")
+            return self._read(self._path.parent / unquote(address.path))
+        except FerrymanError as error:
+            self._faults.append(f"refers to {uri}: {error}")  # the validator does not pass the exception on
+            raise
 
-    def _retrieve(self, uri: str) -> Resource[Any]:
-        local = uri.removeprefix(self._base + "/") if self._base else uri
-        if urlsplit(local).scheme or urlsplit(local).netloc:
-            raise FerrymanError("it is never fetched; save a copy beside the contract")
-        return Resource.from_contents(_read(self._path.parent / unquote(local)), DRAFT202012)
-
-    def _follow(self, resource: Resource[Any], resolver: Any, seen: set[int]) -> None:
-        """Resolve every reference now, so that a broken one is not blamed on a message."""
-        if id(resource.contents) in seen or not isinstance(resource.contents, dict):
-            return
-        seen.add(id(resource.contents))
-        if isinstance(target := resource.contents.get("$ref"), str):
-            try:
-                found = resolver.lookup(target)
-            except Unresolvable as error:
-                cause: BaseException | None = error
-                while cause and not isinstance(cause, FerrymanError):
-                    cause = cause.__cause__
-                raise FerrymanError(f"{self._path} refers to {target}: {cause or 'there is no such part'}") from None
-            self._follow(DRAFT202012.create_resource(found.contents), found.resolver, seen)
-        for part in resource.subresources():
-            self._follow(part, resolver.in_subresource(part), seen)
+    def _read(self, path: Path) -> Any:
+        try:
+            schema = exact_json.parse(path.read_bytes(), subject=str(path))
+        except OSError as error:
+            raise FerrymanError(f"{path} cannot be read: {error.strerror}") from None
+        except Reject as error:
+            raise FerrymanError(str(error)) from None
+        if not isinstance(schema, dict | bool):
+            raise FerrymanError(f"{path} is not a JSON Schema: it must hold an object")
+        self.files.append(path)
+        if isinstance(schema, dict) and (draft := _DRAFT.fullmatch(str(schema.pop("$schema", "")))):
+            if draft[1] and draft[1] < "draft-04":
+                raise FerrymanError(f"{path} is of {draft[1]}, which is not supported; convert it to draft-04 or later")
+            schema["$schema"] = f"http{'' if draft[1] else 's'}://json-schema.org/{draft[1] or draft[2]}/schema"
+        return schema
 
 
-def _read(path: Path) -> Any:
-    try:
-        schema = exact_json.parse(path.read_bytes())
-    except OSError as error:
-        raise FerrymanError(f"{path} cannot be read: {error.strerror}") from None
-    except Reject as error:
-        raise FerrymanError(str(error).replace("the body", str(path))) from None
-    if not isinstance(schema, dict | bool):
-        raise FerrymanError(f"{path} is not a JSON Schema: it must hold an object")
-    return schema
+def _causes(error: ValidationError) -> Iterator[ValidationError]:
+    yield error
+    if isinstance(error.kind, ValidationErrorKind.AnyOf | ValidationErrorKind.OneOfNotValid):
+        for alternative in error.kind.context:
+            for each in alternative:
+                yield from _causes(each)
 
 
-def _plain(error: Any) -> str:
-    message: str = error.message
-    if isinstance(error.instance, Decimal):
-        message = message.replace(repr(error.instance), str(error.instance))
-    return message if len(message) <= 300 else f"{message[:150]} ... {message[-150:]}"
-
-
-def _is_instant(value: object) -> bool:
-    return not isinstance(value, str) or datetime.fromisoformat(value.upper()).tzinfo is not None
-
-
-def _is_integer(checker: object, value: object) -> bool:
-    return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral_value())
-
-
-def _multiple_of(validator: Any, step: Any, value: Any, schema: object) -> Iterator[Any]:
-    if validator.is_type(value, "number") and (
-        abs(Decimal(value).adjusted()) > 1000 or Fraction(value) % Fraction(step)
-    ):
-        yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
+def _described(error: ValidationError) -> str:
+    """Return `path: reason`. Of several alternatives, the one that got furthest into the body explains it best."""
+    cause = max(_causes(error), key=lambda each: len(each.instance_path))
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in cause.instance_path)
+    message = cause.message
+    return f"${path}: {message if len(message) <= 300 else f'{message[:150]} ... {message[-150:]}'}"

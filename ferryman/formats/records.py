@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.formats.scalars import text_of
 
 

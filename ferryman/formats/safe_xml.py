@@ -1,10 +1,11 @@
-"""XML, XSLT and XSD with no way out to the network, and none to files for a body or a stylesheet."""
+"""Parsing XML and validating it against an XSD. Nothing reaches the network, and a body can read no file."""
 
+import re
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from ferryman.errors import FerrymanError, Reject, missing_extra
 from ferryman.messages import to_bytes
@@ -16,7 +17,7 @@ except ImportError:
 
 XML = "http://www.w3.org/XML/1998/namespace"
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
-_XSL = "{http://www.w3.org/1999/XSL/Transform}"
+_LISTED = 20
 _LARGE = 50_000
 _MANY = 1000
 
@@ -25,11 +26,12 @@ class _Parsers(threading.local):
     """A parser serves one thread at a time. Text is decoded already, so what it declares no longer holds."""
 
     def __init__(self) -> None:
-        self.of_bytes = _parser()
-        self.of_text = _parser("utf-8")
+        self.of_bytes = new_parser()
+        self.of_text = new_parser("utf-8")
 
 
-def _parser(encoding: str | None = None) -> Any:
+def new_parser(encoding: str | None = None) -> Any:
+    """Return a parser that loads no external entity or DTD."""
     return etree.XMLParser(
         encoding=encoding,
         resolve_entities="internal",
@@ -54,7 +56,8 @@ def parse(body: str | bytes) -> Any:
         raise Reject(f"the body is not well-formed XML: {error.msg}{hint}") from None
 
 
-def _parse_file(path: str | Path, parser: Any) -> Any:
+def parse_file(path: str | Path, parser: Any) -> Any:
+    """Return the root element of a file of the deployment. Raises `FerrymanError`."""
     try:
         return etree.fromstring(Path(path).read_bytes(), parser, base_url=str(Path(path).absolute()))
     except OSError as error:
@@ -63,67 +66,34 @@ def _parse_file(path: str | Path, parser: Any) -> Any:
         raise FerrymanError(f"{path}:{error.lineno}: not well-formed XML: {error.msg}") from None
 
 
-class Stylesheet:
-    """An XSLT 1.0 file. A fault in it raises `FerrymanError`, and one in a body `Reject`."""
-
-    def __init__(self, path: str | Path) -> None:
-        self.path = path
-        root = _parse_file(path, _parser())
-        # Access control covers a run, but these two are followed while compiling.
-        for link in root.iter(f"{_XSL}include", f"{_XSL}import"):
-            raise FerrymanError(
-                f"{path}:{link.sourceline}: a stylesheet may not read other files; copy the templates in"
-            )
-        try:
-            self._transform = etree.XSLT(root, access_control=etree.XSLTAccessControl.DENY_ALL)
-        except etree.XSLTError as error:
-            raise FerrymanError(f"{path} is not an XSLT 1.0 stylesheet: {error}") from None
-        self._lock = threading.Lock()
-        output = {name: value for each in root.iter(f"{_XSL}output") for name, value in each.items()}
-        usual = {"text": "text/plain", "html": "text/html"}.get(output.get("method", ""), "application/xml")
-        self.content_type: str = output.get("media-type", usual)
-
-    def __call__(self, body: str | bytes, **parameters: str) -> bytes:
-        """The result, written as the stylesheet's `xsl:output` says."""
-        return bytes(self._run(body, parameters))
-
-    def text(self, body: str | bytes, **parameters: str) -> str:
-        return str(self._run(body, parameters))
-
-    def _run(self, body: str | bytes, parameters: dict[str, str]) -> Any:
-        root = parse(body)
-        try:
-            with self._lock:  # the error log belongs to the stylesheet, not to the call
-                return self._transform(root, **{name: etree.XSLT.strparam(text) for name, text in parameters.items()})
-        except etree.XSLTError as error:
-            raise Reject(f"the stylesheet {self.path} failed: {error}") from None
-
-
 class _LocalFiles(etree.Resolver):  # type: ignore[misc]
     def __init__(self) -> None:
         self.refused: list[str] = []
+        self.read: list[Path] = []
 
     def resolve(self, url: str, public_id: str, context: Any) -> Any:
         parts = urlsplit(url)
         if parts.scheme in ("", "file") and not parts.netloc:
+            self.read += [path for path in (Path(url), Path(unquote(parts.path))) if path.is_file()][:1]
             return None
         self.refused.append(url)
         return self.resolve_string("<refused/>", context)
 
 
 class Xsd:
-    """An XML Schema. It may include and import local files."""
+    """An XML Schema. It may include and import local files, which `files` lists after its own."""
 
     def __init__(self, path: str | Path) -> None:
-        parser, files = _parser(), _LocalFiles()
+        parser, files = new_parser(), _LocalFiles()
         parser.resolvers.add(files)
         try:
-            self._schema = etree.XMLSchema(_parse_file(path, parser))
+            self._schema = etree.XMLSchema(parse_file(path, parser))
         except etree.XMLSchemaParseError as error:
             if not files.refused:
                 raise FerrymanError(f"{path} is not a valid XSD: {error}") from None
         if files.refused:
             raise FerrymanError(f"{path} refers to {files.refused[0]}, which is never fetched; save a copy beside it")
+        self.files = [Path(path), *files.read]
         self._lock = threading.Lock()
 
     def breaches(self, body: str | bytes) -> list[str]:
@@ -135,27 +105,38 @@ class Xsd:
             with self._lock, suppress(etree.XMLSyntaxError):
                 etree.fromstring(etree.tostring(root), parser)
         if len(parser.error_log) <= _MANY:
-            return [f"{path}: {reason}" for path, reason in self._faults(root)]
-        first = parser.error_log[0].message.rstrip(".")
+            return [": ".join(_described(root, fault)) for fault in self._faults(root)]
+        first = parser.error_log[0]
         for element in root.xpath(f"//*[*[{_MANY}]]"):
             del element[_MANY:]
-        path = next((path for path, reason in self._faults(root) if reason == first), "/")
-        return [f"{path}: {first} (the first of {len(parser.error_log)})"]
+        first = next((fault for fault in self._faults(root) if fault.message == first.message), first)
+        return [f"{': '.join(_described(root, first))} (the first of {len(parser.error_log)})"]
 
-    def _faults(self, root: Any) -> list[tuple[str, str]]:
+    def _faults(self, root: Any) -> list[Any]:
         with self._lock:
-            faults = [] if self._schema.validate(root) else list(self._schema.error_log)[:100]
-        return [(_named(root, fault.path), fault.message.rstrip(".")) for fault in faults]
+            return [] if self._schema.validate(root) else list(self._schema.error_log)[:_LISTED]
 
 
-def _named(root: Any, path: str | None) -> str:
-    """The validator spells an element of a default namespace as `*`."""
-    if not path or "*" not in path or ":" in path:
-        return path or "/"
-    steps = []
-    for found in root.xpath(path)[:1]:
-        for element in (found, *found.iterancestors()):
-            before = sum(1 for _ in element.itersiblings(element.tag, preceding=True))
-            alone = not before and next(element.itersiblings(element.tag), None) is None
-            steps.append(etree.QName(element).localname + ("" if alone else f"[{before + 1}]"))
-    return "/" + "/".join(reversed(steps))
+def _described(root: Any, fault: Any) -> tuple[str, str]:
+    """Return a fault's path and reason, with names spelt as the document spells them."""
+    element, steps = None, []
+    for step in (fault.path or "").split("/")[1:]:
+        # The validator writes `*` for an element of a default namespace, and then counts all its siblings.
+        name, _, number = step.removesuffix("]").partition("[")
+        siblings = [root] if element is None else list(element.iterchildren(etree.Element))
+        matching = [each for each in siblings if name in ("*", _spelt(each))][int(number or 1) - 1 :]
+        if not matching:
+            steps.append(step)
+            break
+        element = matching[0]
+        alike = [each for each in siblings if each.tag == element.tag]
+        steps.append(_spelt(element) + (f"[{alike.index(element) + 1}]" if len(alike) > 1 else ""))
+    scope = root if element is None else element
+    declared = sorted(scope.nsmap.items(), key=lambda pair: pair[0] == scope.prefix)  # its own prefix wins
+    prefixes = {uri: f"{prefix}:" if prefix else "" for prefix, uri in declared}
+    reason = re.sub(r"\{([^{}]+)\}", lambda found: prefixes.get(found[1], found[0]), fault.message.rstrip("."))
+    return "/" + "/".join(steps), reason
+
+
+def _spelt(element: Any) -> str:
+    return (f"{element.prefix}:" if element.prefix else "") + str(etree.QName(element).localname)

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, time, tzinfo
 from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.errors import suggestion
-from ferryman.formats import exact_json, structures
+from ferryman.formats import structures
 from ferryman.formats.column_types import ColumnType
 from ferryman.formats.plan import Convert, Misfit
 

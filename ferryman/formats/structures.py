@@ -6,7 +6,7 @@ PostgreSQL accepts wherever a JSON string stands for a value.
 
 from typing import Any
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.formats.plan import Convert, Misfit
 from ferryman.store.capture.data_types import DataType
 

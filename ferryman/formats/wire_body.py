@@ -12,7 +12,7 @@ class WireBody:
         self.contract = Contract(contract) if contract else None
         self.stylesheet = None
         if xslt:
-            from ferryman.formats.safe_xml import Stylesheet
+            from ferryman.formats.xslt import Stylesheet
 
             self.stylesheet = Stylesheet(xslt)
 

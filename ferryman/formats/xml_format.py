@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.findings import Finding
-from ferryman.formats import exact_json, safe_xml, xml_reading
+from ferryman.formats import safe_xml, xml_reading
 from ferryman.formats.plan import Field, Misfit, Name, Plan, descendants
 from ferryman.formats.safe_xml import XML, XSI
 from ferryman.formats.scalars import text_of

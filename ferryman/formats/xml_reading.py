@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.errors import Reject, suggestion
-from ferryman.formats import exact_json, safe_xml
+from ferryman.formats import safe_xml
 from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, not_unique
 from ferryman.formats.safe_xml import XML, XSI
 
@@ -64,9 +65,9 @@ def _from_text(field: Field, text: str) -> Any:
     if not field.scalar or field.scalar.kind != "json":
         return text
     try:
-        return exact_json.parse(text) if text.strip() else None
+        return exact_json.parse(text, "the text") if text.strip() else None
     except Reject as error:
-        raise Misfit(str(error).replace("the body", "the text")) from None
+        raise Misfit(str(error)) from None
 
 
 def _content(field: Field, strict: bool) -> Convert:

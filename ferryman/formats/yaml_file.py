@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pydantic
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tag import Tag
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
@@ -22,6 +25,8 @@ MAX_VALUES = 100_000
 Steps = tuple[str | int, ...]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
+_UNTYPED, _TEXT = "?", "tag:yaml.org,2002:str"
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
 _WORDS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
     **dict.fromkeys(["true", "True", "TRUE"], True),
@@ -39,24 +44,31 @@ class Mistakes(FerrymanError):
         super().__init__("\n".join(map(str, self.findings)))
 
 
-@dataclass(frozen=True)
-class _Node:
-    value: Any
-    line: int
-    children: dict[str | int, "_Node"]
-    size: int = 1
-    height: int = 0
+class _Untyped(VersionedResolver):
+    """Leaves values without a type. YAML's own typing would turn 007, 1.10 and 2024-01-31 into something else."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Tag:
+        return Tag(suffix=_UNTYPED)
 
 
 class YamlFile:
-    """`data` holds dicts, lists, text, int, Decimal, bool and None. Keys are always text. Raises `Mistakes`."""
+    """A YAML file as plain data, with the line of each value. Raises `Mistakes`.
+
+    Args:
+        path: The file, or the name by which findings call `text`.
+        text: The content, if it is not to be read from the file.
+
+    Attributes:
+        data: Dicts, lists, text, int, Decimal, bool and None. Keys are always text.
+    """
 
     def __init__(self, path: str | Path, text: str | None = None) -> None:
         self.path = path
-        self._anchors: dict[str, _Node] = {}
         text = self._read() if text is None else text
         try:
-            self._root = self._document(text)
+            root = self._document(text)
+        except MaxDepthExceededError as error:
+            raise self._mistake(error.problem_mark.line + 1, _TOO_DEEP) from None
         except MarkedYAMLError as error:
             marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
             cause = ", ".join(filter(None, [error.context, error.problem]))
@@ -65,14 +77,16 @@ class YamlFile:
             raise self._mistake(marks[0].line + 1, cause, _fix(cause, text)) from None
         except (YAMLError, AssertionError) as error:  # the parser asserts the version in a %YAML line
             raise self._mistake(1, str(error).splitlines()[0], "save the file as YAML 1.2 in UTF-8") from None
-        self.data = self._root.value
+        self._lines: dict[Steps, int] = {(): _line(root)}
+        self._count = 0
+        self.data = self._value(root, (), 0)
 
     def location(self, steps: Sequence[str | int] = ()) -> str:
         """`file:line` of the value that these keys and indexes lead to. Steps that the file lacks are passed over."""
-        node = self._root
+        known: Steps = ()
         for step in steps:
-            node = node.children.get(step, node)
-        return f"{self.path}:{node.line}"
+            known = (*known, step) if (*known, step) in self._lines else known
+        return f"{self.path}:{self._lines[known]}"
 
     def finding(self, steps: Sequence[str | int], cause: str, fix: str = "") -> Finding:
         return Finding(self.location(steps), cause, fix)
@@ -135,63 +149,63 @@ class YamlFile:
             line = raw.count(b"\n", 0, error.start) + 1
             raise self._mistake(line, "the text is not UTF-8", "save the file as UTF-8") from None
 
-    def _document(self, text: str) -> _Node:
-        stream = iter(YAML(typ="safe", pure=True).parse(text))
-        found = []
-        for event in stream:
-            if isinstance(event, events.DocumentStartEvent):
-                node = self._node(next(stream), stream, 0)
-                found += [] if node.value is None else [node]
-            if len(found) > 1:
-                raise self._mistake(found[1].line, "a second document starts here", "keep one in a file")
+    def _document(self, text: str) -> Node:
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Resolver, yaml.max_depth = _Untyped, MAX_DEPTH
+        yaml.composer.warn_double_anchors = False
+        found = [node for node in yaml.compose_all(text) if not (_is_plain(node) and _plain(node.value) is None)]
+        if len(found) > 1:
+            raise self._mistake(_line(found[1]), "a second document starts here", "keep one in a file")
         if not found:
             raise self._mistake(1, "the file is empty")
-        return found[0]
+        return cast(Node, found[0])
 
-    def _node(self, event: Any, stream: Iterator[Any], depth: int) -> _Node:
-        line = event.start_mark.line + 1
-        if isinstance(event, events.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._mistake(line, f"no &{event.anchor} is complete above *{event.anchor}")
-            node = self._anchors[event.anchor]
-        elif event.tag not in (None, "!", "tag:yaml.org,2002:str"):
-            raise self._mistake(line, f"the tag {event.tag} is not supported", "remove it, or quote the value")
-        elif isinstance(event, events.ScalarEvent):
-            node = _Node(event.value if event.style or event.tag else _plain(event.value), line, {})
-        else:
-            node = self._collection(event, stream, depth) if depth < MAX_DEPTH else _Node(None, line, {}, 1, 1)
-        if depth + node.height > MAX_DEPTH:
-            raise self._mistake(line, f"values are nested more than {MAX_DEPTH} deep")
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
+    def _value(self, node: Node, steps: Steps, depth: int) -> Any:
+        """Return a node as plain data, with its aliases expanded."""
+        self._count += 1
+        if self._count > MAX_VALUES:
+            cause = f"more than {MAX_VALUES} values, with aliases expanded"
+            raise self._mistake(_line(node), cause, "split the file")
+        if depth > MAX_DEPTH:
+            raise self._mistake(_line(node), _TOO_DEEP, "make sure that no alias stands within its own anchor")
+        if node.tag not in (_UNTYPED, _TEXT):
+            raise self._mistake(_line(node), f"the tag {node.tag} is not supported", "remove it, or quote the value")
+        if isinstance(node, ScalarNode):
+            return _plain(node.value) if _is_plain(node) else node.value
+        if isinstance(node, MappingNode):
+            return self._mapping(node, steps, depth)
+        self._lines |= {(*steps, index): _line(item) for index, item in enumerate(node.value)}
+        return [self._value(item, (*steps, index), depth + 1) for index, item in enumerate(node.value)]
 
-    def _collection(self, start: Any, stream: Iterator[Any], depth: int) -> _Node:
-        mapping = isinstance(start, events.MappingStartEvent)
-        children: dict[str | int, _Node] = {}
-        merged: dict[str | int, _Node] = {}
-        size = height = 1
-        while not isinstance(event := next(stream), events.CollectionEndEvent):
-            line = event.start_mark.line + 1
-            if mapping and not isinstance(event, events.ScalarEvent):
-                raise self._mistake(line, "a name must be plain text", "quote a value that starts with { or [")
-            name = event.value if mapping else len(children)
-            child = self._node(next(stream) if mapping else event, stream, depth + 1)
-            size, height = size + child.size, max(height, child.height + 1)
-            if size > MAX_VALUES:
-                raise self._mistake(line, f"more than {MAX_VALUES} values, with aliases expanded", "split the file")
-            if name == "<<" and not event.style:
-                for base in child.children.values() if isinstance(child.value, list) else [child]:
-                    if not isinstance(base.value, dict):
-                        raise self._mistake(line, "<< takes a mapping, or a list of them")
-                    merged = base.children | merged
-            elif name in children:
-                raise self._mistake(line, f'"{name}" is given twice, first on line {children[name].line}', "keep one")
-            else:
-                children[name] = _Node(child.value, line, child.children, child.size, child.height)
-        children = merged | children
-        values = {name: child.value for name, child in children.items()}
-        return _Node(values if mapping else list(values.values()), start.start_mark.line + 1, children, size, height)
+    def _mapping(self, node: MappingNode, steps: Steps, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for key, value in node.value:
+            if _is_plain(key) and key.value == "<<":
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(base, MappingNode):
+                        raise self._mistake(_line(key), "<< takes a mapping, or a list of them")
+                    merged = self._value(base, steps, depth + 1) | merged
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._mistake(_line(key), "a name must be plain text", "quote a value that starts with { or [")
+            at = (*steps, key.value)
+            if key.value in own:
+                cause = f'"{key.value}" is given twice, first on line {self._lines[at]}'
+                raise self._mistake(_line(key), cause, "keep one")
+            if not (_is_plain(key) and key.value == "<<"):
+                self._lines[at] = _line(key)
+                own[key.value] = self._value(value, at, depth + 1)
+        return merged | own
+
+
+def _line(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _is_plain(node: Node) -> bool:
+    """Return whether a node is a scalar with neither quotes nor a tag."""
+    return isinstance(node, ScalarNode) and node.tag == _UNTYPED and not node.style
 
 
 def _fix(cause: str, text: str) -> str:

@@ -117,13 +117,15 @@ def _plain(value: object) -> object:
 
 def _files(endpoint: Endpoint) -> list[object]:
     """Return what the endpoint's files say, as this process has loaded them: the disk may hold the next release's."""
-    envelope_of(endpoint)
+    stylesheets = [envelope_of(endpoint).stylesheet]
     paths = [endpoint.xslt, endpoint.contract]
     contents: list[object] = []
     for rules in rules_of(endpoint):
         for spec in converter_of(endpoint, rules).spec.walk():
             contents.append((list(spec.fields), spec.rule.model_dump(exclude={"fields"}, exclude_defaults=True)))
         paths += [rules.xslt, rules.contract]
+        stylesheets.append(converter_of(endpoint, rules).envelope.stylesheet)
+    paths += [linked for each in stylesheets if each for linked in each.files[1:]]
     return [*contents, *(_file_digest(Path.cwd() / path) for path in paths if path)]
 
 

@@ -19,7 +19,18 @@ from ferryman.store.connection.link import Link
 
 _FIELD = {"only", "omit_null", "namespace", "namespaces"}
 _ROWS = {"rows", "by", "match", "fields", "where", "order_by", "element"}
-_FILE = {"table", "tombstone", "set", "unknown", "suppress", "groups", "set_element", "namespace", "namespaces"}
+_FILE = {
+    "strict",
+    "table",
+    "tombstone",
+    "set",
+    "unknown",
+    "suppress",
+    "groups",
+    "set_element",
+    "namespace",
+    "namespaces",
+}
 _VALUE = {"column", "constant", "default", "values", "format", "decimal", "thousands", "round", "timezone", "function"}
 _ALLOWED = {
     "the top of a file": _FILE | _ROWS,

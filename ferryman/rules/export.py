@@ -5,8 +5,8 @@ from pathlib import Path
 
 import psycopg2
 
+from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats import exact_json
 from ferryman.formats.scalars import text_of
 from ferryman.messages import to_bytes
 from ferryman.rules import outgoing

@@ -11,6 +11,7 @@ from ferryman.findings import Finding
 from ferryman.formats.plan import Entity, Plan, descendants
 from ferryman.formats.scalars import text_of
 from ferryman.formats.syntax import format_named
+from ferryman.formats.wire_body import WireBody
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.rules.converter import Converter
 from ferryman.rules.endpoints import converter_of, envelope_of, format_of, rules_of
@@ -27,7 +28,7 @@ def findings(settings: Settings) -> list[Finding]:
         with _noting(found, endpoint):
             format_named(format_of(endpoint))
         with _noting(found, endpoint):
-            envelope_of(endpoint)
+            found.extend(_of_stylesheet(endpoint, envelope_of(endpoint)))
         with _noting(found, endpoint):
             for rules in rules_of(endpoint):
                 with _noting(found, endpoint):
@@ -46,12 +47,19 @@ def _noting(found: list[Finding], endpoint: Endpoint) -> Iterator[None]:
         found.append(Finding(str(endpoint), cause, fix))
 
 
+def _of_stylesheet(endpoint: Endpoint, envelope: WireBody) -> Iterator[Finding]:
+    for warning in envelope.stylesheet.warnings if envelope.stylesheet else ():
+        cause, _, fix = warning.partition("; ")
+        yield Finding(str(endpoint), cause, fix, "warning")
+
+
 def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
     converter.forget()
     plan = converter.compiled().plan
     converter.syntax.writer(plan)
     is_xml = converter.syntax.CONTENT_TYPE == "application/xml"
     yield from _filters(converter, plan)
+    yield from _of_stylesheet(endpoint, converter.envelope)
     for contract in (converter.envelope.contract, envelope_of(endpoint).contract):
         if contract and not converter.envelope.stylesheet and (contract.format == "xml") != is_xml:
             cause = f"no body of these rules can keep the contract {contract.path}"

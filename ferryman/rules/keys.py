@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats import exact_json
 from ferryman.formats.plan import Entity, Field, Misfit
 from ferryman.formats.scalars import shown
 from ferryman.rules.incoming import Row, constants

@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from operator import itemgetter
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats import exact_json
 from ferryman.formats.plan import Convert, Entity, Field, Misfit, Plan, members
 from ferryman.formats.scalars import shown, text_of
 from ferryman.store.capture import documents

@@ -90,6 +90,8 @@ class Rule(_Options):
     """The columns and values that `tombstone: set` writes."""
     unknown: Literal["ignore", "reject"] = "ignore"
     """What happens to an incoming field that the rules do not name."""
+    strict: bool = False
+    """Fail a message that contradicts a constant, or that has a name very like that of a field which it lacks."""
     suppress: bool = True
     """With false, what comes in by this file is also sent by the producers that use it."""
     groups: dict[str, Names] = {}
@@ -172,13 +174,22 @@ def read_rules(path: str | Path) -> Spec:
     return _Reader().file(Path(path), (), 0)
 
 
+def files_of(path: str | Path) -> list[Path]:
+    """Return a rules file and the files that it includes. Raises `Mistakes`."""
+    reader = _Reader()
+    reader.file(Path(path), (), 0)
+    return reader.paths
+
+
 class _Reader:
     def __init__(self) -> None:
         self._files: dict[Path, tuple[YamlFile, Rule]] = {}
         self._count = 0
+        self.paths: list[Path] = []
 
     def file(self, path: Path, chain: tuple[Path, ...], depth: int) -> Spec:
         real = path.resolve()
+        self.paths.append(path)
         if real not in self._files:
             source = YamlFile(path)
             self._files[real] = source, source.validate(Rule)

@@ -1,20 +1,18 @@
 """A deployment inside the calling process: a real database, the real stages, and brokers in memory."""
 
 import itertools
-import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 from unittest import mock
 
+from ferryman import exact_json
 from ferryman.config.loading import adopt
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, storable
 from ferryman.flows.definition import seconds
-from ferryman.formats import exact_json
 from ferryman.jobs.events import emit
 from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unpack_headers
 from ferryman.operations.flows import Run, find_run, list_runs
@@ -45,7 +43,7 @@ class Published:
     @property
     def data(self) -> Any:
         """The body as JSON, with fractions as `Decimal`."""
-        return None if self.body is None else json.loads(self.body, parse_float=Decimal)
+        return None if self.body is None else exact_json.parse(self.body)
 
 
 class _StandIn(Memory):

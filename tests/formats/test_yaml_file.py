@@ -36,7 +36,7 @@ def test_a_value_knows_its_line_in_a_file_from_windows(write):
         ("a: 1\n---\nb: 2", ":3: a second document"),
         ("a:\xa0b\nc: d", "no-break space on line 1"),
         ("# nothing", "empty"),
-        ("a: &a [*a]", "no &a is complete"),
+        ("a: &a [*a]", "no alias stands within its own anchor"),
         ("a: !!python/name:len x", "tag .* is not supported"),
         ("[" * 500, "nested more than 64 deep"),
         (BOMB, "with aliases expanded"),

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-import jsonschema
+import jsonschema_rs
 import pytest
 
 from ferryman.errors import FerrymanError
@@ -89,12 +89,12 @@ def test_a_further_format_is_one_module(db, rules_of, write, monkeypatch):
 
 
 def test_the_schema_for_editors_takes_good_rules_and_refuses_bad():
-    validator = jsonschema.Draft202012Validator(editor_schema())
+    validator = jsonschema_rs.Draft202012Validator(editor_schema())
     assert validator.is_valid(YamlFile("f", INVOICE).data)
     assert not validator.is_valid(YamlFile("f", INVOICE.replace("missing:", "mising:")).data)
 
 
 def test_declaring_rules_opens_and_imports_nothing():
-    code = "import sys, ferryman.formats as f; f.Rules('none.yaml', format='xml'); print(*sys.modules)"
+    code = "import sys, ferryman as f; f.Rules('none.yaml', format='xml'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"lxml", "jsonschema", "ruamel.yaml"} & set(modules)
+    assert not {"lxml", "jsonschema_rs", "ruamel.yaml"} & set(modules)

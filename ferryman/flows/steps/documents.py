@@ -14,7 +14,7 @@ from ferryman.formats.contracts import Contract
 from ferryman.rules import export as exporting
 
 if TYPE_CHECKING:
-    from ferryman.formats.safe_xml import Stylesheet
+    from ferryman.formats.xslt import Stylesheet
 
 # A definition's files never change, so their paths are enough to remember them by.
 _contract = lru_cache(256)(Contract)
@@ -22,7 +22,7 @@ _contract = lru_cache(256)(Contract)
 
 @lru_cache(256)
 def _stylesheet(path: Path) -> "Stylesheet":
-    from ferryman.formats.safe_xml import Stylesheet
+    from ferryman.formats.xslt import Stylesheet
 
     return Stylesheet(path)
 

@@ -3,19 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any, Self
 
-import msgspec
-
+from ferryman import exact_json
 from ferryman.config.endpoints import Producer
 from ferryman.errors import Reject, storable
 from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_bytes, unpack_headers
 from ferryman.pipeline import conversion
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.outbox import Ready
-
-_JSON = msgspec.json.Decoder(float_hook=Decimal)
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Renderer:
         return rendered
 
     def _change(self, row: Message) -> Change:
-        parsed = _JSON.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
+        parsed = exact_json.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
         deleted = not row.is_ready and row.data in (None, "null")
         return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at, row.attempts or 0)
 

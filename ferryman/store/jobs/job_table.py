@@ -1,39 +1,28 @@
 """The job table: adding, claiming and saving jobs, and what an operator does to them."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from typing import Any, Literal
 
-import msgspec
-
+from ferryman import exact_json
 from ferryman.errors import FerrymanError
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import Link, db
 
 Status = Literal["queued", "running", "waiting", "failed", "done"]
 
-_ENCODER = msgspec.json.Encoder(decimal_format="number")
-_DECODER = msgspec.json.Decoder(float_hook=Decimal)
-
 
 def to_json(value: object) -> str:
     try:
-        return _ENCODER.encode(value).decode()
+        return exact_json.encode(value).decode()
     except (TypeError, ValueError, RecursionError) as error:
         raise FerrymanError(f"it cannot be stored as JSON: {error}") from None
 
 
 def from_json(text: str | None) -> Any:
     """A fraction comes back as a `Decimal`."""
-    if text is None:
-        return None
-    try:
-        return _DECODER.decode(text)
-    except msgspec.DecodeError:  # PostgreSQL's json takes a lone surrogate, and msgspec does not
-        return json.loads(text, parse_float=Decimal)
+    return None if text is None else exact_json.decode(text)
 
 
 @dataclass(frozen=True)
