@@ -1,0 +1,1 @@
+from tests.rules.conftest import write as write
