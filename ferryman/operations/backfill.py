@@ -1,5 +1,7 @@
 """Registering the rows that a table already has, as a durable job."""
 
+from collections.abc import Sequence
+
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Outage, storable
@@ -10,6 +12,7 @@ from ferryman.operations.migrate import tree_of
 from ferryman.pipeline import fingerprints
 from ferryman.store.capture import documents, source_changes
 from ferryman.store.capture.documents import Tree
+from ferryman.store.capture.references import ForeignKeys
 from ferryman.store.messages import endpoints, outbox
 from ferryman.store.reports import verify_work
 from ferryman.store.upkeep import deployment
@@ -17,20 +20,44 @@ from ferryman.store.upkeep import deployment
 CHUNK_KEYS = 5000
 
 
+def parents_first(settings: Settings, producers: Sequence[str] | None = None) -> list[str]:
+    """Return the producers in an order in which each follows those whose rows its foreign keys point at.
+
+    Producers whose tables point at each other keep the order given. It raises if any of them cannot be backfilled.
+
+    Args:
+        settings: The deployment's.
+        producers: Their names. By default, all that have a source.
+    """
+    if producers is None and not (producers := [it.name for it in settings.producers if it.captures]):
+        raise FerrymanError("no producer has a source, so there are no rows to register")
+    keys, tables = ForeignKeys(), {}
+    for name in producers:
+        tree = _startable_source(settings, name)
+        tables[name] = {keys.root(path[-1].table.oid) for path in [(tree,), *tree.parts()]}
+    needs = {name: keys.ancestors(own) for name, own in tables.items()}
+    parents = {name: {other for other in tables if tables[other] & needs[name]} for name in tables}
+    for through in parents:
+        for found in parents.values():
+            if through in found:
+                found |= parents[through]
+    # Each set holds the producer itself and all its parents' sets, so a parent's is the smaller.
+    return sorted(tables, key=lambda name: len(parents[name]))
+
+
 def start_backfill(settings: Settings, producer: str, to: str | None = None) -> Started:
     """Start a backfill, or find the unfinished one. `to` is the one topic that is to get the rows."""
-    _source(settings, producer)
+    _startable_source(settings, producer)
     if to is not None and (not to or storable(to) != to):
         raise FerrymanError(f"{to!r} cannot be a topic's name")
-    endpoints.id_of("producer", producer)
-    migrated_producer(settings, producer)
     key = producer if to is None else f"{producer} to {to}"
     return kinds.start("backfill", {"producer": producer, "to": to}, name=key, key=key)
 
 
 def backfill(turn: Turn) -> dict[str, int]:
-    """Each chunk commits with the last key that it holds, so an interruption repeats nothing and skips nothing.
+    """Register a producer's keys, a chunk at a time.
 
+    Each chunk commits with its last key, so an interruption repeats nothing and skips nothing.
     A backfill to every recipient clears the capture errors and the reasons for a backfill that were known when it
     began. If the source changes meanwhile, it starts again from the first key.
     """
@@ -72,6 +99,13 @@ def migrated_producer(settings: Settings, name: str) -> Producer:
     if only_migrated or not fingerprints.is_migrated(settings, settings.producer(name)):
         raise Outage(f'producer "{name}" has settings here other than those migrated; run `ferryman migrate`')
     return settings.producer(name)
+
+
+def _startable_source(settings: Settings, producer: str) -> Tree:
+    tree = _source(settings, producer)
+    endpoints.id_of("producer", producer)
+    migrated_producer(settings, producer)
+    return tree
 
 
 def _source(settings: Settings, producer: str) -> Tree:
