@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from string import Formatter
 
 from ferryman.config.declaration import find
@@ -30,12 +31,23 @@ def findings(producer: Producer) -> Iterator[Finding]:
             if column.nullable:
                 cause = f'the key column "{column.name}" can be null, and such a row is never sent'
                 yield Finding(here, cause, "make it not null", "warning")
-        for *_, part in [(tree,), *tree.parts()]:
-            names = [column.name for column in part.by]
-            if not any(index and index[0] in names for index in part.table.indexed):
-                cause = f'"{part.table.name}" has no index on ({", ".join(names)}), so each message reads all of it'
-                fix = f"run create index on {part.table.sql} ({', '.join(map(quoted, names))})"
-                yield Finding(here, cause, fix, "warning")
+        yield from _missing_indexes(here, tree)
+
+
+def _missing_indexes(here: str, tree: Tree) -> Iterator[Finding]:
+    """A message looks its parts up by their parent, and a changed look-up's documents are found the other way."""
+    wanted = [(path[-1].table, path[-1].by, "each message") for path in tree.watched()]
+    for path in tree.lookups():
+        reader = f'each change to "{path[-1].table.name}"'
+        wanted += [(parent.table, child.to, reader) for parent, child in pairwise(path)]
+    reported = set()
+    for table, columns, reader in wanted:
+        names = [column.name for column in columns]
+        fix = f"run create index on {table.sql} ({', '.join(map(quoted, names))})"
+        if fix not in reported and not any(index and index[0] in names for index in table.indexed):
+            reported.add(fix)
+            cause = f'"{table.name}" has no index on ({", ".join(names)}), so {reader} reads all of it'
+            yield Finding(here, cause, fix, "warning")
 
 
 def _missing(shape: Shape) -> Iterator[FerrymanError]:
@@ -44,7 +56,8 @@ def _missing(shape: Shape) -> Iterator[FerrymanError]:
     except FerrymanError as error:
         yield error
     else:
-        for name in dict.fromkeys((*shape.by, *(shape.columns or ()), *shape.order_by)):
+        pointing = [name for branch in shape.branches for name in branch.to]
+        for name in dict.fromkeys((*shape.by, *(shape.columns or ()), *shape.order_by, *pointing)):
             try:
                 table.column(name.removeprefix("-") if name in shape.order_by else name)
             except FerrymanError as error:

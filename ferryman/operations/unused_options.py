@@ -103,6 +103,8 @@ def _of_producer(producer: Producer) -> Iterator[Finding]:
     if rules:
         yield from _overridden_by_rules(producer, rules)
         parts = source.parts.values() if isinstance(source, Table) else ()
+        if any(isinstance(it, Table | RecordSet | Part) and it.lookups for it in (source, *parts)):
+            yield _unused(producer, "lookups=", "the rules choose what is sent", "give their references follow: true")
         if any(isinstance(it, Table | RecordSet | Part) and it.columns is not None for it in (source, *parts)):
             yield _unused(producer, "columns=", "the rules choose what is sent", "drop the other fields from the rules")
     elif producer.serializer and body_format != "json" and not (body_format == "xml" and producer.xslt):

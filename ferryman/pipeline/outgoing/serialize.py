@@ -1,12 +1,12 @@
 """The serialize stage: read what changed, and make its body."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.outgoing import following
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer, over_the_limit
 from ferryman.pipeline.outgoing.source_cache import source_of
 from ferryman.runtime import user_code
@@ -25,7 +25,7 @@ from ferryman.store.messages.parking import Parked
 from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, SERIALIZE
 
-_KEY = ("key", "origin", "topic", "reads", "from_part", "part_path")
+_KEY = ("key", "origin", "topic", "reads", "from_part", "part_path", "progress")
 _KEY_FIELDS = Selection(*_KEY)
 _ALL_FIELDS = Selection(
     *_KEY, "registered_at", "attempts", "data", "is_ready", "body", "raw_key", "headers", "type", "content_type"
@@ -66,7 +66,8 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     found = bool(batch.rows)
     if producer.latest:
         dedupe.fold(batch, run)
-    _follow_parts(batch, producer, tree)
+    if tree:
+        following.follow(batch, tree, producer.lanes)
     _inherit_tombstones(batch)
     lanes.apply_key_order(batch, _replaces if producer.latest else _follows)
 
@@ -136,20 +137,6 @@ def _replaces(row: Message, earlier: Parked) -> str | None:
     if earlier.retries:
         return "holds"
     return "replaced" if earlier.status == "processing_failed" or not row.reads else None
-
-
-def _follow_parts(batch: Batch, producer: Producer, tree: Tree | None) -> None:
-    """Swap the changes that are known only by a part's key for changes of their documents."""
-    indirect = [row for row in batch.rows if row.part_path]
-    if indirect and tree:
-        groups = defaultdict(list)
-        for row in indirect:
-            groups[row.part_path or "", row.origin].append(row.key or "")
-        with batch.lease.transaction():
-            for (via, origin), keys in groups.items():
-                outbox.trace_to_documents(batch.lease, tree, producer.lanes, via, keys, origin)
-            queues.remove(batch.lease, [row.position for row in indirect])
-        batch.drop({row.position for row in indirect})
 
 
 def _inherit_tombstones(batch: Batch) -> None:

@@ -296,7 +296,7 @@ def count(tree: Tree) -> int:
 def keys_after(tree: Tree, last: str | None, limit: int, among: str = "true") -> list[str]:
     """Return the published keys that follow `last`, in the order of their columns. `among` is an SQL condition."""
     by = ", ".join(tree.named(tree.by))
-    after = "true" if last is None else _follows(tree, literal(last))
+    after = "true" if last is None else follows(tree, literal(last))
     if tree.shape.many and not all(column.has_one_spelling for column in tree.by):
         # Each spelling of a record set's value is a key of its own.
         by += f', {tree.key} collate "C"'
@@ -306,7 +306,7 @@ def keys_after(tree: Tree, last: str | None, limit: int, among: str = "true") ->
     return [key for (key,) in db.rows(f"{PIN_OUTPUT} {rows} order by {by} limit {limit}")]
 
 
-def _follows(tree: Tree, key: str) -> str:
+def follows(tree: Tree, key: str) -> str:
     """Return SQL for whether a row comes after the key whose text is the SQL expression `key`."""
     names, values = tree.named(tree.by), values_of(tree.by, key)
     if not any(column.base.operators or column.base.is_enum or column.base.fields for column in tree.by):

@@ -41,7 +41,7 @@ _RULES = {
     # change sends no tombstone and a requeue is never skipped, so the one that does the most is kept.
     "serialize": (
         "key is not null",
-        "topic, nullif(via, ''), data is null and ready_at is null, reply_to",
+        "topic, nullif(via, ''), data is null and ready_at is null, reply_to, log",
         "requeued is null or data is not null or ready_at is not null, via is not null, position desc",
     ),
     # Positions here were given under the serialize lease: they are the order of reading.

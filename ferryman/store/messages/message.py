@@ -71,7 +71,9 @@ class Message(msgspec.Struct, gc=False):
     from_part: Annotated[bool, _for_each("via is not null", "via")] = False
     """A child row of the document changed, and not the document's own row."""
     part_path: Annotated[str | None, _for_each("nullif(via, '')", "via")] = None
-    """The child table, if `key` is the child row's and the document is still to be found."""
+    """The path to a part or look-up, if `key` is that row's and its documents are still to be found."""
+    progress: Annotated[str | None, Derived("b.log")] = None
+    """How far those documents have been gone over, if they are too many for one batch."""
     wire_id: Annotated[str, _for_each("ferryman.wire_id(id, ready_at)", "ready_at")] = ""
     wire_time: Annotated[str, Derived("replace(to_json(b.registered_at)::text, '+00:00', 'Z')", is_json=True)] = ""
     """When it was registered, in RFC 3339."""

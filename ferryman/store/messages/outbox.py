@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from ferryman.store.capture import catalog
 from ferryman.store.capture.documents import PIN_OUTPUT, Tree, verbatim
-from ferryman.store.capture.triggers import part_path
 from ferryman.store.connection.bulk import array, as_json
 from ferryman.store.connection.link import Link, db
 from ferryman.store.messages.cursor import Snapshot
@@ -187,28 +185,6 @@ def promote_to_document_changes(lease: Lease, positions: Sequence[int]) -> list[
         chosen(lease, positions),
     )
     return [position for (position,) in rows]
-
-
-def trace_to_documents(lease: Lease, tree: Tree, lanes: int, via: str, keys: Sequence[str], origin: str | None) -> None:
-    """Register the documents that changed parts belong to, where the part's own columns do not give the key.
-
-    It is done here and not by the trigger, which could see a key that another transaction is changing.
-    """
-    for path in tree.watched()[1:]:
-        if part_path(path) == via:
-            *above, part = path
-            joins = [parent.joins(child) for parent, child in pairwise(above)]
-            match = " and ".join([above[-1].equals(part.to, "_part"), *joins])
-            found = f"select {tree.key} as _key from {', '.join(table.source for table in above)} where {match}"
-            db.run(
-                f"""{READING} insert into ferryman.to_serialize
-                    (id, position, lane, key_hash, registered_at, key, origin, via)
-                select number, number, ferryman.lane_of(%s, %s, hashtext(_key)), hashtext(_key), now(), _key, %s, ''
-                from (select ferryman.next_number() as number, _key from (
-                    select distinct _key from unnest(%s::text[]) _part, lateral ({verbatim(found)}) _found
-                    where _key is not null) _documents) _numbered""",
-                [lease.endpoint, lanes, origin, list(keys)],
-            )
 
 
 def register_later(

@@ -20,6 +20,8 @@ LONGEST_DUE = (
 )
 """The messages that have been due for longest. Filter its result, so that a flood of one kind is not read through."""
 HELD = "position is not null and due_at is null and status in ('new', 'ready')"
+# The change of a part or look-up has that row's key, which may look like a document's and has no place in its order.
+_IN_KEY_ORDER = "position is not null and (stage <> 'serialize' or coalesce(via, '') = '')"
 # A backfill goes in only while the publisher keeps up, or live changes would queue behind it there.
 _PUBLISHER_BEHIND = """exists (
     select from ferryman.to_publish where lane = %(lane)s
@@ -103,7 +105,7 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
             id, position, key, topic, raw_key, status, coalesce(state, false), coalesce(via, type),
             due_at is not null and (awaits ? 'retry_at') is true
         from ferryman.parked
-        where {IN_LANE} and position is not null and key is not null
+        where {IN_LANE} and {_IN_KEY_ORDER} and key is not null
             and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k))
         order by key, topic, raw_key, status, state, case when not ({HELD}) then id end, position""",
         lease.parameters | {"keys": array(keys)},
@@ -136,7 +138,7 @@ def free_held(stage: str, lane: int) -> None:
     db.run(
         f"""update ferryman.parked set due_at = now() where {HELD} and id in (
             select distinct on (key, topic) id from ferryman.parked
-            where {IN_LANE} and position is not null
+            where {IN_LANE} and {_IN_KEY_ORDER}
                 and (status <> 'processing_failed' or stage <> 'deserialize')
             order by key, topic, position)""",
         {"stage": stage, "lane": lane},
