@@ -1,28 +1,104 @@
-"""A first rules file for a table, from its columns, unique indexes and foreign keys."""
+"""A first rules file for a table, from its columns, unique indexes and foreign keys.
+
+A draft must be safe as it is. Its fields have the names that the default body has, and it replaces an id with a natural
+key only if the draft of that id's table does the same.
+"""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ferryman.formats.column_types import column_types
-from ferryman.store.capture import references
-from ferryman.store.capture.catalog import ForeignKey, Relation, relation
+from ferryman.rules.survey import Survey, secret_columns
+from ferryman.store.capture.catalog import Relation, relation
+from ferryman.store.capture.references import Reference
 from ferryman.store.connection.link import Link
-
-_DEPTH = 4
-_SECRET = re.compile(r"password|passwd|secret|token|api_?key|private_?key", re.IGNORECASE)
 
 
 def draft(name: str, link: Link) -> str:
-    table = relation(name, link)
-    match = _natural_key(table, link)
-    lines = [f"table: {_word(name)}", _match(table, match, link), f"element: {_word(_title(table.name))}", "fields:"]
-    return "\n".join([*lines, *_indented(_fields(table, match, (), (table.oid,), link))]) + "\n"
+    """Return the text of a rules file for the table of this name."""
+    table, survey = relation(name, link), Survey(link)
+    lines = []
+    if whole := survey.tables.get(survey.keys.root(table.oid)):
+        if whole.oid != table.oid:
+            name = survey.names[whole.oid]
+            lines.append(f"# {_word(table.name)} is a partition, so these are the rules of {_word(name)}.")
+        table = whole
+    if owner := survey.owners.get(table.oid):
+        lines.append(
+            f"# The draft of {_word(survey.names[owner.target])} has these rows as a part. Use only one of the two."
+        )
+    lines += _head(survey, table, name)
+    lines += [f"element: {_word(_title(table.name))}", "strict: true", "unknown: reject", "fields:"]
+    return "\n".join([*lines, *_indented([*_fields(survey, table), *_parts(survey, table)])]) + "\n"
 
 
-def secret_columns(table: Relation) -> list[str]:
-    """Those that a draft leaves out."""
-    return [column.name for column in table.columns if _SECRET.search(column.name)]
+def _head(survey: Survey, table: Relation, name: str) -> list[str]:
+    if by := survey.set_key(table):
+        return [f"rows: {_word(name)}", f"by: {_list(by)}"]
+    if not (match := survey.identity(table)):
+        secrets = secret_columns(table)
+        by = tuple(it.name for it in sorted(table.columns, key=lambda it: (it.name in secrets, it.nullable))[:1])
+        return [f"rows: {_word(name)}", f"by: {_list(by)}  # the table has no key, so these rows travel together"]
+    note = "  # ids are copied, so the receiver must not give out the same ones" * (match == (survey.own_id(table),))
+    return [f"table: {_word(name)}", f"match: {_list(match)}{note}"]
+
+
+def _fields(
+    survey: Survey, table: Relation, only: Iterable[str] | None = None, by: Iterable[str] = ()
+) -> Iterator[str]:
+    """Yield the fields for a table's columns, or for `only` some. `by` are those that point at a part's document."""
+    taken = {column.name for column in table.columns} | {part.name for part, _ in survey.parts(table)}
+    key = survey.set_key(table) or survey.identity(table)
+    for column in [it.name for it in table.columns] if only is None else only:
+        foreign = next((it for it in survey.references(table) if it.columns == (column,)), None)
+        is_local = survey.is_local(table, column)
+        if column in by:
+            yield from [] if is_local else [f"{_word(column)}: {{column: {_word(column)}, only: out}}"]
+        elif column in secret_columns(table) and column not in key and only is None:
+            yield f"# Left out, since it looks like a secret: {_word(column)}: {_word(column)}"
+        elif foreign:
+            # A natural key is not what the column holds, so it must not pass for the default body's field.
+            name = _unused(re.sub(r"(?<=.)(_id|_ID|Id)$", "", column), taken) if is_local else column
+            yield f"{_word(name)}:"
+            yield from _indented(_reference(survey, foreign, is_local))
+        elif not is_local:
+            yield f"{_word(column)}: {_word(column)}"
+
+
+def _reference(survey: Survey, foreign: Reference, is_local: bool) -> Iterator[str]:
+    target = survey.tables[foreign.target]
+    match = survey.identity(target) if is_local and foreign.to == (survey.own_id(target),) else foreign.to
+    yield f"column: {_word(foreign.columns[0])}"
+    yield f"table: {_word(survey.names[target.oid])}"
+    if foreign.to != target.primary_key:
+        yield f"to: {_list(foreign.to)}"
+    yield f"match: {_list(match)}"
+    yield "missing: wait  # or reject, or create"
+    if is_local:
+        yield "fields:"
+        yield from _indented(_fields(survey, target, match))
+
+
+def _parts(survey: Survey, table: Relation) -> Iterator[str]:
+    for part, owner in survey.parts(table):
+        match, columns = survey.identity(part), None
+        # Nothing points at a part, so its own id is needed only where the whole document is copied with its ids.
+        if match == (survey.own_id(part),) and any(survey.is_local(part, name) for name in owner.columns):
+            match, columns = (), [column.name for column in part.columns if column.name not in match]
+        fields = list(_fields(survey, part, columns, owner.columns))
+        yield f"{_word(part.name)}:"
+        yield from _indented([f"rows: {_word(survey.names[part.oid])}", f"by: {_list(owner.columns)}"])
+        if match := tuple(name for name in match if name not in owner.columns):
+            yield f"  match: {_list(match)}"
+        yield "  fields:"
+        yield from _indented(_indented(fields or ["present: {constant: true}"]))
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_key"
+    taken.add(name)
+    return name
 
 
 def _word(text: str) -> str:
@@ -39,74 +115,5 @@ def _title(name: str) -> str:
     return title if title[:1].isalpha() else f"_{title}"
 
 
-def _indented(lines: Iterator[str]) -> Iterator[str]:
+def _indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"  {line}" for line in lines)
-
-
-def _surrogate(table: Relation, link: Link) -> tuple[str, ...]:
-    """The primary key, if it is a number that means nothing elsewhere."""
-    key = table.primary_key
-    borrowed = any(foreign.columns == key for foreign in table.foreign_keys)
-    return key if len(key) == 1 and not borrowed and column_types(table, link)[key[0]].kind == "integer" else ()
-
-
-def _natural_key(table: Relation, link: Link) -> tuple[str, ...]:
-    surrogate = _surrogate(table, link)
-    keys = [key for key in table.unique if not set(key) & set(surrogate)]
-    keys.sort(key=lambda key: (any(table.column(name).nullable for name in key), key == table.primary_key, len(key)))
-    return keys[0] if keys else table.primary_key or (table.columns[0].name,)
-
-
-def _match(table: Relation, match: tuple[str, ...], link: Link) -> str:
-    doubtful = match not in table.unique or match == _surrogate(table, link)
-    return f"match: {_list(match)}" + ("  # no natural key is unique here: choose one and index it" if doubtful else "")
-
-
-def _fields(
-    table: Relation, match: tuple[str, ...], skip: tuple[str, ...], path: tuple[int, ...], link: Link, key: bool = False
-) -> Iterator[str]:
-    """With `key`, only those that carry `match`."""
-    done = {*skip, *(set(_surrogate(table, link)) - set(match))}
-    taken: set[str] = set()
-
-    def named(name: str) -> str:
-        title = _title(name)
-        while title in taken:
-            title += "_"
-        taken.add(title)
-        return _word(title)
-
-    for column in table.columns:
-        if column.name in done or (key and column.name not in match):
-            continue
-        foreign = next((each for each in table.foreign_keys if column.name in each.columns), None)
-        if column.name in secret_columns(table) and column.name not in match:
-            yield f"# Left out, since it looks like a secret: {_title(column.name)}: {_word(column.name)}"
-        elif foreign and len(path) <= _DEPTH:
-            done.update(foreign.columns)
-            yield f"{named(column.name.removesuffix('_id') if len(foreign.columns) == 1 else foreign.table)}:"
-            yield from _indented(_reference(foreign, path, link))
-        else:
-            yield f"{named(column.name)}: {_word(column.name)}"
-    for name, cascades, columns in [] if key else references.pointing_at(table.oid, link):
-        part, by = relation(name, link), tuple(columns)
-        owned = (cascades or part.name.startswith(f"{table.name}_")) and part.oid not in path and len(path) <= _DEPTH
-        fields = list(_fields(part, (), by, (*path, part.oid), link)) if owned else []
-        if any(not line.startswith("#") for line in fields):
-            single = part.name.removeprefix(f"{table.name}_")
-            yield f"{named(single if single.endswith('s') else single + 's')}:"
-            yield from (f"  rows: {_word(name)}", f"  by: {_list(by)}", "  fields:")
-            yield from (f"    {line}" for line in fields)
-        elif len(path) == 1:
-            yield f"# To send it as a part: {_title(part.name)}: {{rows: {_word(name)}, by: {_list(by)}, fields: ...}}"
-
-
-def _reference(foreign: ForeignKey, path: tuple[int, ...], link: Link) -> Iterator[str]:
-    target = relation(foreign.table, link)
-    match = _natural_key(target, link)
-    yield f"column: {_word(foreign.columns[0]) if len(foreign.columns) == 1 else _list(foreign.columns)}"
-    yield f"table: {_word(foreign.table)}"
-    yield _match(target, match, link)
-    yield "missing: reject  # or wait, or create"
-    yield "fields:"
-    yield from _indented(_fields(target, match, (), (*path, target.oid), link, key=True))

@@ -173,4 +173,13 @@ def key_rows(root: Entity, keys: Sequence[str], link: Link) -> list[Any]:
             select {row}::text from unnest(%s::text[]) with ordinality _k (_key, _i) order by _i""",
             [list(keys)],
         )
-    return [exact_json.parse(text) for (text,) in rows]
+    return [_with_deleted_targets(root, exact_json.parse(text)) for (text,) in rows]
+
+
+def _with_deleted_targets(entity: Entity, row: dict[str, Any]) -> dict[str, Any]:
+    """Stand in for a referenced row that is gone too, where the columns that pointed at it are all of its key."""
+    for target in (each.entity for each in members(entity.key) if each.entity):
+        if row[target.branch] is None and set(target.match) <= set(target.by):
+            known = {name: row[own] for name, own in zip(target.by, target.to, strict=True)}
+            row[target.branch] = None if any(each.entity for each in target.key) else known
+    return row

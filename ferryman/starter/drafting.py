@@ -3,74 +3,33 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ferryman.errors import FerrymanError
-from ferryman.rules.draft import secret_columns
-from ferryman.store.capture import catalog, references
-from ferryman.store.capture.catalog import ForeignKey, Relation
-
-_BOOKKEEPING = re.compile(r"django_\w+|auth_(group|permission|user_)\w*|alembic_version|\w*schema_(migrations|history)")
+from ferryman.rules.survey import Survey, required_keys, secret_columns
+from ferryman.store.capture.catalog import Relation
 
 
 def draft_producers(deployment: str) -> str:
-    """The text of the settings' list of producers."""
-    tables, lines = {}, []
-    for name in catalog.tables():
-        try:
-            if not _BOOKKEEPING.fullmatch(name.rpartition(".")[2]):
-                tables[name] = catalog.relation(name)
-        except FerrymanError:
-            lines.append(f"# {_text(name)} is left out: a dot in a name is read as the end of a schema's.")
-    if not tables:
+    """Return the text of the settings' list of producers."""
+    survey = Survey()
+    if not (tables := survey.published()):
         raise FerrymanError("the database has no tables to draft from; check DATABASE_URL, or migrate the application")
-    owners = _owners(tables)
+    lines = [
+        f"# {_text(it)} is left out: a dot in a name is read as the end of a schema's." for it in survey.unnameable
+    ]
     used: Counter[str] = Counter()
-    for name, table in tables.items():
-        if name not in owners:
-            producer = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "table"
-            used[producer] += 1
-            producer += f"-{used[producer]}" if used[producer] > 1 else ""
-            parts = {part: key for part, (owner, key) in owners.items() if owner == name}
-            lines += _producer(producer, f"{deployment}.{producer}", name, table, parts)
+    for table in tables:
+        producer = re.sub(r"[^a-z0-9]+", "_", survey.names[table.oid].lower()).strip("_") or "table"
+        used[producer] += 1
+        producer += f"-{used[producer]}" if used[producer] > 1 else ""
+        lines += _producer(producer, f"{deployment}.{producer}", survey, table)
     return "\n".join(f"        {line}" for line in lines)
 
 
-def _owners(tables: Mapping[str, Relation]) -> dict[str, tuple[str, ForeignKey]]:
-    """The tables that are parts of a document: nothing points at them, and they plainly belong to one other."""
-    names = {table.oid: name for name, table in tables.items()}
-    ends = references.ends()
-    targets = {names.get(target) for target, _ in ends.values()}
-    owners = {}
-    for name, table in tables.items():
-        if name in targets or not table.primary_key or _links(table) or secret_columns(table):
-            continue
-        parents = [
-            (parent, key)
-            for key in table.foreign_keys
-            if (parent := names.get(ends[table.oid, key.table, key.columns][0]))
-            and key.references == tables[parent].primary_key
-            and not any(table.column(column).nullable for column in key.columns)
-            and table.name not in (column.name for column in tables[parent].columns)
-        ]
-        named = [it for it in parents if table.name.lower().startswith(tables[it[0]].name.lower().removesuffix("s"))]
-        cascading = [(parent, key) for parent, key in parents if ends[table.oid, key.table, key.columns][1]]
-        if len(chosen := named or cascading) == 1:
-            owners[name] = chosen[0]
-    return owners
-
-
-def _links(table: Relation) -> tuple[str, ...]:
-    """The first end of a table that only joins others."""
-    keys = [key.columns for key in table.foreign_keys if set(key.columns) < set(table.primary_key)]
-    joins = keys and {column for key in keys for column in key} == set(table.primary_key)
-    return min(keys, key=lambda key: table.primary_key.index(key[0])) if joins else ()
-
-
-def _producer(producer: str, topic: str, name: str, table: Relation, parts: Mapping[str, ForeignKey]) -> Iterator[str]:
-    required = (key for key in table.unique if not any(table.column(column).nullable for column in key))
-    key = table.primary_key or next(required, ())
-    by = _links(table) or (() if key else next((foreign.columns for foreign in table.foreign_keys), ()))
+def _producer(producer: str, topic: str, survey: Survey, table: Relation) -> Iterator[str]:
+    name, key, by = survey.names[table.oid], next(iter(required_keys(table)), ()), survey.set_key(table)
+    parts = {survey.names[part.oid]: owner.columns for part, owner in survey.parts(table)}
     if not key and not by:
         yield f"# {_text(name)} is left out: it has no key. Add one, or use a RecordSet."
         return
@@ -83,7 +42,7 @@ def _producer(producer: str, topic: str, name: str, table: Relation, parts: Mapp
         yield f"# These look like secrets, and are left out: {_text(secrets)}"
         source.append(f"columns={_text([column.name for column in table.columns if column.name not in secrets])}")
     if parts:
-        source.append(f"parts={_text({part: foreign.columns for part, foreign in parts.items()})}")
+        source.append(f"parts={_text(parts)}")
     arguments = [
         _text(producer),
         f"topic={_text(topic)}",

@@ -21,6 +21,7 @@ from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.retention import clean_up
 from ferryman.operations.verification import suspects
 from ferryman.operations.verify import start_verify
+from ferryman.pipeline.outgoing import following
 from ferryman.store.reports import verify_work
 from ferryman.transports.protocol import Envelope
 from tests.docs.pages import block
@@ -91,6 +92,18 @@ def before_step(monkeypatch, step, round, act):
         advance(job)
 
     monkeypatch.setattr(verify.Verification, "advance", watched)
+
+
+def test_a_look_up_is_pending_while_it_is_followed_and_stale_if_it_was_missed(shop, monkeypatch):
+    monkeypatch.setattr(following, "CHUNK_KEYS", 3)
+    shop.sql("create table branch (code text primary key, city text); insert into branch values ('b0'), ('b1')")
+    publish(shop, source=Table("product", lookups={"branch": "branch"}, columns=["name"]))
+    shop.sql("update branch set city = 'Oslo' where code = 'b0'")
+    assert found(shop) == {"pending": ["3", "6", "9", "12", "15", "18"]}
+    shop.drain()
+    assert found(shop) == {}
+    uncaptured(shop, "update branch set city = 'Bergen' where code = 'b0'")
+    assert mended(shop) == {"stale": ["3", "6", "9", "12", "15", "18"]}
 
 
 def name_of(change):

@@ -43,10 +43,11 @@ def test_apply_shows_the_changes_and_rolls_them_back(run, write):
 
 
 def test_a_draft_follows_the_foreign_keys_and_works_as_it_is(db, run):
+    db.run("drop table line_tax")
     run("new", "invoice", "--output", "drafts/new.yaml")
     body = run("try", "drafts/new.yaml", "--key", "A1")
     document = json.loads(body)
-    assert (document["Customer"], len(document["Lines"]), "Id" in document) == ({"TaxId": "77"}, 2, False)
+    assert (document["customer"], len(document["invoice_line"]), "id" in document) == ({"tax_id": "77"}, 2, False)
     assert run("try", "drafts/new.yaml", "--apply", body) == "nothing would change\n"
     assert "exists already" in run("new", "invoice", "--output", "drafts/new.yaml", code=1)
     assert 'did you mean "invoice"' in run("new", "invoce", code=1)
@@ -54,11 +55,11 @@ def test_a_draft_follows_the_foreign_keys_and_works_as_it_is(db, run):
 
 def test_a_draft_leaves_out_what_looks_like_a_secret(db, run, write):
     db.run("""
-        create table account (id int primary key, email text unique, password_hash text);
+        create table account (id int primary key, email text not null unique, password_hash text);
         create table account_key (account int references account, token text);
         insert into account values (1, 'a', 'hash')""")
     write("account.yaml", run("new", "account"))
-    assert run("try", "account.yaml", "--key", "a") == '{"Email":"a"}\n'
+    assert run("try", "account.yaml", "--key", "a") == '{"email":"a"}\n'
 
 
 def test_a_schema_that_cannot_be_written_is_an_error(run):
@@ -70,7 +71,7 @@ def test_a_draft_copes_with_odd_names_and_a_table_that_refers_to_itself(db, run,
         create table "Odd one" (id int primary key, "null" text, "a: b" int, a_b int, up int references "Odd one");
         insert into "Odd one" values (1, 'n', 2, 3, 1)""")
     write("odd.yaml", run("new", "Odd one"))
-    assert run("try", "odd.yaml", "--key", "1") == '{"Id":1,"Null":"n","AB":2,"AB_":3,"Up":{"Id":1}}\n'
+    assert run("try", "odd.yaml", "--key", "1") == '{"id":1,"null":"n","a: b":2,"a_b":3,"up":1}\n'
 
 
 @pytest.mark.parametrize(("format", "name"), [("json", "c.json"), ("xml", "c.xsd")])
