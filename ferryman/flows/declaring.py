@@ -88,10 +88,9 @@ def pending_trigger_steps(settings: Settings, trees: dict[str, Tree]) -> list[tr
 
 def _take(step: trigger_steps.TriggerStep, settings: Settings, trees: dict[str, Tree]) -> bool:
     """Unless another migrator has been first."""
-    due = step in pending_trigger_steps(settings, trees)
-    if due:
-        db.run(step.sql)
-    return due
+    if due := step.as_of_now(pending_trigger_steps(settings, trees)):
+        db.run(due.sql)
+    return bool(due)
 
 
 def _tree(on: OnChange) -> Tree:

@@ -69,14 +69,13 @@ def _declare(settings: Settings) -> list[str]:
 
 
 def _take(step: trigger_steps.TriggerStep, captures: list[Capture]) -> bool:
-    """Unless another migrator has been first."""
-    due = step in trigger_steps.steps([it for it in captures if it.endpoint == step.endpoint])
-    if due:
-        db.run(step.sql)
-        if step.unwatched:
-            reason = source_changes.Due(f"the triggers on {step.unwatched} were missing or disabled", removes=True)
-            source_changes.remember(step.endpoint, [reason])
-    return due
+    """Take a step and return True, unless another migrator has been first."""
+    if due := step.as_of_now(trigger_steps.steps([it for it in captures if it.endpoint == step.endpoint])):
+        db.run(due.sql)
+        if due.unwatched:
+            reason = source_changes.Due(f"the triggers on {due.unwatched} were missing or disabled", removes=True)
+            source_changes.remember(due.endpoint, [reason])
+    return bool(due)
 
 
 def declared(settings: Settings) -> list[Declared]:

@@ -45,6 +45,16 @@ def test_writers_do_not_queue_behind_it(shop):
     assert triggers(shop) == 4
 
 
+def test_a_partition_that_is_created_meanwhile_does_not_leave_the_table_uncaptured(shop):
+    shop.sql("create table sale (id int primary key) partition by range (id)")
+    with database.borrowed():
+        for line in migrate(replace(shop.settings, producers=[Producer("sales", source=Table("sale"))])):
+            if "key function" in line:
+                shop.sql("create table sale_all partition of sale default")
+    shop.sql("insert into sale values (1)")
+    assert shop.statuses() == ["new"]
+
+
 def test_it_restores_a_disabled_trigger_and_removes_a_dropped_producers(shop):
     shop.configure(PRODUCTS)
     shop.sql("alter table product disable trigger user")

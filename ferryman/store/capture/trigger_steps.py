@@ -1,6 +1,6 @@
 """The difference between the triggers that the settings call for and those that the database has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ferryman.store.capture.catalog import literal, quoted
@@ -14,6 +14,7 @@ with recursive family (oid) as (
     select %s::oid union select inhrelid from pg_inherits join family on inhparent = family.oid)
 select c.oid::bigint, format('%%I.%%I', nspname, relname), relispartition and c.oid <> %s
 from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace where relkind in ('r', 'p')
+order by c.oid <> %s, c.oid
 """
 
 
@@ -22,11 +23,20 @@ class TriggerStep:
     """Statements that belong in one transaction, and what is wrong until they have run."""
 
     endpoint: int
+    routine: str
+    """The name of the function that it defines, attaches to a table or drops."""
     fault: str
     done: str
     sql: str
     unwatched: str | None = None
     """The table on which a trigger was missing or disabled, so that writes may have gone unseen."""
+
+    def as_of_now(self, pending: Iterable["TriggerStep"]) -> "TriggerStep | None":
+        """Return this step among those that are pending now, or None if another migrator has taken it.
+
+        Its statements may differ from those first planned, as when a partition has been created meanwhile.
+        """
+        return next((it for it in pending if (it.routine, it.done) == (self.routine, self.done)), None)
 
 
 def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[TriggerStep]:
@@ -45,13 +55,15 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Trig
     for capture in captures:
         key = key_routine(capture)
         if not capture.sink and bodies.pop(key.name, None) != key.body:
-            yield TriggerStep(capture.endpoint, "its key function is stale", "defined its key function", _define(key))
+            yield TriggerStep(
+                capture.endpoint, key.name, "its key function is stale", "defined its key function", _define(key)
+            )
         for watch in watches(capture):
             changes = [] if bodies.pop(watch.routine.name, None) == watch.routine.body else [_define(watch.routine)]
             prefix = f"ferryman_{watch.routine.name}_"
             present = {place: existing.pop(place) for place in list(existing) if place[1].startswith(prefix)}
             unwatched = None
-            for oid, table, inherited in db.rows(_FAMILY, [watch.table.oid] * 2):
+            for oid, table, inherited in db.rows(_FAMILY, [watch.table.oid] * 3):
                 for name, definition in watch.triggers(inherited).items():
                     # A new partition lacks only its TRUNCATE trigger.
                     if present.get((oid, name), (table, "D"))[1] in "DR" and not name.endswith("_truncate"):
@@ -66,12 +78,19 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Trig
                 table = watch.table.name
                 fault = f'the triggers on "{table}" are missing, disabled or stale'
                 yield TriggerStep(
-                    capture.endpoint, fault, f'set its triggers on "{table}"', ";\n".join(changes), unwatched
+                    capture.endpoint,
+                    watch.routine.name,
+                    fault,
+                    f'set its triggers on "{table}"',
+                    ";\n".join(changes),
+                    unwatched,
                 )
     for name in bodies:
         endpoint = int(name.split("_")[1])
         sql = f"drop function ferryman.{name} cascade"
-        yield TriggerStep(endpoint, f"ferryman.{name} is left over", f"dropped ferryman.{name} and its triggers", sql)
+        yield TriggerStep(
+            endpoint, name, f"ferryman.{name} is left over", f"dropped ferryman.{name} and its triggers", sql
+        )
 
 
 def _define(routine: Routine) -> str:
