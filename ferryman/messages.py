@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -11,6 +11,7 @@ from ferryman.errors import FerrymanError, Reject, storable
 
 HeaderValue = str | bytes | None
 GivenHeaders = Mapping[str, HeaderValue] | Iterable[tuple[str, HeaderValue]]
+Operation = Literal["insert", "update", "delete", "read"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PAIRS = msgspec.msgpack.Decoder(list[tuple[str, bytes | None]])
@@ -79,7 +80,7 @@ class Headers(Mapping[str, HeaderValue]):
 
 @dataclass(frozen=True)
 class Change:
-    """What a serializer is given."""
+    """What a serializer or a routing function is given."""
 
     producer: str
     key: str | None
@@ -91,6 +92,13 @@ class Change:
     registered_at: datetime
     attempts: int = 0
     """How often the serializer has raised `Again` for it, since it was registered or requeued."""
+    operation: Operation | None = None
+    """What happened to the row. `"read"` is a backfill or a repair. Without `Table(before=True)` it is known only for
+    a deletion, and otherwise None."""
+    before: dict[str, Any] | None = None
+    """Under `Table(before=True)`, the row's own columns before an update or a deletion."""
+    changed: frozenset[str] = frozenset()
+    """Under `Table(before=True)`, the columns that an update changed. For any other operation, all of them."""
 
 
 @dataclass(frozen=True)

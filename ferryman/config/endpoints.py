@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from annotated_types import Interval
 
 from ferryman.config.declaration import Code, Count, Declaration, Seconds
+from ferryman.config.envelopes import Debezium
 from ferryman.config.monitoring import Limits
 from ferryman.config.sources import Columns, RecordSet, Table, names
 
@@ -32,10 +33,17 @@ class Endpoint(Declaration):
     format: str = "json"
     xslt: str | Path | None = None
     contract: str | Path | None = None
+    envelope: Literal["debezium"] | Debezium | None = None
+    """Send or read change events in the form that Debezium's PostgreSQL connector gives them."""
     limits: Limits | None = None
     """By default the settings' `limits`."""
     formerly: str | Sequence[str] = ()
     """Its earlier name, or several with the oldest first. It takes over their messages, and keeps their defaults."""
+
+    @property
+    def debezium(self) -> Debezium | None:
+        """The options of its envelope, if it has one."""
+        return Debezium() if isinstance(self.envelope, str) else self.envelope
 
     @property
     def former_names(self) -> tuple[str, ...]:
@@ -75,7 +83,12 @@ class Producer(Endpoint):
 
     @property
     def latest(self) -> bool:
-        return self.keep == "latest" if self.keep else self.captures
+        return self.keep == "latest" if self.keep else self.captures and not self.envelope
+
+    @property
+    def keeps_before(self) -> bool:
+        """Its triggers keep each row as it was and as it became."""
+        return isinstance(self.source, Table) and (self.source.before or self.envelope is not None)
 
     @property
     def message_type(self) -> str:

@@ -101,6 +101,8 @@ class Table(Declaration):
     lookups: Mapping[str, Lookup | Columns] = field(default_factory=dict)
     """By table, the columns that point at a row which is nested in the message, or a `Lookup`."""
     on_truncate: OnTruncate = "tombstones"
+    before: bool = False
+    """Keep each row as it was and as it became, for `Change.operation`, `before` and `changed`."""
 
     def shape(self, key: Columns | None) -> Shape:
         parts = {table: part if isinstance(part, Part) else Part(part) for table, part in self.parts.items()}

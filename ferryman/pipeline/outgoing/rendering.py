@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-from ferryman import exact_json
 from ferryman.config.endpoints import Producer
 from ferryman.errors import Reject, storable
 from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_bytes, unpack_headers
 from ferryman.pipeline import conversion
+from ferryman.pipeline.outgoing.changes import at_rest, change_of, state_of
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.outbox import Ready
 
@@ -41,9 +42,16 @@ class Renderer:
     def takes_batch(self) -> bool:
         return self.serializer is None or takes_batch(self.serializer)
 
+    @cached_property
+    def makes_states(self) -> bool:
+        """Whether a later body makes an earlier one of its key needless. One that may say what changed does not."""
+        producer = self.producer
+        return producer.latest and not (producer.keeps_before and producer.serializer)
+
     def render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Rendered]:
         """`data` is each row's JSON text, or None if it is deleted. `recipients` held the keys' states until now."""
-        changes = [self._change(row) for row in rows]
+        parse = bool(self.serializer or self.producer.routed)
+        changes = [change_of(self.producer, row, parse=parse) for row in rows]
         made = iter(self._serialize([change for row, change in zip(rows, changes, strict=True) if not row.is_ready]))
         now = dict(recipients)
         rendered = []
@@ -53,18 +61,13 @@ class Renderer:
             elif self.serializer:
                 results = _outgoing(next(made))
             else:
-                results = [Outgoing(None if change.deleted else row.data, content_type="application/json")]
+                results = [Outgoing(state_of(row), content_type="application/json")]
             topics = None
             if self.producer.routed:
                 results, topics = self._route(row, change, results, now.get(row.key or "", ()))
                 now[row.key or ""] = topics or []
             rendered.append(Rendered(self._ready(row, results), topics))
         return rendered
-
-    def _change(self, row: Message) -> Change:
-        parsed = exact_json.decode(row.data) if row.data and (self.serializer or self.producer.routed) else None
-        deleted = not row.is_ready and row.data in (None, "null")
-        return Change(self.producer.name, row.key, parsed, deleted, row.origin, row.registered_at, row.attempts or 0)
 
     def _serialize(self, changes: list[Change]) -> Sequence[object]:
         if self.serializer is None or not changes:
@@ -84,28 +87,34 @@ class Renderer:
         """Address each result to the change's recipients, and tell those who have lost the key."""
         if row.topic is not None and not row.reads:
             return results, None
-        topics = [] if change.deleted and row.key is not None and before else self._recipients(change)
+        if change.deleted and change.before is not None:
+            topics = list(dict.fromkeys([*before, *self._recipients(replace(change, data=change.before))]))
+        else:
+            topics = [] if change.deleted and row.key is not None and before else self._recipients(change)
         if row.topic is not None:
             # A backfill for one recipient, of the keys that are meant for it.
             wanted = row.topic in topics
             return (results, [*dict.fromkeys([*before, row.topic])]) if wanted else ([], None)
         addressed = [result for result in results if result.topic]
-        lost = [topic for topic in before if topic not in topics] if self.producer.captures or change.deleted else []
+        # A topic that is chosen for what changed gets an event. Only one that is chosen for the row holds its state.
+        by_change = callable(self.producer.topic) and self.producer.keeps_before and change.operation and change.data
+        holders = self._recipients(at_rest(change)) if by_change else topics
+        lost = [it for it in before if it not in (*topics, *holders) and (self.producer.captures or change.deleted)]
         for result in results:
             if not result.topic:
                 addressed += [replace(result, topic=topic) for topic in (topics or lost if change.deleted else topics)]
         if not change.deleted:
-            farewell = replace(change, data=None, deleted=True)
+            farewell = replace(change, data=None, deleted=True, operation="delete")
             last = _outgoing(self._serialize([farewell])[0]) if self.serializer and lost else [Outgoing(None)]
             addressed += [replace(result, topic=topic) for topic in lost for result in last if not result.topic]
         if row.key is None or not (self.producer.captures or self.producer.latest):
             return addressed, None
         # A cancelled state reaches nobody, so its key stays where it was.
-        return addressed, [] if change.deleted else topics if results else [t for t in before if t in topics]
+        return addressed, [] if change.deleted else [it for it in holders if it in before or (results and it in topics)]
 
     def _recipients(self, change: Change) -> list[str]:
         route = self.producer.topic
-        if change.deleted and self.producer.captures:
+        if change.deleted and change.data is None and self.producer.captures:
             return []  # it was never sent to anyone
         if callable(route):
             chosen = route(change)
@@ -132,7 +141,7 @@ class Renderer:
             texts = (result.topic or row.topic, result.type or row.type, row.content_type or result.content_type)
             topic, type_, content_type = (text and storable(text) for text in texts)
             raw_key = None if row.key is not None and key == row.key.encode() else key
-            state = self.producer.latest and row.key is not None
+            state = self.makes_states and row.key is not None
             messages.append(
                 Ready(row.position, not messages, body, state, topic, raw_key, headers, type_, content_type)
             )

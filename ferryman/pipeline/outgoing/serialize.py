@@ -6,7 +6,7 @@ from functools import partial
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import dedupe, lanes
-from ferryman.pipeline.outgoing import following
+from ferryman.pipeline.outgoing import changes, following
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer, over_the_limit
 from ferryman.pipeline.outgoing.source_cache import source_of
 from ferryman.runtime import user_code
@@ -65,7 +65,7 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         batch = run.claim(lease, _KEY_FIELDS, BATCH_ROWS)
     found = bool(batch.rows)
     if producer.latest:
-        dedupe.fold(batch, run)
+        _fold(batch, run, producer)
     if tree:
         following.follow(batch, tree, producer.lanes)
     _inherit_tombstones(batch)
@@ -125,6 +125,19 @@ def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | 
     if head.outcome == "done":
         worker.host.hand_on("publish")
     return head.outcome == "done"
+
+
+def _fold(batch: Batch, run: BatchRun, producer: Producer) -> None:
+    """Leave one change of each key. Under `before=True` it takes the earlier row of the first that it replaces."""
+    lease, claimed = batch.lease, len(batch.messages)
+    dedupe.fold(batch, run)
+    if producer.keeps_before and batch.rows and (lease.has_parked or len(batch.rows) < claimed):
+        with lease.transaction():
+            if lease.has_parked:
+                folding.inherit_before(lease, batch.messages.positions)
+            data = folding.data_at(lease, batch.messages.positions)
+        for row in batch.rows:
+            row.data = data.get(row.position)
 
 
 def _follows(row: Message, earlier: Parked) -> str:
@@ -200,13 +213,19 @@ def _render(batch: Batch, renderer: Renderer, tree: Tree | None, isolation: Isol
 
 def _with_data(rows: list[Message], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> list[Message]:
     """The first rows, as many as fit in a batch's bytes, with the source's data in those that are to read it."""
-    reading = [row for row in rows if row.reads and row.position not in outcomes]
+    has_branches = bool(tree and tree.branches)
+    reading = [
+        row
+        for row in rows
+        if (row.reads or (has_branches and changes.holds_row_change(row))) and row.position not in outcomes
+    ]
     if not reading or tree is None:
         return rows
     db.run(outbox.READING)
     texts = documents.read(tree, [row.key or "" for row in reading], size=BATCH_BYTES)
     for row, text in zip(reading, texts, strict=False):
-        row.data = text
+        is_whole = row.reads and not (row.from_part and producer.keeps_before)
+        row.data = text if is_whole else changes.with_document(row, text, tree)
     _fitting[producer.name] = (
         len(texts) if len(texts) < len(reading) else max(len(texts), _fitting.get(producer.name, BATCH_ROWS))
     )

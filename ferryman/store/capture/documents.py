@@ -44,6 +44,8 @@ class Shape:
     branches: tuple["Shape", ...] = ()
     follow: bool = False
     """It is a look-up: a row that the parent refers to, a change to which sends the document."""
+    marks_json_nulls: bool = False
+    """A row lists in the field `$null` those of its JSON columns that hold JSON's null, and not SQL's."""
 
     @property
     def tables(self) -> list[str]:
@@ -114,8 +116,26 @@ class Tree:
         return f"nullif({found}::text, '[]')" if self.shape.many else f"{found}::text"
 
     @property
+    def json_nulls(self) -> dict[str, str]:
+        """Under `marks_json_nulls`, SQL for whether each published JSON column holds JSON's null."""
+        columns = (self.columns or self.table.columns) if self.shape.marks_json_nulls else ()
+        return {
+            it.name: f"{it.base.name}_typeof({name}) = 'null'"
+            for it, name in zip(columns, self.named(columns), strict=True)
+            if it.base.is_json
+        }
+
+    @property
     def row_json(self) -> str:
         """SQL for the JSON object of the row that `alias` names."""
+        if not (tests := self.json_nulls):
+            return self._object
+        names = ", ".join(f"case when {test} then {literal(name)} end" for name, test in tests.items())
+        marked = f"""left({self._object}::text, -1) || ',"$null":' || json_build_array({names})::text || '}}'"""
+        return f"(case when {' or '.join(tests.values())} then ({marked})::json else {self._object} end)"
+
+    @property
+    def _object(self) -> str:
         if self.columns is None and not self.branches:
             return f"row_to_json({self.alias}.*)"
         fields = [f"{self.alias}.*"] if self.columns is None else self.named(self.columns)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from ferryman.store.capture import row_changes
 from ferryman.store.capture.catalog import Relation, literal, quoted
 from ferryman.store.capture.documents import Tree, path_name, values_of
 from ferryman.store.capture.written_rows import refresh_rows, with_virtual_columns
@@ -34,6 +35,14 @@ class Capture:
     """A statement that takes `_keys` and `_rows`, in place of the one that registers them."""
     former_names: tuple[str, ...] = ()
     """The producer's earlier names, by which an application may still suppress it."""
+    keeps_before: bool = False
+    """Each row of the document's own table is kept as it was and as it became."""
+    sends_unchanged: bool = False
+    """With `keeps_before`, an update that changes nothing is registered too."""
+
+    def keeps_changes_of(self, path: tuple[Tree, ...]) -> bool:
+        """Whether the table at the end of this path is the one that `keeps_before` applies to."""
+        return self.keeps_before and len(path) == 1
 
 
 _Collector = Callable[[Capture, tuple[Tree, ...], str | None, str | None], str]
@@ -90,7 +99,8 @@ def watches(capture: Capture) -> Iterator[TableTriggers]:
     for number, path in enumerate(capture.tree.watched()):
         body = _trigger_body(capture, path)
         # It looks rows up by key, and a plan that was cached while the table was small must not scan it for each.
-        settings = "set enable_seqscan = off" if capture.keeps_rows and not capture.sink else ""
+        reads_back = (capture.keeps_rows and not capture.sink) or capture.keeps_changes_of(path)
+        settings = "set enable_seqscan = off" if reads_back else ""
         routine = Routine(f"{capture.family}_{capture.endpoint}_{number}", "", "trigger", body, settings)
         yield TableTriggers(routine, path[-1].table)
 
@@ -139,6 +149,10 @@ def _published(tree: Tree) -> str:
 def _collect(capture: Capture, path: tuple[Tree, ...], old: str | None, new: str | None) -> str:
     """A statement that puts the changed keys in `_keys`, and with `keeps_rows` their rows in `_rows`."""
     tree = path[-1]
+    if capture.keeps_changes_of(path):
+        return row_changes.collect(
+            tree, capture.endpoint, old, new, None if capture.sends_unchanged else _published(tree)
+        )
     content = f"{tree.row_json if capture.keeps_rows else _published(tree)}::text"
 
     def rows(source: str, values: str) -> str:
@@ -202,10 +216,11 @@ def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
         return f"{record}, 'the table was truncated, and on_truncate is \"ignore\"');"
     # The table may be any partition, so the statement is made when the trigger fires.
     tree = path[-1]
-    rows = literal(f"select array(select distinct {_key(path)} from only ") + " || tg_relid::regclass::text || "
-    rows += literal(f" as {tree.alias} where {tree.condition})")
-    return f"""execute {rows} into _keys;
-            _rows := array_fill('null'::text, array[cardinality(_keys)]);
+    query = f"select array(select distinct {_key(path)} from only ", f" as {tree.alias} where {tree.condition})"
+    into = "_keys;\n            _rows := array_fill('null'::text, array[cardinality(_keys)])"
+    if capture.keeps_changes_of(path):
+        query, into = row_changes.deletions(tree), "_keys, _rows"
+    return f"""execute {" || tg_relid::regclass::text || ".join(map(literal, query))} into {into};
             if current_setting('transaction_isolation') <> 'read committed' then
                 {record}, 'the table was truncated under an old snapshot, so its newest rows may have no tombstone');
             end if;"""
@@ -225,6 +240,8 @@ def _on_each_operation(
     if collect is _collect or path[-1].shape.where or any(column.virtual for column in path[-1].by):
         old = with_virtual_columns(table, old, "old" if table.inherits else None)
         new = with_virtual_columns(table, new, "new" if table.inherits else None)
+    # A fallback that collects only keys does so for a TRUNCATE too.
+    truncate = _truncate(capture if collect is _collect else replace(capture, keeps_before=False), path)
     return f"""if tg_op = 'UPDATE' then
             {collect(capture, path, old, new)}
         elsif tg_op = 'INSERT' then
@@ -232,7 +249,7 @@ def _on_each_operation(
         elsif tg_op = 'DELETE' then
             {collect(capture, path, old, None)}
         else
-            {_truncate(capture, path)}
+            {truncate}
         end if;"""
 
 
@@ -241,7 +258,9 @@ def _collect_every_key(capture: Capture, path: tuple[Tree, ...], old: str | None
     tree = path[-1]
     sides = (f'select distinct {_key(path)} collate "C" from {side} as {tree.alias}' for side in (old, new) if side)
     statement = f"_keys := array({' union '.join(f'{side} where {tree.condition}' for side in sides)});"
-    if capture.keeps_rows:
+    if capture.keeps_changes_of(path):
+        statement += " _rows := null;"
+    if capture.keeps_rows or capture.keeps_changes_of(path):
         note = "sqlerrm || ', so the rows are sent as they are when read, not as they were written'"
         statement += f" perform ferryman.record_capture_error({capture.endpoint}, tg_table_name, {note});"
     return statement
@@ -257,6 +276,9 @@ def _collecting_block(capture: Capture, path: tuple[Tree, ...]) -> str:
     attempts = [_on_each_operation(capture, path, _collect, tracks_table=True)]
     if tree.table.inherits:
         attempts.append(_on_each_operation(capture, path, _collect))
+    if tree.json_nulls:
+        unmarked = replace(tree, shape=replace(tree.shape, marks_json_nulls=False))
+        attempts.append(_on_each_operation(capture, (unmarked,), _collect))
     if capture.on_error == "record" and not capture.sink:
         attempts.append(_on_each_operation(capture, path, _collect_every_key))
         if tree.shape.where:
@@ -293,7 +315,11 @@ def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
                 {"unnest(_rows)" if capture.keeps_rows else "null"} as _row
             where not {paused}
         ) _changes;"""
-    if len(path) == 1 and not capture.keeps_rows:
+    if capture.keeps_changes_of(path):
+        register = f"""if not {paused} then
+            {row_changes.register(capture.endpoint, capture.lanes)}
+        end if;"""
+    elif len(path) == 1 and not capture.keeps_rows:
         register = f"""if cardinality(_keys) < {SMALLEST_QUEUED_BATCH * capture.lanes} then
             {register}
         elsif not {paused} then
@@ -306,7 +332,7 @@ declare
     _old_rows refcursor;
     _before record;
     _after record;
-    _has_moved_keys boolean := false;
+    _has_moved_keys boolean := false;{row_changes.DECLARATIONS if capture.keeps_changes_of(path) else ""}
 begin
     if string_to_array(current_setting('ferryman.suppressed', true), ',') && array[{names}] then
         return null;

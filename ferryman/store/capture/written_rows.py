@@ -23,6 +23,19 @@ def with_virtual_columns(table: Relation, rows: str, record: str | None) -> str:
     return f"(select _whole.* from {rows} as _stored, json_populate_record({whole}, {values}) as _whole)"
 
 
+def may_read_back(tree: Tree) -> str:
+    """Return SQL for whether a trigger can look its rows up in the table, and has any need to."""
+    table = f"to_regclass({literal(tree.table.sql)})"
+    # After a rename, the name may be another table's.
+    is_named = f"tg_relid = {table}"
+    if tree.table.inherits:
+        is_named = f"({is_named} or {table} in (select relid from pg_partition_ancestors(tg_relid)))"
+    # Reading back a serializable insert would make it conflict with other inserts on the same index page.
+    is_needed = """(tg_op <> 'INSERT' or current_setting('transaction_isolation') <> 'serializable' or exists (
+        select from pg_trigger where tgrelid = tg_relid and tgname !~ '^(ferryman|RI_ConstraintTrigger)_'))"""
+    return f"{is_named} and {is_needed}"
+
+
 def refresh_rows(tree: Tree) -> str:
     """Return a statement that replaces each of `_rows` with the row that the table now has for its key in `_keys`.
 
@@ -33,17 +46,9 @@ def refresh_rows(tree: Tree) -> str:
     Args:
         tree: The producer's table, which has no parts.
     """
-    table = f"to_regclass({literal(tree.table.sql)})"
-    # After a rename, the name may be another table's.
-    is_named = f"tg_relid = {table}"
-    if tree.table.inherits:
-        is_named = f"({is_named} or {table} in (select relid from pg_partition_ancestors(tg_relid)))"
-    # Reading back a serializable insert would make it conflict with other inserts on the same index page.
-    is_needed = """(tg_op <> 'INSERT' or current_setting('transaction_isolation') <> 'serializable' or exists (
-        select from pg_trigger where tgrelid = tg_relid and tgname !~ '^(ferryman|RI_ConstraintTrigger)_'))"""
     found = f"{tree.equals(tree.by, '_written._key')} and {tree.key} = _written._key and {tree.condition}"
     # While a deferred constraint lets two rows share a key, the one that this statement wrote is preferred.
-    return f"""if {is_named} and {is_needed} then
+    return f"""if {may_read_back(tree)} then
                 _rows := array(
                     select coalesce((
                         select _now from (select {tree.row_json}::text as _now from {tree.source} where {found}

@@ -1,10 +1,11 @@
 """Dropping the waiting states that a later one replaces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ferryman.store.connection.bulk import array
 from ferryman.store.connection.link import db
 from ferryman.store.messages.leases import Lease
-from ferryman.store.messages.queues import finish, unpack
+from ferryman.store.messages.queues import CHOSEN, chosen, finish, unpack
 from ferryman.store.messages.stripping import finish_unwanted
 from ferryman.store.messages.tables import BY_INDEX, DESERIALIZE, SERIALIZE, SMALLEST_QUEUED_BATCH
 
@@ -41,7 +42,7 @@ _RULES = {
     # change sends no tombstone and a requeue is never skipped, so the one that does the most is kept.
     "serialize": (
         "key is not null",
-        "topic, nullif(via, ''), data is null and ready_at is null, reply_to, log",
+        "topic, nullif(via, ''), data is null and ready_at is null, reply_to, log, ferryman.is_change(data)",
         "requeued is null or data is not null or ready_at is not null, via is not null, position desc",
     ),
     # Positions here were given under the serialize lease: they are the order of reading.
@@ -82,10 +83,10 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
     batches_end = None if lease.stage is DESERIALIZE else _fold_batches(lease, first, last)
     states, sameness, preference = _RULES[lease.stage.name]
     waiting = f"from {lease.stage.queue} where lane = %(lane)s and position between %(first)s and"
-    ((end, stale),) = db.rows(
+    ((end, stale, has_data),) = db.rows(
         f"""{BY_INDEX} set local work_mem = '32MB';
         with head as materialized (
-            select position, key_hash {waiting} %(last)s order by position limit {WINDOW}
+            select position, key_hash, data is not null as has_data {waiting} %(last)s order by position limit {WINDOW}
         ),
         repeated as (select key_hash from head group by key_hash having count(*) > 1)
         select (select max(position) from head), case when exists (select from repeated) then (
@@ -94,15 +95,35 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
                     partition by key_hash, key collate "C", {sameness} order by {preference}) as rank
                 {waiting} (select max(position) from head) and {states}
             ) ranked where rank > 1
-        ) end""",
+        ) end, exists (select from head where has_data)""",
         {"lane": lease.lane, "first": first, "last": last or _END},
     )
     positions = [int(position) for position in stale.split(",")] if stale else []
+    if positions and has_data and lease.stage is SERIALIZE:
+        db.run("select ferryman.fold_changes(%s, %s::bigint[])", [lease.lane, array(positions)])
     finish_unwanted(
         lambda group: finish(lease, group, "duplicate"), lease.stage.queue, lease.lane, "position", positions
     )
     lease.folded_to = max(lease.folded_to, end or 0, batches_end or 0)
     return set(positions)
+
+
+def inherit_before(lease: Lease, positions: Sequence[int]) -> None:
+    """Give each of these changes the earlier row of the parked change of its key, which it is about to replace."""
+    parked = """from ferryman.parked p where p.lane = q.lane and p.stage = 'serialize' and p.key_hash = q.key_hash
+        and p.position < q.position and p.key = q.key and ferryman.is_change(p.data)"""
+    db.run(
+        f"""{BY_INDEX} update ferryman.to_serialize q set data = ferryman.change_data(
+            (select ferryman.row_before(p.data) {parked} order by p.position limit 1), ferryman.row_after(q.data))
+        where {CHOSEN} and ferryman.is_change(data) and exists (select {parked} offset 0)""",
+        chosen(lease, positions),
+    )
+
+
+def data_at(lease: Lease, positions: Sequence[int]) -> dict[int, str | None]:
+    """Return the data that these messages have now, by position."""
+    sql = f"{BY_INDEX} select position, data from ferryman.to_serialize where {CHOSEN}"
+    return dict(db.rows(sql, chosen(lease, positions)))
 
 
 def _fold_batches(lease: Lease, first: int, last: int | None) -> int | None:

@@ -118,11 +118,14 @@ def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None
     # The queue's columns are renamed: a filter that names a dropped column must fail, and not find one of these.
     taken = ", ".join(f'"{name}" as _m_{name}' for name in COLUMNS)
     document = verbatim(tree.document("_m_key")) if tree else "null"
+    # A change that has the row as it was lacks its document's parts.
+    after = document if tree and tree.branches else "nullif(ferryman.row_after(_m_data), 'null')"
     ready = {
         "position": "ferryman.next_number()",
         "via": "null",
         "ready_at": "coalesce(_m_ready_at, statement_timestamp())",
         "body": f"""case when _m_ready_at is not null then _m_body
+            when ferryman.is_change(_m_data) then convert_to({after}, 'UTF8')
             when _m_data is not null then convert_to(nullif(_m_data, 'null'), 'UTF8')
             else convert_to({document}, 'UTF8') end""",
         "content_type": "coalesce(_m_content_type, case when _m_ready_at is null then 'application/json' end)",

@@ -174,7 +174,7 @@ begin
         from ferryman.to_serialize q where q.lane = lane and q.position > (select position from start)
         order by q.position limit max_rows + 1)
         union all
-        (select null, b.ctid, b.first_position, b.messages, true
+        (select null, b.ctid, b.first_position, b.messages, b.data is null
         from ferryman.queued_batch b
         where b.lane = lane and b.stage = 'serialize' and b.first_position > (select position from start)
         order by b.first_position limit max_rows + 1)
@@ -245,7 +245,7 @@ begin
     for part in
         with folded as materialized (
             select b.first_position, b.id, b.key from ferryman.queued_batch b
-            where b.lane = lane and b.stage = 'serialize' and b.first_position between first and last
+            where b.lane = lane and b.stage = 'serialize' and b.first_position between first and last and b.data is null
         ),
         kept as (
             select (max(array[m.first_position, m.id])) as place
