@@ -6,11 +6,11 @@ from ferryman.config.monitoring import Limits, Retention
 from ferryman.config.settings import Settings
 from ferryman.config.sources import Lookup, Part, RecordSet, Table
 from ferryman.echo import is_incoming, suppress
-from ferryman.enqueueing import enqueue, enqueue_many
+from ferryman.enqueueing import enqueue, enqueue_async, enqueue_many
 from ferryman.errors import Again, FerrymanError, Reject, Wait
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.jobs.arrivals import accept
-from ferryman.jobs.events import emit
+from ferryman.jobs.events import emit, emit_async
 from ferryman.jobs.job import Job
 from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.rules import Rules
@@ -53,7 +53,9 @@ __all__ = [
     "batch",
     "database",
     "emit",
+    "emit_async",
     "enqueue",
+    "enqueue_async",
     "enqueue_many",
     "is_incoming",
     "suppress",

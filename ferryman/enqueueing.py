@@ -1,20 +1,22 @@
 """Registering messages from application code, on the application's own transaction."""
 
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from ferryman import exact_json, tracing
-from ferryman.errors import FerrymanError, storable, suggestion
+from ferryman.errors import LONGEST_SECONDS, FerrymanError, storable, suggestion
 from ferryman.messages import GivenHeaders, pack_headers, stored_key, to_bytes
+from ferryman.store.connection import asynchronous
 from ferryman.store.connection.link import Link, link_to
-from ferryman.store.messages import outbox
+from ferryman.store.messages import registering
 
 CHUNK_ROWS = 5000
 CHUNK_BYTES = 16 * 2**20
 _LARGEST_BODY = 512 * 2**20
 _TEXTS = ("type", "topic", "reply_to", "correlation_id", "content_type")
-_FIELDS = ("key", "body", "data", "deleted", "headers", *_TEXTS)
+_FIELDS = ("key", "body", "data", "deleted", "headers", *_TEXTS, "delay", "at")
 
 
 def enqueue(
@@ -30,19 +32,92 @@ def enqueue(
     reply_to: str | None = None,
     correlation_id: str | None = None,
     content_type: str | None = None,
+    delay: float | timedelta | None = None,
+    at: datetime | str | None = None,
     using: Any = None,
 ) -> int | None:
-    """Register a ready `body`, `data` for the serializer, a tombstone, or else the current state of the row `key`.
+    """Register a message in the caller's transaction. It is sent if, and only if, that transaction commits.
 
-    Returns the message's id, or None if the producer's filter refuses the row.
+    With none of `body`, `data` and `deleted`, the message is the current state of the source's row `key`.
+
+    Args:
+        producer: The producer's name.
+        key: The message's key. Messages of one key are sent in order.
+        body: A ready body, which is sent as it is.
+        data: A value for the producer's serializer, or else to be sent as JSON.
+        deleted: Send a tombstone.
+        headers: A mapping, or a list of name and value pairs.
+        type: The message's type, in place of the producer's.
+        topic: The topic, in place of the producer's.
+        reply_to: The topic on which an answer is expected.
+        correlation_id: What ties an answer to its request.
+        content_type: The body's media type.
+        delay: Send it no sooner than this many seconds after the call.
+        at: Send it no sooner than this time, which needs a time zone. Text is read as ISO 8601.
+        using: The application's connection or session. By default it is `ferryman.database`.
+
+    Returns:
+        The message's id, or None if the producer's filter refuses the row.
     """
-    values = (key, body, data, deleted, headers, type, topic, reply_to, correlation_id, content_type)
+    values = (key, body, data, deleted, headers, type, topic, reply_to, correlation_id, content_type, delay, at)
     return enqueue_many(producer, [dict(zip(_FIELDS, values, strict=True))], using=using)[0]
+
+
+async def enqueue_async(
+    producer: str,
+    key: object = None,
+    *,
+    body: str | bytes | None = None,
+    data: object = None,
+    deleted: bool = False,
+    headers: GivenHeaders | None = None,
+    type: str | None = None,
+    topic: str | None = None,
+    reply_to: str | None = None,
+    correlation_id: str | None = None,
+    content_type: str | None = None,
+    delay: float | timedelta | None = None,
+    at: datetime | str | None = None,
+    using: Any,
+) -> int | None:
+    """Do what `enqueue` does, with the same arguments, on an asynchronous connection.
+
+    `using` is an asyncpg connection, psycopg's `AsyncConnection`, or SQLAlchemy's `AsyncSession` or `AsyncConnection`.
+    """
+    values = (key, body, data, deleted, headers, type, topic, reply_to, correlation_id, content_type, delay, at)
+    (messages,) = _chunks([dict(zip(_FIELDS, values, strict=True))])
+    results: list[tuple[int | None, str | None]]
+    results = await asynchronous.rows(using, *registering.statement(storable(producer), messages))
+    number, refusal = results[0]
+    if refusal:
+        raise _refused(refusal, producer, await asynchronous.rows(using, registering.PRODUCER_NAMES))
+    return number
 
 
 def enqueue_many(producer: str, messages: Iterable[Mapping[str, Any]], *, using: Any = None) -> list[int | None]:
     """Register messages in order, each a mapping of `enqueue`'s arguments. If one is refused, none is registered."""
-    link = link_to(using)
+    link, chunks = link_to(using), _chunks(messages)
+    if len(chunks) == 1:
+        return _register(link, producer, chunks[0])
+    link.driver()
+    with link.atomic():
+        return [number for chunk in chunks for number in _register(link, producer, chunk)]
+
+
+def _register(link: Link, producer: str, messages: list[dict[str, Any]]) -> list[int | None]:
+    results = link.rows(*registering.statement(storable(producer), messages))
+    if results and (refusal := results[0][1]):
+        raise _refused(refusal, producer, link.rows(registering.PRODUCER_NAMES))
+    return [number for number, _ in results]
+
+
+def _refused(refusal: str, producer: str, producers: list[tuple[str]]) -> FerrymanError:
+    known = [name for (name,) in producers]
+    return FerrymanError(refusal + ("" if producer in known else suggestion(producer, known)))
+
+
+def _chunks(messages: Iterable[Mapping[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Return the messages as the database takes them, in parts that each fit in a statement."""
     chunks: list[list[dict[str, Any]]] = [[]]
     size = 0
     trace = tracing.current_headers()
@@ -54,19 +129,7 @@ def enqueue_many(producer: str, messages: Iterable[Mapping[str, Any]], *, using:
             size = 0
         chunks[-1].append(message)
         size += len(message.get("body") or message.get("data") or "")
-    if len(chunks) == 1:
-        return _register(link, producer, chunks[0])
-    link.driver()
-    with link.atomic():
-        return [number for chunk in chunks for number in _register(link, producer, chunk)]
-
-
-def _register(link: Link, producer: str, messages: list[dict[str, Any]]) -> list[int | None]:
-    results = outbox.register(link, storable(producer), messages)
-    if results and (refusal := results[0][1]):
-        known = [name for (name,) in link.rows("select ferryman.producer_names()")]
-        raise FerrymanError(refusal + ("" if producer in known else suggestion(producer, known)))
-    return [number for number, _ in results]
+    return chunks
 
 
 def _stored(message: Mapping[str, Any]) -> dict[str, Any]:
@@ -92,11 +155,34 @@ def _stored(message: Mapping[str, Any]) -> dict[str, Any]:
             stored[name] = pack_headers(value)
         elif name == "deleted":
             stored[name] = bool(value)
+        elif name == "delay":
+            stored[name] = _seconds(value)
+        elif name == "at":
+            stored[name] = _moment(value)
         elif isinstance(value, str) and storable(value) == value:
             stored[name] = value
         else:
             raise FerrymanError(f"{name}= must be plain text, not {value!r:.50}")
     return stored
+
+
+def _seconds(delay: object) -> float:
+    seconds = delay.total_seconds() if isinstance(delay, timedelta) else delay
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float | Decimal):
+        raise FerrymanError(f"delay= must be seconds or a timedelta, not {delay!r:.50}")
+    if not (Decimal(seconds).is_finite() and 0 <= seconds <= LONGEST_SECONDS):
+        raise FerrymanError(f"delay= must be from 0 seconds to 100 years, not {delay!s:.50}")
+    return float(seconds)
+
+
+def _moment(at: object) -> str:
+    try:
+        moment = datetime.fromisoformat(at) if isinstance(at, str) else at
+        if isinstance(moment, datetime) and moment.utcoffset() is not None:
+            return moment.astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
+        pass
+    raise FerrymanError(f'at= must be a datetime with a time zone, or text such as "2027-03-01T14:30Z", not {at!r:.70}')
 
 
 def _key(key: object) -> str | bytes:

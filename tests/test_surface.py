@@ -8,7 +8,7 @@ NAMES = """
     Settings Kafka RabbitMQ Producer Consumer Table Part Lookup RecordSet Rules Limits Retention
     Event EventHandler OnChange OnMessage Job Again Step Ok Fail
     Change Outgoing Incoming IncomingMessage OutgoingMessage FerrymanError Reject Wait
-    accept batch database emit enqueue enqueue_many is_incoming suppress"""
+    accept batch database emit emit_async enqueue enqueue_async enqueue_many is_incoming suppress"""
 ACTORS = """
     broker clock tick dispatch_incoming dispatch_jobs dispatch_outgoing
     dedupe serialize publish load deserialize jobs backfill emit enqueue requeue"""
@@ -25,6 +25,10 @@ FUNCTIONS = {
     "enqueue(text,text,json)",
     "enqueue(text,text,jsonb)",
     "enqueue(text,text,text,json,json,text,text,text,text,text,boolean,bytea)",
+    *(
+        f"enqueue(ferryman.producer_name,text,{arguments},interval,timestamp with time zone)"
+        for arguments in ("bytea", "json", "jsonb", "text,json,json,text,text,text,text,text,boolean,bytea")
+    ),
     "is_incoming()",
 }
 MESSAGE = "id status key topic message_id type body headers partition offset attempts error finished_at"

@@ -55,7 +55,7 @@ def _row(it: EndpointStatus, lag: bool) -> dict[str, object]:
         it.capped and "more wait than were counted",
         it.retired and "retired",
     ]
-    unfinished = {name: it.counts[name] for name in ("new", "ready", "waiting") if name in it.counts}
+    unfinished = {name: it.counts[name] for name in ("new", "ready", "waiting", "delayed") if name in it.counts}
     done = "sent" if it.kind == "producer" else "processed"
     return {
         it.kind: it.name,

@@ -11,7 +11,7 @@ from ferryman.errors import storable
 _TONES = {
     "good": ("sent", "processed", "done", "ok"),
     "bad": ("send_failed", "processing_failed", "failed", "fail", "overrun", "error", "missing"),
-    "busy": ("new", "ready", "queued", "running", "requeued"),
+    "busy": ("delayed", "new", "ready", "queued", "running", "requeued"),
     "warn": ("waiting", "slowed", "paused", "held", "retired", "extra", "different"),
 }
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))

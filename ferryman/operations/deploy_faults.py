@@ -89,7 +89,7 @@ def _unfinished() -> Counter[int]:
 
 def workers_with_other_settings(status: Status) -> Iterator[Finding]:
     """Yield a finding for each endpoint whose work waits because no running worker has its migrated settings."""
-    waiting = {(it.kind, it.name) for it in status.endpoints if it.pending}
+    waiting = {(it.kind, it.name) for it in status.endpoints if it.pending or it.oldest_seconds}
     reading = {it.pool for it in status.workers if it.stage == "load"}
     for kind, name, process in deployment.mismatches():
         if (kind, name) in waiting or (kind == "consumer" and name not in reading):

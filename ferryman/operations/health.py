@@ -88,7 +88,7 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
 
 def _waits(status: Status) -> Iterator[Finding]:
     stored = {it.id: it for it in overview.endpoints()}
-    pending = {(it.kind, it.name) for it in status.endpoints if it.pending}
+    pending = {(it.kind, it.name) for it in status.endpoints if it.pending or it.oldest_seconds}
     for number, stage, error in overview.lane_errors():
         if (it := stored.get(number)) and (it.kind, it.name) in pending:
             waits = f'waits for broker "{it.broker}"' if stage == "publish" else f"cannot {stage}"
@@ -105,10 +105,12 @@ def _endpoints(settings: Settings, status: Status) -> Iterator[Finding]:
             held = f", with {it.held:,} more held behind" if it.held else ""
             fix = f"see `ferryman messages {option} --group-by error`, then requeue or discard them"
             yield Finding(str(it), f"{_messages(it.failed, 'has', 'have')} failed{held}", fix)
-        if it.pending and (it.retired or it.name not in settings.endpoints[it.kind]):
-            fix = f"put it back and migrate, or run `ferryman discard {option} --status new`"
-            fix = fix.replace("new`", "new,ready`") if it.kind == "producer" else fix
-            yield Finding(str(it), f"is not in the settings, and {_messages(it.pending, 'waits', 'wait')}", fix)
+        left = it.pending + it.counts.get("delayed", 0)
+        if left and (it.retired or it.name not in settings.endpoints[it.kind]):
+            statuses = ["new", "ready"] if it.kind == "producer" else ["new"]
+            statuses += [status for status in ("waiting", "delayed") if it.counts.get(status)]
+            fix = f"put it back and migrate, or run `ferryman discard {option} --status {','.join(statuses)}`"
+            yield Finding(str(it), f"is not in the settings, and {_messages(left, 'waits', 'wait')}", fix)
 
 
 def _messages(count: int, one: str, several: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.operations.messages import entries
@@ -102,5 +102,7 @@ def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str 
         yield event(max(latest, message.finished_at), message.status, details.get(message.status))
     elif message.status == "waiting" and last != "waiting":
         yield event(max(latest, message.at), "waiting", message.error)
+    elif message.status == "delayed" and message.next_attempt_at:
+        yield event(latest, "delayed", f"until {message.next_attempt_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC")
     elif message.held:
         yield event(latest, "held", "behind an earlier message of its key")

@@ -15,12 +15,12 @@ from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import Link, db
-from ferryman.store.messages import leases, parking, queues, waiting, workers
+from ferryman.store.messages import delays, leases, parking, queues, waiting, workers
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.parking import Parked
 from ferryman.store.messages.queues import Batch
-from ferryman.store.messages.tables import DESERIALIZE, PUBLISH, Stage
+from ferryman.store.messages.tables import DESERIALIZE, PUBLISH, SERIALIZE, Stage
 
 log = logging.getLogger("ferryman")
 
@@ -71,6 +71,8 @@ def _revive(worker: Worker, lease: Lease, code: StageCode) -> None:
             with lease.transaction():
                 if lease.stage is not PUBLISH:
                     waiting.check_waiting(lease, rows, only)
+                if lease.stage is SERIALIZE:
+                    delays.queue_due(lease, rows, only)
                 parking.revive(lease, rows, only)
         except DATABASE_ERRORS as error:
             if is_outage(error) or is_schema_fault(error):

@@ -21,7 +21,7 @@ from ferryman.store.connection.database import Database, database, lease_databas
 from ferryman.store.connection.session import Session, session_of
 
 Parameters = Mapping[str, object] | Sequence[object] | None
-_ASYNCHRONOUS = "using= cannot take an asynchronous connection; run `select ferryman.enqueue(...)` on it instead"
+_ASYNCHRONOUS = "using= cannot take an asynchronous connection; await enqueue_async or emit_async instead"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ from ferryman.store.capture.catalog import literal
 from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.link import Link, db
 
+START = "select ferryman.start_event(%s, %s::json)"
+"""Takes an event's name and its parameters. It gives the new jobs' ids, or null if there is no such event."""
+NAMES = "select ferryman.event_names()"
+
 
 @dataclass(frozen=True)
 class Reaction:
@@ -22,12 +26,6 @@ class Reaction:
     step: str | None = None
 
 
-def start(link: Link, event: str, params: str) -> list[int] | None:
-    """The new jobs' ids, or None if there is no such event."""
-    started: list[int] | None = link.value("select ferryman.start_event(%s, %s)", [event, params])
-    return started
-
-
 def start_many(link: Link, event: str, params: Sequence[str]) -> bool:
     """False if there is no such event."""
     sql = "select bool_and(ferryman.start_event(%s, it::json) is not null) from unnest(%s::text[]) it"
@@ -35,7 +33,7 @@ def start_many(link: Link, event: str, params: Sequence[str]) -> bool:
 
 
 def names(link: Link = db) -> list[str]:
-    return [name for (name,) in link.rows("select ferryman.event_names()")]
+    return [name for (name,) in link.rows(NAMES)]
 
 
 def ids() -> dict[str, int]:

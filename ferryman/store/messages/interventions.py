@@ -108,15 +108,19 @@ def _among(place: MessageTable) -> str:
 
 
 def _passed(table: str, same: str) -> str:
-    """Return the condition that a message `h` that meets `same` has passed, as a row of `table` or in a batch."""
-    return f"""(exists (select from ferryman.{table} h where {same} offset 0)
-        or exists (select from batched h where {same} offset 0))"""
+    """Return the condition that a later message `h` that meets `same` has passed, as a row of `table` or in a batch.
+
+    A delayed message has an old id, and counts as registered when it fell due. It always has a row of its own.
+    """
+    fell_due_later = """h.registered_at > m.registered_at and h.journal @> '[{"event": "due"}]'"""
+    return f"""(exists (select from ferryman.{table} h where {same} and (h.id > m.id or {fell_due_later}) offset 0)
+        or exists (select from batched h where {same} and h.id > m.id offset 0))"""
 
 
 def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool) -> dict[int, str]:
     """`requeue`, `overtaken` or `pending` for each that is out of the queues. All are of one endpoint."""
     incoming = search.filter.direction == "incoming"
-    same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id and h.id > m.id"
+    same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id"
     if incoming:
         # Several producers may share a topic and its keys. A state has its own in `via`.
         same += " and h.topic = m.topic and h.via is not distinct from m.via"
@@ -130,7 +134,7 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         unsent = """(m.lane, m.key) in (
             select lane, key from (
                 select id, lane, key, key_hash from ferryman.queued
-                union all select id, lane, key, key_hash from ferryman.parked
+                union all select id, lane, key, key_hash from ferryman.parked where status <> 'delayed'
                 union all select id, lane, key, key_hash from m) h
             where (h.key_hash in (select key_hash from m)) is true
             group by lane, key having max(id) not in (select id from m))"""
@@ -142,15 +146,15 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         its_batches = history.batches_with_ids(direction, "%(chosen)s::bigint[]") if place.batch_where else "true"
         verdicts |= db.rows(
             f"""set local jit = off; with m as materialized (
-                select id, lane, key, key_hash, topic, raw_key, via, ready_at, status, left(data, 1) as data,
-                    {IS_STRIPPED} as stripped,
+                select id, lane, key, key_hash, topic, raw_key, via, registered_at, ready_at, status,
+                    left(data, 1) as data, {IS_STRIPPED} as stripped,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
                 from {place.table} m where {_among(place)} and {its_batches}),
             batched as materialized (select * from ferryman.newest_batched_{direction}(
                 (select min(lane) / {LANES_PER_ENDPOINT} from m), '{"processed" if incoming else "sent"}',
                 array(select distinct key_hash from m), (select min(id) from m), 0))
             select m.id, case
-                when m.status = 'new' or m.status = 'ready' and not %(reserialize)s then 'pending'
+                when m.status in ('new', 'delayed') or m.status = 'ready' and not %(reserialize)s then 'pending'
                 when m.stripped or {overtaken} then 'overtaken' else 'requeue' end
             from m {_ENDPOINT}""",
             search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize},

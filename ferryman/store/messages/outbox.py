@@ -9,7 +9,7 @@ import msgspec
 from ferryman.store.capture import catalog
 from ferryman.store.capture.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.connection.bulk import array, as_json
-from ferryman.store.connection.link import Link, db
+from ferryman.store.connection.link import db
 from ferryman.store.messages.cursor import Snapshot
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import COLUMNS, Messages
@@ -35,13 +35,6 @@ class Ready(msgspec.Struct, gc=False):
     headers: bytes | None
     type: str | None
     content_type: str | None
-
-
-def register(
-    link: Link, producer: str, messages: Sequence[Mapping[str, object]]
-) -> list[tuple[int | None, str | None]]:
-    """Each message's id, or one row with the reason why all are refused."""
-    return link.rows("select id, refusal from ferryman.register(%s, %s::json)", [producer, as_json(messages)])
 
 
 class Oversized(Exception):

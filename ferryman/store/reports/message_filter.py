@@ -14,7 +14,10 @@ FINISHED = {
     "outgoing": ("sent", "duplicate", "cancelled", "discarded"),
     "incoming": ("processed", "duplicate", "discarded"),
 }
-UNFINISHED = {"outgoing": ("new", "waiting", "ready", *FAILED), "incoming": ("new", "waiting", "processing_failed")}
+UNFINISHED = {
+    "outgoing": ("delayed", "new", "waiting", "ready", *FAILED),
+    "incoming": ("new", "waiting", "processing_failed"),
+}
 STATUSES = {direction: (*UNFINISHED[direction], *FINISHED[direction]) for direction in FINISHED}
 MAX_ID = 2**63 - 1
 # What differs between errors of one cause: a constraint's values, and words with a digit in them.

@@ -67,7 +67,7 @@ def unsent(endpoint: int, keys: Collection[str], number: int) -> Unsent:
             from ferryman.queued where stage <> 'deserialize' and {_LANES}
             union all
             select id, key, via, data is null and ready_at is null, due_at is not null
-            from ferryman.parked where {_LANES}
+            from ferryman.parked where {_LANES} and (status <> 'delayed' or due_at <= now())
             union all
             select null, key, null, false, true from ferryman.doubt where {_LANES}
         ),

@@ -9,3 +9,6 @@ alter table ferryman.parked
     add check (status <> 'delayed' or (due_at is not null and position is null)) not valid;
 create index on ferryman.parked (lane, due_at, id) where status = 'delayed';
 create index on ferryman.parked (key_hash, due_at) where status = 'delayed';
+
+-- Tells the `enqueue` that takes a delay from the one that does not. See routines_enqueue.sql.
+create domain ferryman.producer_name as text;

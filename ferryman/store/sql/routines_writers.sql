@@ -16,6 +16,11 @@ declare
     as_batches boolean := false;
     deleted boolean;
     size bigint;
+    delay float8;
+    due timestamptz;
+    dues timestamptz[] := '{}';
+    n integer := 0;
+    any_overdue boolean;
 begin
     select * into e from ferryman.endpoint p where p.kind = 'producer' and p.name = producer and not p.retired;
     if not found then
@@ -27,11 +32,14 @@ begin
         return next;
         return;
     end if;
-    for m.key, m.raw_key, m.body, m.data, m.headers, m.topic, m.type, m.content_type, m.reply_to, m.correlation_id, deleted in
+    for m.key, m.raw_key, m.body, m.data, m.headers, m.topic, m.type, m.content_type, m.reply_to, m.correlation_id,
+        deleted, delay, due
+    in
         select r.key, decode(r.raw_key, 'base64'), decode(r.body, 'base64'), r.data, decode(r.headers, 'base64'),
-            r.topic, r.type, r.content_type, r.reply_to, r.correlation_id, r.deleted
+            r.topic, r.type, r.content_type, r.reply_to, r.correlation_id, r.deleted, r.delay, r.at
         from json_to_recordset(messages) as r (key text, raw_key text, body text, data text, headers text,
-            topic text, type text, content_type text, reply_to text, correlation_id text, deleted boolean)
+            topic text, type text, content_type text, reply_to text, correlation_id text, deleted boolean,
+            delay float8, at timestamptz)
     loop
         size := coalesce(octet_length(m.body), octet_length(m.data));
         m.lane := 0;
@@ -39,6 +47,12 @@ begin
             refusal := format('a body of %s bytes is over the limit of %s; raise Settings(max_body=)', size, e.max_body);
         elsif num_nonnulls(m.body, m.data, nullif(deleted, false)) > 1 then
             refusal := 'give only one of body, data and deleted';
+        elsif delay is not null and due is not null then
+            refusal := 'give only one of delay and at';
+        elsif delay not between 0 and 100 * 366 * 86400::float8 then
+            refusal := format('the delay must be from 0 seconds to 100 years, not %s seconds', delay);
+        elsif due > now() + interval '100 years' then
+            refusal := format('at must be within 100 years, not %s', due);
         elsif size is null and m.key is null then
             refusal := 'a message needs a body, data or a key';
         elsif deleted then
@@ -61,7 +75,10 @@ begin
             return;
         end if;
         accepted := array_append(accepted, m);
+        dues := array_append(dues, coalesce(due, clock_timestamp() + make_interval(secs => delay)));
     end loop;
+    -- A captured change would pass a message that waited behind a due one, so a producer that captures has none wait.
+    any_overdue := not e.captures and ferryman.has_overdue_delays(e.id, e.lanes);
 
     -- Many ready bodies are queued as batches. A message that can be looked up by its correlation id needs a row.
     if cardinality(accepted) >= {smallest_queued_batch} * e.lanes then
@@ -69,6 +86,7 @@ begin
     end if;
     foreach m in array accepted loop
         id := null;
+        n := n + 1;
         if m.lane is not null then
             m.key_hash := hashtext(coalesce(m.key, random()::text));
             m.lane := ferryman.lane_of(e.id, e.lanes, m.key_hash);
@@ -78,23 +96,26 @@ begin
                 m.ready_at := m.registered_at;
                 m.state := e.latest and m.key is not null;
             end if;
+            m.id := ferryman.next_number();
+            due := case when dues[n] > m.registered_at then dues[n] end;
+            -- A delayed message that is due comes first, even if no worker has put it in the queue yet.
+            if any_overdue and due is null and m.key is not null and ferryman.has_overdue_delay(m.lane, m.key_hash) then
+                due := m.registered_at;
+            end if;
+            m.position := case when due is null then m.id end;
+            if due is not null then
+                insert into ferryman.parked ({columns}, stage, status, due_at) select (m).*, 'serialize', 'delayed', due;
             -- A ready body must not pass what is still to be serialized for its key. An old snapshot cannot tell.
             -- Nor may it be sent while a crash could still undo its commit. The serializer's commit makes it durable.
-            if m.body is null or e.screened or current_setting('synchronous_commit') in ('off', 'local') or m.key is not null and (
+            elsif m.body is null or e.screened or current_setting('synchronous_commit') in ('off', 'local') or m.key is not null and (
                 current_setting('transaction_isolation') <> 'read committed'
                 or ferryman.awaits_serializer(m.lane, m.key_hash, e.captures and not e.latest)
             ) then
-                m.id := ferryman.next_number();
-                m.position := m.id;
                 insert into ferryman.to_serialize select (m).*;
+            elsif as_batches then
+                ready := array_append(ready, m);
             else
-                m.id := ferryman.next_number();
-                m.position := m.id;
-                if as_batches then
-                    ready := array_append(ready, m);
-                else
-                    insert into ferryman.to_publish select (m).*;
-                end if;
+                insert into ferryman.to_publish select (m).*;
             end if;
             id := m.id;
         end if;
@@ -121,41 +142,29 @@ begin
     );
 end $$;
 
-create or replace function ferryman.enqueue(
-    producer text, key text default null, body text default null, data json default null, headers json default null,
-    type text default null, topic text default null, reply_to text default null, correlation_id text default null,
-    content_type text default null, deleted boolean default false, bytes bytea default null
-) returns bigint language plpgsql as $$
+-- Whether a producer has delayed messages that are due, and not in their queue yet.
+create or replace function ferryman.has_overdue_delays(endpoint integer, lanes integer) returns boolean
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
 declare
-    result record;
+    moment timestamptz := clock_timestamp();
 begin
-    select * into result from ferryman.register(producer, json_build_array(json_build_object(
-        'key', key, 'body', encode(coalesce(convert_to(body, 'UTF8'), bytes), 'base64'), 'data', data::text,
-        'type', type, 'topic', topic, 'reply_to', reply_to, 'correlation_id', correlation_id,
-        'content_type', content_type, 'deleted', deleted,
-        -- Headers are stored as a MessagePack list of pairs.
-        'headers', (
-            select encode(decode('dd', 'hex') || int4send(count(*)::integer) || string_agg(
-                decode('92db', 'hex') || int4send(octet_length(n)) || n
-                || coalesce(decode('c6', 'hex') || int4send(octet_length(v)) || v, decode('c0', 'hex')), ''), 'base64')
-            from json_each_text(headers) h, convert_to(h.key, 'UTF8') n, convert_to(h.value, 'UTF8') v
-        ))));
-    if result.refusal is not null then
-        raise exception using errcode = 'invalid_parameter_value', message = result.refusal;
-    end if;
-    return result.id;
+    return exists (select from generate_series(endpoint * 64, endpoint * 64 + lanes - 1) l (id), lateral (
+        select from ferryman.parked p where p.status = 'delayed' and p.lane = l.id and p.due_at <= moment
+        order by p.due_at, p.id limit 1) due);
 end $$;
 
--- A third argument of type json or jsonb is source data, and one of type bytea is a ready body.
-create or replace function ferryman.enqueue(text, text, json) returns bigint language sql as $$
-    select ferryman.enqueue($1, $2, data => $3)
-$$;
-create or replace function ferryman.enqueue(text, text, jsonb) returns bigint language sql as $$
-    select ferryman.enqueue($1, $2, data => $3::json)
-$$;
-create or replace function ferryman.enqueue(text, text, bytea) returns bigint language sql as $$
-    select ferryman.enqueue($1, $2, bytes => $3)
-$$;
+-- The same for one key.
+create or replace function ferryman.has_overdue_delay(lane integer, key_hash integer) returns boolean
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    moment timestamptz := clock_timestamp();
+begin
+    return exists (
+        select from ferryman.parked p
+        where p.status = 'delayed' and p.key_hash = $2 and p.lane + 0 = $1 and p.due_at <= moment);
+end $$;
 
 -- Sets which producers this transaction's writes are kept from, and returns what was set before.
 -- Deferred triggers fire first, so that each runs under the setting that its write was made under.

@@ -53,6 +53,15 @@ _WORDS = {
 }
 _LISTS = {"columns": COLUMNS, "batch_columns": _BATCH_COLUMNS}
 _COPIES: dict[str, list[dict[str, str]]] = {
+    "routines_enqueue.sql": [
+        {"producer_type": "text", "timing_parameters": "", "timing_fields": "", "timing_arguments": ""},
+        {
+            "producer_type": "ferryman.producer_name",
+            "timing_parameters": ", delay interval default null, at timestamptz default null",
+            "timing_fields": "'delay', date_part('epoch', now() + delay - now()), 'at', at,",
+            "timing_arguments": ", delay => $4, at => $5",
+        },
+    ],
     "routines_each_direction.sql": [{"direction": "outgoing"}, {"direction": "incoming"}],
     "routines_each_stage.sql": [{"stage": stage.name, "direction": stage.direction} for stage in STAGES.values()],
 }
