@@ -17,10 +17,13 @@ from ferryman.rules import Rules
 from ferryman.store.connection.database import database
 from ferryman.store.messages.models import IncomingMessage, OutgoingMessage
 from ferryman.transports.kafka import Kafka
+from ferryman.transports.protocol import Broker
 from ferryman.transports.rabbitmq import RabbitMQ
+from ferryman.transports.webhook import Webhook
 
 __all__ = [
     "Again",
+    "Broker",
     "Change",
     "Consumer",
     "Event",
@@ -49,6 +52,7 @@ __all__ = [
     "Step",
     "Table",
     "Wait",
+    "Webhook",
     "accept",
     "batch",
     "database",

@@ -1,10 +1,11 @@
 """What programs may be written against. A change here is a decision about compatibility."""
 
 import ferryman
-from ferryman import actors, testing
+from ferryman import actors, testing, transports
 from ferryman.cli import COMMANDS
 
 NAMES = """
+    Broker Webhook
     Settings Kafka RabbitMQ Producer Consumer Table Part Lookup RecordSet Rules Limits Retention
     Event EventHandler OnChange OnMessage Job Again Step Ok Fail
     Change Outgoing Incoming IncomingMessage OutgoingMessage FerrymanError Reject Wait
@@ -12,7 +13,8 @@ NAMES = """
 ACTORS = """
     broker clock tick dispatch_incoming dispatch_jobs dispatch_outgoing
     dedupe serialize publish load deserialize jobs backfill emit enqueue requeue"""
-TESTING = "Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
+TRANSPORTS = "Broker Envelope Finding Outage Reader Record Report Sender Subscription Topology send_in_rounds"
+TESTING = "BrokerContract Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
 PIPELINE = "advance clear drain feed published run runs"
 COMMAND_NAMES = """
     init dev migrate uninstall check status routes messages show trace requeue discard pause resume workers audit
@@ -40,7 +42,7 @@ VIEWS = {
 
 
 def test_python_names():
-    for module, names in ((ferryman, NAMES), (actors, ACTORS), (testing, TESTING)):
+    for module, names in ((ferryman, NAMES), (actors, ACTORS), (testing, TESTING), (transports, TRANSPORTS)):
         assert sorted(module.__all__) == sorted(names.split())
         assert all(hasattr(module, name) for name in module.__all__)
     assert [name for name in dir(testing.Pipeline) if not name.startswith("_")] == PIPELINE.split()

@@ -97,6 +97,9 @@ def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding
         if endpoint.key and not endpoint.captures:
             yield Finding(here, "key= names columns, but there is no source=", "give the key to enqueue()")
     if isinstance(endpoint, Consumer):
+        broker = settings.brokers.get(settings.broker_name(endpoint))
+        if broker and not broker.reads and (endpoint.broker or len(settings.brokers) == 1):
+            yield Finding(here, f'its broker "{settings.broker_name(endpoint)}" only sends', "give it one that reads")
         if not endpoint.topics:
             yield Finding(here, "reads no topic", "list them in topics=")
         if not (endpoint.handler or endpoint.handlers or endpoint.rules):

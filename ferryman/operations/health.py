@@ -19,6 +19,8 @@ from ferryman.store.reports import overview
 SILENT_INTERVALS, SILENT_SECONDS = 5, 10
 LONG_TRANSACTION_SECONDS = 300.0
 _MIGRATE = "run `ferryman migrate`"
+DEFERRED_SECONDS = 30
+"""A message that its broker has put off becomes a finding at this age."""
 
 
 def findings(settings: Settings, status: Status) -> Iterator[Finding]:
@@ -94,6 +96,11 @@ def _waits(status: Status) -> Iterator[Finding]:
             waits = f'waits for broker "{it.broker}"' if stage == "publish" else f"cannot {stage}"
             cause = error.partition("\n")[0]
             yield Finding(f'{it.kind} "{it.name}"', f"{waits}: {cause}", "it goes on by itself once that is mended")
+    for number, count, error in overview.deferred_sends(DEFERRED_SECONDS):
+        if it := stored.get(number):
+            cause = f'{_messages(count, "is", "are")} not getting through to broker "{it.broker}": {error}'
+            fix = f"retries go on by themselves; see `ferryman messages outgoing --producer {it.name} --status ready`"
+            yield Finding(f'{it.kind} "{it.name}"', cause, fix)
     for pool, error in {it.pool: it.error for it in status.workers if it.stage == "load" and it.error}.items():
         yield Finding(f'consumer "{pool}"', error.partition("\n")[0], "it goes on by itself once that is mended")
 

@@ -99,7 +99,7 @@ def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:
             with suppress(FerrymanError):
                 subscriptions[name] = replace(subscription, offsets=StoredOffsets(name).copy())
 
-    def ask(consumer: Consumer) -> int | Finding:
+    def ask(consumer: Consumer) -> int | Finding | None:
         try:
             return settings.broker_of(consumer).lag(subscriptions[consumer.name])
         except FerrymanError as error:

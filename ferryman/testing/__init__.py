@@ -12,9 +12,18 @@ from ferryman.operations.uninstall import uninstall
 from ferryman.store.connection.database import database
 from ferryman.store.upkeep import removal
 
+from .contract import BrokerContract
 from .pipeline import Pipeline, Published
 
-__all__ = ["Pipeline", "Published", "ferryman_database", "ferryman_postgres", "ferryman_settings", "pipeline"]
+__all__ = [
+    "BrokerContract",
+    "Pipeline",
+    "Published",
+    "ferryman_database",
+    "ferryman_postgres",
+    "ferryman_settings",
+    "pipeline",
+]
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ferryman.errors import FerrymanError, Outage
-from ferryman.findings import Finding
 from ferryman.transports.protocol import (
     Broker,
     Envelope,
@@ -15,7 +14,6 @@ from ferryman.transports.protocol import (
     Sender,
     Subscription,
     TopicLog,
-    Topology,
 )
 
 
@@ -52,9 +50,6 @@ class Memory(Broker):
 
     def log(self, topic: str) -> TopicLog:
         return MemoryLog(self, topic)
-
-    def check(self, name: str, topology: Topology) -> list[Finding]:
-        return []
 
     def lag(self, subscription: Subscription) -> int:
         return 0

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
@@ -43,6 +43,13 @@ class Envelope(msgspec.Struct, gc=False):
     """The topic is its producer's own. Otherwise the message named it, as a reply does."""
 
 
+class Deferral(NamedTuple):
+    """Why one message could not be sent for now, and in how many seconds to try it again."""
+
+    reason: str
+    seconds: float
+
+
 @dataclass
 class Report:
     """What became of a batch, by index. An envelope that is neither refused nor unsent is confirmed."""
@@ -55,6 +62,16 @@ class Report:
     unsent: set[int] = field(default_factory=set)
     """Held back behind a failure of their ordering key, or unconfirmed because of an outage. They cost no attempt."""
     outage: str | None = None
+    """Why the broker cannot take messages for now."""
+    untried: set[int] = field(default_factory=set)
+    """Those of `unsent` that certainly never left. Any other may still arrive, so its key's state is repeated later."""
+    deferred: dict[int, Deferral] = field(default_factory=dict)
+    """Those of `unsent` that should step aside for a while, so that they hold back only their own keys.
+
+    With an `outage` beside them, the sender cannot yet tell whether the trouble is theirs or the broker's.
+    """
+    retry_after: float | None = None
+    """For how many seconds a `throttled` broker has asked to be left alone."""
 
 
 class Record(msgspec.Struct, gc=False):
@@ -169,38 +186,91 @@ class TopicLog(Protocol):
 
 
 class Broker(ABC):
-    """A broker in the settings. Making one opens no connection and imports no client."""
+    """The base class of every transport. A subclass that only sends needs nothing but `sender`.
+
+    Making a broker must open no connection and import no client library, because the settings are loaded by every
+    command and by the application itself.
+
+    Attributes:
+        throttled: Whether all worker processes obey `rate` and `Report.retry_after`. It costs a query for each batch.
+        rate: The most messages a second that a throttled broker is given, or None for no limit.
+    """
+
+    throttled = False
+    rate: float | None = None
 
     @abstractmethod
     def sender(self, source: str, max_body: int) -> Sender:
-        """`source` is the deployment's name."""
+        """Return the object that sends for this process. It is made once, when the first message is ready.
 
-    @abstractmethod
-    def reader(self, subscription: Subscription) -> Reader: ...
+        Args:
+            source: The deployment's name.
+            max_body: The most bytes that a body can have.
+        """
 
-    @abstractmethod
+    def reader(self, subscription: Subscription) -> Reader:
+        """Return a new reader for a consumer. A broker that does not override this cannot have consumers.
+
+        Args:
+            subscription: What the consumer reads.
+        """
+        raise FerrymanError(f"{type(self).__name__} only sends, and cannot be read")
+
+    @property
+    def reads(self) -> bool:
+        """Whether consumers can use this broker."""
+        return type(self).reader is not Broker.reader
+
     def check(self, name: str, topology: Topology) -> list[Finding]:
-        """What is wrong with the server, or missing on it. `name` is the broker's name in the settings."""
+        """Return what is wrong with the server or missing on it, for `ferryman check`.
 
-    @abstractmethod
-    def lag(self, subscription: Subscription) -> int:
-        """How many messages wait on the broker. May raise `Outage`."""
+        Args:
+            name: The broker's name in the settings.
+            topology: The topics and subscriptions that the deployment uses on it.
+        """
+        return []
 
-    @abstractmethod
+    def lag(self, subscription: Subscription) -> int | None:
+        """Return how many messages wait on the broker, or None if it cannot tell. It may raise `Outage`.
+
+        Args:
+            subscription: What the consumer reads.
+        """
+        return None
+
     def describe(self) -> dict[str, str]:
-        """The broker's settings for display, with secrets masked."""
+        """Return the broker's settings for display, with secrets masked."""
+        return {"kind": type(self).__name__}
 
     def declare(self, topology: Topology) -> list[str]:
-        """Create on the server what Ferryman manages there, and say what that is."""
+        """Create on the server what Ferryman manages there, and return a line for each thing. `migrate` calls it.
+
+        Args:
+            topology: The topics and subscriptions that the deployment uses.
+        """
         return []
 
     def delivers(self, topic: str, subscription: Subscription) -> bool:
-        """Whether a message sent to `topic` reaches the subscription."""
+        """Return whether a message sent to a topic reaches a consumer. This decides which echoes are suppressed.
+
+        Args:
+            topic: A producer's topic.
+            subscription: What the consumer reads.
+        """
         return topic in subscription.topics
 
     def locate(self, subscription: Subscription) -> Positions:
-        """Store the position that a reader would begin at for each partition that has none, and return them all."""
+        """Store the position that a reader would begin at for each partition that has none, and return them all.
+
+        Args:
+            subscription: What the consumer reads.
+        """
         return subscription.offsets.positions()
 
     def log(self, topic: str) -> TopicLog:
+        """Open a topic to be read again from any offset, for `replay` and `verify`.
+
+        Args:
+            topic: The topic's name.
+        """
         raise FerrymanError(f"{type(self).__name__} keeps no log that can be read again")

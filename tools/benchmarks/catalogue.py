@@ -10,6 +10,7 @@ MODULES = (
     "latency",
     "writing",
     "rabbit",
+    "webhook",
     "searching",
     "growth",
     "rules",

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 
 from ferryman import logs
@@ -10,6 +11,7 @@ from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import Outage, storable
 from ferryman.pipeline import dedupe, lanes
+from ferryman.pipeline.outgoing import throttling
 from ferryman.pipeline.outgoing.envelopes import envelopes_of, wire_key
 from ferryman.runtime.backstop import BatchRun, StageCode
 from ferryman.runtime.worker import Worker
@@ -21,8 +23,8 @@ from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
 from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.receipts import Receipt
-from ferryman.store.messages.tables import BATCH_ROWS, MAX_ATTEMPTS, PUBLISH
-from ferryman.transports.protocol import Broker, Sender
+from ferryman.store.messages.tables import MAX_ATTEMPTS, PUBLISH
+from ferryman.transports.protocol import Broker, Deferral, Sender
 
 _senders: dict[tuple[str, Broker], Sender] = {}
 _senders_lock = threading.Lock()
@@ -49,19 +51,24 @@ class PublishStep:
         topic = settings.topic_of(producer)
         _settle_doubts(lease, topic)
         # A stored batch goes out as it is, unless some of its messages may have to be held back or dropped.
-        batch = run.claim(lease, _FIELDS, BATCH_ROWS, as_stored=not (lease.has_parked or producer.skip_unchanged))
+        broker = settings.broker_of(producer)
+        as_stored = not (lease.has_parked or producer.skip_unchanged or broker.rate)
+        batch = run.claim(lease, _FIELDS, throttling.batch_rows(broker), as_stored=as_stored)
         found = bool(batch.messages)
         if producer.latest:
             dedupe.fold(batch, run)
             _drop_overtaken(batch, topic)
         lanes.apply_key_order(batch, _relate)
+        if broker.throttled and batch.messages and not throttling.wait_for_turn(worker, batch, broker):
+            return False
         bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
         if not batch.messages:
             batch.advance()
             lease.release()
             return found
 
-        refused, unsent, outage = _send(worker, batch, run)
+        outcome = _send(worker, batch, run)
+        refused, unsent, outage = outcome.refused, outcome.unsent, outcome.outage
         if not worker.holds_lease():
             _repair(worker, lease, batch.rows, topic)
         elif not (refused or unsent or outage or bodies or producer.pause_after) and _commit_all_sent(
@@ -74,9 +81,12 @@ class PublishStep:
             if producer.pause_after:
                 answered = [it for it in batch.messages.positions if it in run.confirmed or it in refused]
                 lanes.count_failures(lease, producer, [position in refused for position in answered], db)
-            if unsent and producer.latest:
-                unconfirmed_sends.record(lease, unsent)
-            batch.advance(left=unsent)
+            if outcome.may_still_arrive and producer.latest:
+                unconfirmed_sends.record(lease, outcome.may_still_arrive)
+            queues.defer(lease, outcome.deferred)
+            if outage and outcome.retry_after and broker.throttled:
+                throttling.pause(settings.broker_name(producer), outcome.retry_after, outage)
+            batch.advance(left=[position for position in unsent if position not in outcome.deferred])
         if refused and any((row.attempts or 0) + 1 < MAX_ATTEMPTS for row in batch.rows if row.position in refused):
             self.to_retry = True
             # A worker that is narrowing a batch stays, or what the broker has confirmed would be sent again.
@@ -94,21 +104,39 @@ def _check(worker: Worker, lease: Lease) -> None:
         queues.finish(lease, [position], "sent", topic="", partitions=[-1], offsets=[-1])
 
 
-def _send(worker: Worker, batch: Batch, run: BatchRun) -> tuple[dict[int, str], list[int], str | None]:
-    """Send the messages that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`.
+@dataclass(frozen=True)
+class _Outcome:
+    """The broker's `Report` on the messages that it did not confirm, by their positions in the queue."""
 
-    Returns the refusals by position, the positions that were not sent, and the outage if there was one.
-    """
+    refused: dict[int, str] = field(default_factory=dict)
+    unsent: list[int] = field(default_factory=list)
+    may_still_arrive: list[int] = field(default_factory=list)
+    deferred: dict[int, Deferral] = field(default_factory=dict)
+    outage: str | None = None
+    retry_after: float | None = None
+
+
+def _send(worker: Worker, batch: Batch, run: BatchRun) -> _Outcome:
+    """Send the messages that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`."""
     if not (messages := batch.messages.without(run.confirmed) if run.confirmed else batch.messages):
-        return {}, [], None
+        return _Outcome()
     settings, producer, positions = worker.settings, worker.settings.producer(batch.lease.name), messages.positions
     envelopes = envelopes_of(messages, producer, settings.topic_of(producer), batch.lease.sequence)
     report = sender(settings, producer).send(envelopes, worker.may_go_on)
     run.confirmed.update(zip(positions, zip(report.partitions, report.offsets, strict=True), strict=True))
     for index in (*report.refused, *report.unsent):
         run.confirmed.pop(positions[index], None)
-    refused = {positions[index]: error for index, error in report.refused.items()}
-    return refused, sorted(positions[index] for index in report.unsent), report.outage
+    # What may be an outage is put to the test if other keys wait behind the batch: they might get through.
+    outage = None if report.deferred and batch.full else report.outage
+    deferred = {} if outage else report.deferred
+    return _Outcome(
+        {positions[index]: error for index, error in report.refused.items()},
+        sorted(positions[index] for index in report.unsent),
+        sorted(positions[index] for index in report.unsent - report.untried),
+        {positions[index]: deferral for index, deferral in deferred.items()},
+        outage,
+        report.retry_after,
+    )
 
 
 def sender(settings: Settings, producer: Producer) -> Sender:

@@ -294,3 +294,14 @@ def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -
     due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"
     values = {"errors": [for_database(errors[position]) for position in positions], "interval": interval}
     park(lease, positions, "send_failed", _failure("send_failed") | {"due_at": due}, values)
+
+
+def defer(lease: Lease, deferrals: Mapping[int, tuple[str, float]]) -> None:
+    """Park messages, each with a reason and for some seconds, without spending an attempt. They stay `ready`."""
+    positions = sorted(deferrals)
+    due = f"clock_timestamp() + make_interval(secs => {each('seconds', 'float8')})"
+    values = {
+        "errors": [for_database(deferrals[position][0]) for position in positions],
+        "seconds": [deferrals[position][1] for position in positions],
+    }
+    park(lease, positions, "ready", _TRIED | {"error": each("errors", "text"), "due_at": due}, values)

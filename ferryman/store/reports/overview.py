@@ -144,6 +144,18 @@ def stages() -> dict[str, tuple[int | None, datetime | None]]:
     }
 
 
+def deferred_sends(seconds: float) -> list[tuple[int, int, str]]:
+    """Return, for each producer whose broker has put off messages older than `seconds`, how many and one's reason."""
+    return db.rows(
+        """select l.endpoint, count(*), min(p.error) from ferryman.lane l
+        join ferryman.parked p on (p.lane, p.stage) = (l.id, l.stage) and p.position is not null
+        where l.stage = 'publish' and p.status = 'ready' and p.due_at is not null and p.error is not null
+            and p.registered_at < now() - make_interval(secs => %s)
+        group by l.endpoint""",
+        [seconds],
+    )
+
+
 def lane_errors() -> list[tuple[int, str, str]]:
     """Return the endpoint, the stage, and why its work waits. A lane that has no work left is passed over.
 
