@@ -65,7 +65,7 @@ def backfill(producer: str, to: str | None = None) -> None:
     """Start a backfill. From then on it is a durable job."""
     settings = load_settings()
     with ferryman.database.borrowed():
-        start_backfill(settings, producer, to)
+        start_backfill(settings, producer, to, by="actors.backfill")
 
 
 @stage_actor(**REQUEST_OPTIONS)

@@ -22,6 +22,10 @@ class Outage(FerrymanError):
     """Something that the work needs is away for now. The work waits, and no attempt is spent."""
 
 
+class BrokerOutage(Outage):
+    """A send could not be confirmed, because the broker is away."""
+
+
 class Reject(Exception):
     """Raised by a handler or serializer to fail a message with a reason and no traceback."""
 

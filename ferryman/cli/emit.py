@@ -5,10 +5,9 @@ import click
 from ferryman.cli.output import counted, deployment, json_option, print_json, say
 from ferryman.errors import FerrymanError, Reject
 from ferryman.formats import exact_json
-from ferryman.jobs import events
-from ferryman.operations import audit
+from ferryman.operations.audit import operator
+from ferryman.operations.emit import emit as emit_event
 from ferryman.operations.foreground import run_here
-from ferryman.store.connection.link import db
 
 
 @click.command()
@@ -25,9 +24,7 @@ def emit(name: str, params: str, wait: bool, as_json: bool) -> None:
     if not isinstance(given, dict):
         raise FerrymanError("""--params must be a JSON object, such as '{"id": 42}'""")
     settings = deployment()
-    with db.atomic():
-        started = events.emit(name, given)
-        audit.record(audit.operator(), "emit", f'event "{name}"')
+    started = emit_event(name, given, by=operator())
     if as_json:
         print_json({"event": name, "jobs": started})
     else:

@@ -1,19 +1,14 @@
 """Steering the deployment, its settings, and who did what."""
 
-from collections.abc import Callable
-from functools import partial
-
 from flask import Blueprint, render_template, url_for
 from werkzeug import Response
 
 from ferryman.config.monitoring import FINISHED_WORK
-from ferryman.config.settings import Settings
 from ferryman.console import context, spelling
 from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import Started
 from ferryman.operations import alerts, audit, backfill, controls, jobs, verify
 from ferryman.operations.jobs import JobFilter
-from ferryman.store.connection.link import db
 
 pages = Blueprint("controls", __name__)
 
@@ -63,29 +58,24 @@ def workers() -> Response:
 
 @pages.post("/controls/backfill")
 def start_backfill() -> Response:
-    producer, to = context.text("producer") or "", context.text("to")
-    return _start("backfill", producer, to and f"to {to}", partial(backfill.start_backfill, to=to))
+    producer, to = context.text("producer") or "", (context.text("to") or "").strip() or None
+    return _started(backfill.start_backfill(context.settings(), producer, to, by=context.administrator()))
 
 
 @pages.post("/controls/verify")
 def start_verify() -> Response:
     producer, repair = context.text("producer") or "", bool(context.text("repair"))
-    return _start("verify", producer, "with repair" if repair else None, partial(verify.start_verify, repair=repair))
+    return _started(verify.start_verify(context.settings(), producer, repair, by=context.administrator()))
 
 
-def _start(action: str, producer: str, detail: str | None, start: Callable[[Settings, str], Started]) -> Response:
-    with db.atomic():
-        started = start(context.settings(), producer)
-        if started.new:
-            audit.record(context.administrator(), action, f"producer:{producer}", detail)
+def _started(started: Started) -> Response:
     said = "The job has started." if started.new else "This job is under way already."
-    return context.done(said, url_for("work.job", number=started.id))
+    return context.done(said, url_for("work.job", number=started.id), "good" if started.new else "warn")
 
 
 @pages.post("/settings/test-alert")
 def test_alert() -> Response:
-    audit.record(context.administrator(), "test", "alerts")
-    if faults := alerts.send_test(context.settings()):
+    if faults := alerts.send_test(context.settings(), by=context.administrator()):
         raise FerrymanError("; ".join(fault.cause for fault in faults))
     return context.done("Every address took the test alert.", url_for(".settings"))
 

@@ -15,7 +15,7 @@ from ferryman.jobs.turn import Turn
 from ferryman.operations.limits import Reading, limits_of, readings
 from ferryman.operations.status import status
 from ferryman.store.reports import alerts as stored
-from ferryman.store.reports import overview
+from ferryman.store.reports import audit, overview
 
 log = logging.getLogger("ferryman")
 
@@ -78,8 +78,9 @@ def delivery_findings(settings: Settings) -> list[Finding]:
     ]
 
 
-def send_test(settings: Settings) -> list[Finding]:
-    """Returns what went wrong."""
+def send_test(settings: Settings, *, by: str) -> list[Finding]:
+    """Send a test alert to every address in the name of the operator `by`, and return what went wrong."""
+    audit.record(by, "test", "alerts")
     targets, faults = _targets(settings)
     title, text = f"{settings.name}: a test", "Ferryman's alerts reach this address."
     return faults + [

@@ -8,11 +8,13 @@ from ferryman.errors import FerrymanError, Outage, storable
 from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
+from ferryman.operations import audit
 from ferryman.operations.migrate import tree_of
 from ferryman.pipeline import fingerprints
 from ferryman.store.capture import documents, source_changes
 from ferryman.store.capture.documents import Tree
 from ferryman.store.capture.references import ForeignKeys
+from ferryman.store.connection.link import db
 from ferryman.store.messages import endpoints, outbox
 from ferryman.store.reports import verify_work
 from ferryman.store.upkeep import deployment
@@ -45,13 +47,27 @@ def parents_first(settings: Settings, producers: Sequence[str] | None = None) ->
     return sorted(tables, key=lambda name: len(parents[name]))
 
 
-def start_backfill(settings: Settings, producer: str, to: str | None = None) -> Started:
-    """Start a backfill, or find the unfinished one. `to` is the one topic that is to get the rows."""
+def start_backfill(settings: Settings, producer: str, to: str | None = None, *, by: str | None = None) -> Started:
+    """Start a backfill, or find the unfinished one.
+
+    Args:
+        settings: The deployment.
+        producer: The name of a producer that has a source.
+        to: The one topic that is to get the rows. It is refused if the broker would take no message for it.
+        by: Who asks, for the audit log. By default this process's operator.
+    """
     _startable_source(settings, producer)
-    if to is not None and (not to or storable(to) != to):
-        raise FerrymanError(f"{to!r} cannot be a topic's name")
+    if to is not None:
+        if not to or storable(to) != to:
+            raise FerrymanError(f"{to!r} cannot be a topic's name")
+        if fault := settings.broker_of(settings.producer(producer)).topic_fault(to):
+            raise FerrymanError(f'"{to[:300]}" is not a topic that can be written: {fault}')
     key = producer if to is None else f"{producer} to {to}"
-    return kinds.start("backfill", {"producer": producer, "to": to}, name=key, key=key)
+    with db.atomic():
+        started = kinds.start("backfill", {"producer": producer, "to": to}, name=key, key=key)
+        if started.new:
+            audit.record(by or audit.operator(), "backfill", f"producer:{producer}", to and f"to {to}")
+    return started
 
 
 def backfill(turn: Turn) -> dict[str, int]:

@@ -45,7 +45,8 @@ def resume(stages: Sequence[str] = (), target: str | None = None, *, by: str) ->
     if target is not None and target not in {it.target for it in pauses()}:
         _require(target)
     with db.atomic():
-        lifted = controls.resume(_stages(stages, target or "*") or PAUSABLE, target and storable(target))
+        chosen = _stages(stages, target or "*") or PAUSABLE
+        lifted = [it for it in pauses() if it.stage in chosen and target in (None, it.target) and controls.lift(it)]
         for its in dict.fromkeys(it.target for it in lifted):
             audit.record(by, "resume", its, ", ".join(it.stage for it in lifted if it.target == its))
     return lifted

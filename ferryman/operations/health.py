@@ -1,5 +1,6 @@
 """What is wrong with a running deployment."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -91,9 +92,9 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
 def _waits(status: Status) -> Iterator[Finding]:
     stored = {it.id: it for it in overview.endpoints()}
     pending = {(it.kind, it.name) for it in status.endpoints if it.pending or it.oldest_seconds}
-    for number, stage, error in overview.lane_errors():
+    for number, stage, error, broker_outage in overview.lane_errors():
         if (it := stored.get(number)) and (it.kind, it.name) in pending:
-            waits = f'waits for broker "{it.broker}"' if stage == "publish" else f"cannot {stage}"
+            waits = f'waits for broker "{it.broker}"' if broker_outage else f"cannot {stage}"
             cause = error.partition("\n")[0]
             yield Finding(f'{it.kind} "{it.name}"', f"{waits}: {cause}", "it goes on by itself once that is mended")
     for number, count, error in overview.deferred_sends(DEFERRED_SECONDS):
@@ -132,7 +133,7 @@ def _pauses(status: Status) -> Iterator[Finding]:
         cause = f"{', '.join(stages)} paused for {span((status.at - first.paused_at).total_seconds())}"
         cause += f" by {first.paused_by}" + (f" ({first.reason})" if first.reason else "")
         cause += ", so changes are not being recorded" if "register" in stages else ""
-        fix = f"run `ferryman resume --{kind} {name}`" if name else "run `ferryman resume`"
+        fix = f"run `ferryman resume --{kind} {shlex.quote(name)}`" if target != "*" else "run `ferryman resume`"
         unasked = any(it.paused_by == "pause_after" for it in its)
         yield Finding(first.subject, cause, fix, "error" if unasked else "warning")
 

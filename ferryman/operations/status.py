@@ -44,11 +44,12 @@ def status(settings: Settings, *, lag: bool = False, answers: BrokerAnswers | No
     schema.require_current()
     with listing.snapshot():
         now, stored, pauses = overview.now(), overview.endpoints(), controls.pauses()
+        holding = controls.pauses_by_endpoint()
         backlogs, finished = overview.backlogs(), overview.finished()
         workers, prefetched = overview.workers(), overview.prefetched()
     answers = answers or (ask_brokers(settings) if lag else BrokerAnswers())
     behind = {name: ready + prefetched.get(name, 0) for name, ready in answers.lags.items()}
-    endpoints = [_endpoint(it, now, backlogs, finished, pauses, behind) for it in stored]
+    endpoints = [_endpoint(it, now, backlogs, finished, holding.get((it.kind, it.name), []), behind) for it in stored]
     idle = {replies_name(broker) for broker in settings.brokers}
     found = Status(
         now,
@@ -125,8 +126,7 @@ def _endpoint(
     for status, messages in [*((it.status, it.messages) for it in waiting), *((it.status, it.messages) for it in done)]:
         counts[status] += messages
     since = min((it.since for it in waiting if it.since), default=None)
-    targets = ("*", f"broker:{stored.broker}", f"{stored.kind}:{stored.name}")
-    paused = {pause.stage for pause in pauses if pause.target in targets}
+    paused = {pause.stage for pause in pauses}
     return EndpointStatus(
         kind=stored.kind,
         name=stored.name,

@@ -18,7 +18,7 @@ class EndpointStatus:
     broker: str
     retired: bool
     counts: Mapping[str, int]
-    """For every status of its register. A finished status counts what has entered the history."""
+    """For every status of its register. A finished status counts what is in the history."""
     capped: bool
     """Counting stopped early: more are new or ready than the counts say."""
     held: int

@@ -18,6 +18,7 @@ from ferryman.errors import FerrymanError
 from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
+from ferryman.operations import audit
 from ferryman.operations.backfill import migrated_producer
 from ferryman.operations.migrate import tree_of
 from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
@@ -27,6 +28,7 @@ from ferryman.operations.verification.suspects import Examiner
 from ferryman.operations.verification.topics import Topics, bounds, require_readable
 from ferryman.store.capture import documents, source_changes
 from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.link import db
 from ferryman.store.messages import endpoints, outbox
 from ferryman.store.reports import verify_keys, verify_work
 from ferryman.store.reports.verify_work import BUCKETS, Pile
@@ -65,14 +67,21 @@ class VerifyCheckpoint(msgspec.Struct):
     settled_by: int = 0
 
 
-def start_verify(settings: Settings, producer: str, repair: bool = False) -> Started:
-    """Start a verification, or find the unfinished one. Its result is a `VerifyReport`, as a dictionary."""
+def start_verify(settings: Settings, producer: str, repair: bool = False, *, by: str | None = None) -> Started:
+    """Start a verification, or find the unfinished one. Its result is a `VerifyReport`, as a dictionary.
+
+    The audit log gets it as done `by` that operator, by default this process's.
+    """
     _source(settings, producer)
     require_readable(settings, settings.producer(producer))
     endpoints.id_of("producer", producer)
     migrated_producer(settings, producer)
     key = f"{producer} with repair" if repair else producer
-    return kinds.start("verify", {"producer": producer, "repair": repair}, name=key, key=key)
+    with db.atomic():
+        started = kinds.start("verify", {"producer": producer, "repair": repair}, name=key, key=key)
+        if started.new:
+            audit.record(by or audit.operator(), "verify", f"producer:{producer}", "with repair" if repair else None)
+    return started
 
 
 def verify(turn: Turn) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ferryman.config.endpoints import Endpoint
-from ferryman.errors import FerrymanError, describe
+from ferryman.errors import BrokerOutage, FerrymanError, describe
 from ferryman.narrowing import Narrowing
 from ferryman.pipeline import fingerprints
 from ferryman.runtime.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
@@ -57,7 +57,8 @@ def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
         log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, cause)
         interval = worker.settings.interval
         reconnect_if_lost()
-        lease.rest(min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0), for_database(cause))
+        seconds = min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0)
+        lease.rest(seconds, for_database(cause), broker_outage=isinstance(error, BrokerOutage))
         return False
     return True
 

@@ -250,6 +250,10 @@ class Broker(ABC):
         """
         return []
 
+    def topic_fault(self, topic: str) -> str | None:
+        """Return why every message sent to `topic` would be refused, or None. A broker that is down refuses nothing."""
+        return "a name has no spaces" if topic.split() != [topic] else None
+
     def delivers(self, topic: str, subscription: Subscription) -> bool:
         """Return whether a message sent to a topic reaches a consumer. This decides which echoes are suppressed.
 

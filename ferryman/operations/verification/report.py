@@ -83,6 +83,11 @@ def caveats(settings: Settings, producer: Producer, report: VerifyReport, asides
     yield from (f"{count:,} {text}" for text, count in counted.items() if count)
 
 
+def paused_stages(producer: Producer) -> set[str]:
+    """Return the stages that are paused for a producer, by its own pauses or by wider ones."""
+    return {it.stage for it in controls.pauses_by_endpoint().get(("producer", producer.name), ())}
+
+
 def _suppression(settings: Settings, producer: Producer, report: VerifyReport) -> Iterator[str]:
     unknowable = "so whether a difference is meant is unknowable, and a repair sends those changes too"
     rules = producer.rules and Path(producer.rules).resolve()
@@ -92,8 +97,7 @@ def _suppression(settings: Settings, producer: Producer, report: VerifyReport) -
         if producer.name in settings.suppressed_by(consumer)
         or (consumer.rules and Path(consumer.rules).resolve() == rules)
     ]
-    targets = ("*", f"broker:{settings.broker_name(producer)}", f"producer:{producer.name}")
-    if any(it.stage == "register" and it.target in targets for it in controls.pauses()):
+    if "register" in paused_stages(producer):
         causes.append("registration is paused")
     yield from (f"{cause}, {unknowable}" for cause in causes)
     if report.differences and not causes:

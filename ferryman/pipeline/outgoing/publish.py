@@ -9,7 +9,8 @@ from itertools import chain
 from ferryman import logs
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
-from ferryman.errors import Outage, storable
+from ferryman.errors import BrokerOutage, storable
+from ferryman.masking import masked
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.outgoing import throttling
 from ferryman.pipeline.outgoing.envelopes import envelopes_of, wire_key
@@ -93,7 +94,7 @@ class PublishStep:
             if run.limit is None:
                 worker.dismiss()
         if outage:
-            raise Outage(outage)
+            raise BrokerOutage(outage)
         return True
 
 
@@ -130,7 +131,7 @@ def _send(worker: Worker, batch: Batch, run: BatchRun) -> _Outcome:
     outage = None if report.deferred and batch.full else report.outage
     deferred = {} if outage else report.deferred
     return _Outcome(
-        {positions[index]: error for index, error in report.refused.items()},
+        {positions[index]: masked(error) for index, error in report.refused.items()},
         sorted(positions[index] for index in report.unsent),
         sorted(positions[index] for index in report.unsent - report.untried),
         {positions[index]: deferral for index, deferral in deferred.items()},

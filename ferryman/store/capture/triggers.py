@@ -302,8 +302,8 @@ def _collecting_block(capture: Capture, path: tuple[Tree, ...]) -> str:
 def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
     names = ", ".join(map(literal, ("*", capture.producer, *capture.former_names)))
     via = literal(part_path(path)) if len(path) > 1 else "null"
-    targets = ", ".join(map(literal, ("*", f"broker:{capture.broker}", f"producer:{capture.producer}")))
-    paused = f"exists (select from ferryman.pause where stage = 'register' and target in ({targets}))"
+    targets = f"ferryman.pause_targets('producer', {literal(capture.producer)}, {literal(capture.broker)})"
+    paused = f"exists (select from ferryman.pause where stage = 'register' and target = any ({targets}))"
     refusal = literal(f'producer "{capture.producer}" refuses TRUNCATE (on_truncate="refuse"); use DELETE')
     refuse = f"if tg_op = 'TRUNCATE' then raise object_in_use using message = {refusal}; end if;"
     register = f"""insert into ferryman.to_serialize

@@ -1,14 +1,24 @@
-"""The rows by which an operator steers the stages."""
+"""The rows by which an operator steers the stages: pauses, and maximums of workers.
+
+The SQL function `ferryman.pause_targets` alone decides which pauses apply to a producer, a consumer or a pool.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from ferryman.store.connection.link import db
+from peewee import fn
+
+from ferryman.store.messages.models import EndpointRow, PauseRow, StageState
+
+_COLUMNS = (PauseRow.stage, PauseRow.target, PauseRow.paused_at, PauseRow.paused_by, PauseRow.reason)
+_pause_targets = getattr(fn, "ferryman.pause_targets")
 
 
 @dataclass(frozen=True)
 class Pause:
+    """One stage that is paused for one target."""
+
     stage: str
     target: str
     """`*`, `broker:NAME`, `producer:NAME`, `consumer:NAME` or, for jobs, `pool:NAME`."""
@@ -18,44 +28,57 @@ class Pause:
 
     @property
     def subject(self) -> str:
-        kind, _, name = self.target.partition(":")
-        return f'{kind} "{name}"' if name else "everything"
+        return subject_of(self.target)
+
+    @property
+    def stamp(self) -> str:
+        """Tells this pause from every other, also from a later one of the same stage and target."""
+        return f"{self.stage} {self.paused_at.timestamp():.6f} {self.target}"
 
 
-_COLUMNS = "stage, target, paused_at, paused_by, reason"
+def subject_of(target: str) -> str:
+    """Return a pause's target in words."""
+    kind, _, name = target.partition(":")
+    return f'{kind} "{name}"' if name else "the default pool" if kind == "pool" else "everything"
 
 
 def pauses() -> list[Pause]:
-    return [Pause(*row) for row in db.rows(f"select {_COLUMNS} from ferryman.pause order by paused_at, target, stage")]
+    """Return every pause, oldest first."""
+    query = PauseRow.select(*_COLUMNS).order_by(PauseRow.paused_at, PauseRow.target, PauseRow.stage)
+    return [Pause(*row) for row in query.tuples()]
+
+
+def pauses_by_endpoint() -> dict[tuple[str, str], list[Pause]]:
+    """Return the pauses whose target covers each producer and consumer, by its kind and name."""
+    it = EndpointRow
+    covers = PauseRow.target == fn.ANY(_pause_targets(it.kind, it.name, it.broker))
+    found: dict[tuple[str, str], list[Pause]] = {}
+    for kind, name, *row in it.select(it.kind, it.name, *_COLUMNS).join(PauseRow, on=covers).tuples():
+        found.setdefault((kind, name), []).append(Pause(*row))
+    return found
 
 
 def pauses_of_pool(pool: str) -> list[Pause]:
     """Return the pauses that keep a pool's jobs from running."""
-    return [it for it in pauses() if it.stage == "jobs" and it.target in ("*", f"pool:{pool}")]
+    covers = PauseRow.target == fn.ANY(_pause_targets("pool", pool, None))
+    query = PauseRow.select(*_COLUMNS).where(PauseRow.stage == "jobs", covers).order_by(PauseRow.paused_at)
+    return [Pause(*row) for row in query.tuples()]
 
 
 def pause(stages: Sequence[str], target: str, by: str, reason: str | None) -> list[Pause]:
-    """Returns those that are new."""
-    rows = db.rows(
-        f"""insert into ferryman.pause (stage, target, paused_by, reason) select unnest(%s::text[]), %s, %s, %s
-        on conflict do nothing returning {_COLUMNS}""",
-        [list(stages), target, by, reason],
-    )
-    return [Pause(*row) for row in rows]
+    """Pause the stages for a target, and return the pauses that are new."""
+    rows = [{"stage": stage, "target": target, "paused_by": by, "reason": reason} for stage in stages]
+    query = PauseRow.insert_many(rows).on_conflict_ignore().returning(*_COLUMNS)
+    return [Pause(*row) for row in query.tuples().execute()]
 
 
-def resume(stages: Sequence[str], target: str | None) -> list[Pause]:
-    """With no target, whatever their targets."""
-    rows = db.rows(
-        f"delete from ferryman.pause where stage = any (%s) and target = coalesce(%s, target) returning {_COLUMNS}",
-        [list(stages), target],
-    )
-    return [Pause(*row) for row in rows]
+def lift(it: Pause) -> bool:
+    """Delete this very pause, and return whether it was still there."""
+    same = (PauseRow.stage == it.stage, PauseRow.target == it.target, PauseRow.paused_at == it.paused_at)
+    return bool(PauseRow.delete().where(*same).execute())
 
 
 def set_max_workers(stage: str, maximum: int | None) -> None:
-    db.run(
-        """insert into ferryman.stage (name, max_workers) values (%s, %s)
-        on conflict (name) do update set max_workers = excluded.max_workers""",
-        [stage, maximum],
-    )
+    """Store an operator's maximum of workers for a stage. None goes back to the settings'."""
+    query = StageState.insert(name=stage, max_workers=maximum)
+    query.on_conflict(conflict_target=[StageState.name], preserve=[StageState.max_workers]).execute()

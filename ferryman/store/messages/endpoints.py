@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 
 from ferryman.errors import FerrymanError
 from ferryman.store.connection.link import db
+from ferryman.store.messages.models import EndpointRow
 from ferryman.store.messages.tables import STAGES
 
 
@@ -37,17 +38,15 @@ def fingerprints_agree(one: str | None, other: str | None) -> bool:
 
 def stored(*, retired: bool = False) -> dict[Declared, int]:
     """Return each endpoint that is in use, or with `retired` each that is not, with its id."""
-    rows = db.rows(
-        """select id, kind, name, broker, lanes, latest, topic, captures, screened, max_body,
-            fingerprint, former_names, default_names
-        from ferryman.endpoint where retired = %s""",
-        [retired],
-    )
-    return {Declared(*rest): number for number, *rest in rows}
+    columns = [getattr(EndpointRow, it.name) for it in fields(Declared)]
+    query = EndpointRow.select(EndpointRow.id, *columns).where(EndpointRow.retired == retired)
+    return {Declared(*rest): number for number, *rest in query.tuples()}
 
 
 def id_of(kind: str, name: str) -> int:
-    number: int | None = db.value("select id from ferryman.endpoint where kind = %s and name = %s", [kind, name])
+    """Return the id of a producer or a consumer. Raises if it has never been migrated."""
+    query = EndpointRow.select(EndpointRow.id).where(EndpointRow.kind == kind, EndpointRow.name == name)
+    number: int | None = query.scalar()
     if number is None:
         raise FerrymanError(f'{kind} "{name}" is not in the registers yet; run `ferryman migrate`')
     return number
@@ -80,7 +79,7 @@ def declare(endpoints: Sequence[Declared]) -> list[str]:
     names = set(map(str, endpoints))
     for endpoint, number in before.items():
         if str(endpoint) not in names:
-            db.run("update ferryman.endpoint set retired = true where id = %s", [number])
+            EndpointRow.update(retired=True).where(EndpointRow.id == number).execute()
             done.append(f"{endpoint}: retired; its messages are kept")
     unchanged = {(it, it.fingerprint) for it in before}
     for endpoint in endpoints:

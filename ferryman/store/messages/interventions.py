@@ -39,6 +39,11 @@ _INCOMING = _FRESH | {
     "ready_at": "null",
     "forced": "case when %(force)s then true else m.forced end",
 }
+# Notes in the tally that the messages `taken` have left the history. Retention merges old minutes into their hours.
+_UNTALLY = """insert into ferryman.tally as t (lane, status, minute, messages, first_id, last_id, delay, requeued)
+    select lane, status, date_trunc('minute', finished_at), 0, min(id), max(id), 0, count(*)
+    from taken group by 1, 2, 3 order by 1, 2, 3
+    on conflict (lane, status, minute) do update set requeued = t.requeued + excluded.requeued"""
 
 
 class Match(NamedTuple):
@@ -207,8 +212,9 @@ def requeue(
         changes = _outgoing(place in search.history) if outgoing else _INCOMING
         # The sort makes the deletion finish before a row with the same id goes in.
         source = f"(select * from taken order by id) m {_ENDPOINT}"
+        untallied = f", untallied as ({_UNTALLY})" if place in search.history else ""
         db.run(
-            f"""with taken as (delete from {place.table} m where {_among(place)} returning *)
+            f"""with taken as (delete from {place.table} m where {_among(place)} returning *) {untallied}
             {insert_from(source, "ferryman.parked", changes)}""",
             parameters,
         )

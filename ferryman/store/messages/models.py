@@ -1,4 +1,4 @@
-"""peewee models of the two registers, and of what dispatchers select from."""
+"""peewee models of the two registers, and of the small tables that steer the stages."""
 
 from typing import Any
 
@@ -115,6 +115,7 @@ class WorkerSlot(Stored):
     started_at = DateTimeField()
     expires_at = DateTimeField()
     behind = BooleanField()
+    prefetched = IntegerField()
     error = TextField(null=True)
 
     class Meta:
@@ -128,3 +129,37 @@ class StageState(Stored):
 
     class Meta:
         table_name = "stage"
+
+
+class EndpointRow(Stored):
+    """A producer or a consumer, as the last migration stored it."""
+
+    id = IntegerField(primary_key=True)
+    kind = TextField()
+    name = TextField()
+    broker = TextField()
+    lanes = IntegerField()
+    latest = BooleanField()
+    topic = TextField(null=True)
+    captures = BooleanField()
+    screened = BooleanField()
+    max_body = IntegerField()
+    fingerprint = TextField(null=True)
+    former_names = Field()
+    default_names = Field()
+    retired = BooleanField()
+
+    class Meta:
+        table_name = "endpoint"
+
+
+class PauseRow(Stored):
+    stage = TextField()
+    target = TextField()
+    paused_at = DateTimeField()
+    paused_by = TextField()
+    reason = TextField(null=True)
+
+    class Meta:
+        table_name = "pause"
+        primary_key = False

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from ferryman.store.connection.link import db
+from peewee import Value, fn
+
+from ferryman.store.reports.models import AlertRound, AlertRow
 
 ROUND_SECONDS = 300
 
@@ -21,35 +23,37 @@ class Alert:
 
 @contextmanager
 def round_of_alerts(unless_within: float) -> Iterator[bool]:
-    """Whether it is the caller's turn: no other round is under way, and none has ended within so many seconds."""
-    ours = db.run(
-        """update ferryman.alert_round set ends_at = now() + make_interval(secs => %s)
-        where ends_at <= now() - make_interval(secs => %s)""",
-        [ROUND_SECONDS, unless_within],
-    )
+    """Yield whether it is the caller's turn: no round is under way, and none has ended within so many seconds."""
+    is_due = AlertRound.ends_at <= fn.now() - Value(timedelta(seconds=unless_within), converter=False)
+    ours = AlertRound.update(ends_at=fn.now() + timedelta(seconds=ROUND_SECONDS)).where(is_due).execute()
     try:
         yield bool(ours)
     finally:
         if ours:
-            db.run("update ferryman.alert_round set ends_at = now()")
+            AlertRound.update(ends_at=fn.now()).execute()
 
 
 def unresolved() -> list[Alert]:
-    rows = db.rows("select location, measure, text, crossed_at, told from ferryman.alert order by crossed_at, 1, 2")
-    return [Alert(*row) for row in rows]
+    """Return the alerts that are up, or whose recovery some address has not been told of, oldest first."""
+    query = AlertRow.select().order_by(AlertRow.crossed_at, AlertRow.location, AlertRow.measure)
+    return [Alert(**row) for row in query.dicts()]
 
 
 def mark_crossed(location: str, measure: str, text: str) -> None:
-    db.run("insert into ferryman.alert values (%s, %s, %s) on conflict do nothing", [location, measure, text])
+    """Record that a limit is crossed, unless that is known."""
+    AlertRow.insert(location=location, measure=measure, text=text).on_conflict_ignore().execute()
 
 
 def mark_told(alert: Alert, target: str, *, crossed: bool) -> None:
-    change = "array_append" if crossed else "array_remove"
-    sql = f"update ferryman.alert set told = {change}(told, %s) where (location, measure) = (%s, %s)"
-    db.run(sql, [target, alert.location, alert.measure])
+    """Record that an address has been told of the alert or, unless `crossed`, of its recovery."""
+    change = fn.array_append if crossed else fn.array_remove
+    AlertRow.update(told=change(AlertRow.told, target)).where(*_same(alert)).execute()
 
 
 def mark_over(alert: Alert, targets: list[str]) -> None:
-    """Unless one of the targets has still to hear of the recovery."""
-    sql = "delete from ferryman.alert where (location, measure) = (%s, %s) and not told && %s::text[]"
-    db.run(sql, [alert.location, alert.measure, targets])
+    """Forget the alert, unless one of the addresses has still to hear of its recovery."""
+    AlertRow.delete().where(*_same(alert), ~AlertRow.told.contains_any(*targets)).execute()
+
+
+def _same(alert: Alert) -> tuple[object, object]:
+    return AlertRow.location == alert.location, AlertRow.measure == alert.measure

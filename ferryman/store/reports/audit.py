@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from peewee import fn
+
 from ferryman.errors import storable
+from ferryman.masking import masked
 from ferryman.store.connection.encoding import for_database
-from ferryman.store.connection.link import db
+from ferryman.store.reports.models import AuditRow
 
 
 @dataclass(frozen=True)
@@ -21,24 +24,17 @@ class Act:
 
 
 def record(by: str, action: str, target: str, detail: str | None = None, messages: int | None = None) -> int:
-    """Call it in the transaction that does the act. Returns the entry's id."""
-    by, target, detail = (for_database(storable(text or "")) for text in (by, target, detail))
-    number: int = db.value(
-        "insert into ferryman.audit (by, action, target, detail, messages) values (%s, %s, %s, %s, %s) returning id",
-        [by, action, target, detail or None, messages],
-    )
-    return number
+    """Add an entry to the log, and return its id. Call it in the transaction that does the act."""
+    by, target, detail = (for_database(storable(masked(text or ""))) for text in (by, target, detail))
+    return int(AuditRow.insert(by=by, action=action, target=target, detail=detail or None, messages=messages).execute())
 
 
 def add_messages(act: int, messages: int) -> None:
-    db.run("update ferryman.audit set messages = coalesce(messages, 0) + %s where id = %s", [messages, act])
+    """Add to the number of messages that an act has changed."""
+    AuditRow.update(messages=fn.coalesce(AuditRow.messages, 0) + messages).where(AuditRow.id == act).execute()
 
 
 def acts(before: int | None = None, limit: int = 50) -> list[Act]:
-    """Newest first."""
-    rows = db.rows(
-        """select id, at, by, action, target, detail, messages from ferryman.audit
-        where %(before)s is null or id < %(before)s order by id desc limit %(limit)s""",
-        {"before": before, "limit": limit},
-    )
-    return [Act(*row) for row in rows]
+    """Return the newest entries whose id is below `before`, newest first."""
+    query = AuditRow.select() if before is None else AuditRow.select().where(AuditRow.id < before)
+    return [Act(**row) for row in query.order_by(AuditRow.id.desc()).limit(limit).dicts()]

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from peewee import fn
+
 from ferryman.store.connection.link import db
+from ferryman.store.messages.models import EndpointRow, StageState, WorkerSlot
 from ferryman.store.messages.tables import BY_INDEX, STAGES
 
 LANE_COUNT_LIMIT = 250_000
@@ -52,6 +55,13 @@ class WorkerState:
     error: str | None
 
 
+class LaneError(NamedTuple):
+    endpoint: int
+    stage: str
+    error: str
+    broker_outage: bool
+
+
 class CaptureErrors(NamedTuple):
     endpoint: int
     table: str
@@ -68,12 +78,14 @@ class OpenTransaction(NamedTuple):
 
 
 def endpoints() -> list[StoredEndpoint]:
-    rows = db.rows("select id, kind, name, broker, retired from ferryman.endpoint order by kind desc, name")
-    return [StoredEndpoint(*row) for row in rows]
+    """Return every producer and then every consumer, by name, retired ones included."""
+    it = EndpointRow
+    query = it.select(it.id, it.kind, it.name, it.broker, it.retired).order_by(it.kind.desc(), it.name)
+    return [StoredEndpoint(*row) for row in query.tuples()]
 
 
 def backlogs() -> list[Backlog]:
-    """Call it in a transaction."""
+    """Count the unfinished messages of each endpoint, by stage and status. Call it in a transaction."""
     rows = db.rows(
         """select lane / 64, stage, status, sum(messages)::bigint, sum(held)::bigint, false, min(since) from (
             select lane, stage, status, count(*) as messages,
@@ -110,10 +122,12 @@ def backlogs() -> list[Backlog]:
 
 
 def finished() -> list[Finished]:
+    """Return how many messages each endpoint has in the history. One that was requeued counts only where it is now."""
     rows = db.rows(
-        """select lane / 64, status, sum(messages)::bigint, coalesce(sum(recent), 0)::bigint, max(minute) from (
-            select lane, status, sum(messages) as messages, max(minute) as minute,
-                sum(messages) filter (where minute > (select now() - interval '1 hour')) as recent
+        """select lane / 64, status, greatest(sum(messages), 0)::bigint, greatest(sum(recent), 0)::bigint, max(minute)
+        from (
+            select lane, status, sum(messages - requeued) as messages, max(minute) as minute,
+                sum(messages - requeued) filter (where minute > (select now() - interval '1 hour')) as recent
             from ferryman.tally group by 1, 2) lanes
         group by 1, 2"""
     )
@@ -121,27 +135,22 @@ def finished() -> list[Finished]:
 
 
 def workers() -> list[WorkerState]:
-    rows = db.rows(
-        """select stage, pool, process, started_at, error from ferryman.worker where expires_at > now()
-        order by stage, pool, slot"""
-    )
-    return [WorkerState(*row) for row in rows]
+    """Return the workers whose leases have not expired."""
+    it = WorkerSlot
+    query = it.select(it.stage, it.pool, it.process, it.started_at, it.error).where(it.expires_at > fn.now())
+    return [WorkerState(*row) for row in query.order_by(it.stage, it.pool, it.slot).tuples()]
 
 
 def prefetched() -> dict[str, int]:
     """Return, for each consumer that has a reader, how many messages its readers hold and the broker does not count."""
-    rows = db.rows(
-        """select pool, sum(prefetched) from ferryman.worker where stage = 'load' and expires_at > now()
-        group by pool"""
-    )
-    return {consumer: int(count) for consumer, count in rows}
+    it = WorkerSlot
+    query = it.select(it.pool, fn.sum(it.prefetched)).where(it.stage == "load", it.expires_at > fn.now())
+    return {consumer: int(count) for consumer, count in query.group_by(it.pool).tuples()}
 
 
 def stages() -> dict[str, tuple[int | None, datetime | None]]:
-    """Each stage's chosen maximum of workers, and when it was last dispatched."""
-    return {
-        name: (most, at) for name, most, at in db.rows("select name, max_workers, dispatched_at from ferryman.stage")
-    }
+    """Return each stage's chosen maximum of workers, and when it was last dispatched."""
+    return {it.name: (it.max_workers, it.dispatched_at) for it in StageState.select()}
 
 
 def deferred_sends(seconds: float) -> list[tuple[int, int, str]]:
@@ -156,19 +165,21 @@ def deferred_sends(seconds: float) -> list[tuple[int, int, str]]:
     )
 
 
-def lane_errors() -> list[tuple[int, str, str]]:
-    """Return the endpoint, the stage, and why its work waits. A lane that has no work left is passed over.
+def lane_errors() -> list[LaneError]:
+    """Return why the work of each endpoint and stage waits. A lane that has no work left is passed over.
 
     A worker that dies records no error, so a lane that is taken again and again, and never freed, counts too.
     """
-    return db.rows(
+    rows = db.rows(
         """select distinct on (endpoint, stage) endpoint, stage, coalesce(error,
-            'workers have taken a lane ' || unreleased || ' times without finishing a batch (see their logs)')
+                'workers have taken a lane ' || unreleased || ' times without finishing a batch (see their logs)'),
+            broker_outage and error is not null
         from ferryman.lane l
         where (error is not null or unreleased >= 5)
             and (select has_work from ferryman.lane_state s where (s.stage, s.id) = (l.stage, l.id))
         order by endpoint, stage, served_at desc"""
     )
+    return [LaneError(*row) for row in rows]
 
 
 def capture_errors() -> list[CaptureErrors]:

@@ -16,7 +16,9 @@ language plpgsql set enable_seqscan = off set enable_bitmapscan = off set enable
 begin
     if chosen is not null then
         select id into chosen from ferryman.job where id = chosen and status = 'queued' for update skip locked;
-    elsif not exists (select from ferryman.pause where stage = 'jobs' and target in ('*', 'pool:' || wanted_pool)) then
+    elsif not exists (
+        select from ferryman.pause where stage = 'jobs' and target = any (ferryman.pause_targets('pool', wanted_pool, null))
+    ) then
         select id into chosen from ferryman.job where pool = wanted_pool and status = 'queued'
         order by priority desc, due_at limit 1 for update skip locked;
     end if;
@@ -90,7 +92,9 @@ begin
     on conflict (name) do update set dispatched_at = now() returning max_workers into chosen;
     select min(pool) into wanting from ferryman.job where status = 'queued';
     while wanting is not null loop
-        if not exists (select from ferryman.pause where stage = 'jobs' and target in ('*', 'pool:' || wanting)) then
+        if not exists (
+            select from ferryman.pause where stage = 'jobs' and target = any (ferryman.pause_targets('pool', wanting, null))
+        ) then
             select count(*) into queued from (select from ferryman.job where pool = wanting and status = 'queued' limit 64) q;
             select count(*) into working from ferryman.worker where stage = 'jobs' and pool = wanting and expires_at > now();
             return next;

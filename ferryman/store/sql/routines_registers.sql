@@ -14,10 +14,14 @@ language sql as $$
         jsonb_build_object('at', clock_timestamp(), 'event', event, 'detail', detail, 'by', who))
 $$;
 
+-- The targets whose pauses apply to a producer, a consumer or a pool. The planner puts the body in place of a call.
+create or replace function ferryman.pause_targets(kind text, name text, broker text) returns text[]
+language sql immutable parallel safe as $$ select array['*', 'broker:' || broker, kind || ':' || name] $$;
+
 create or replace view ferryman.paused as
 select e.id as endpoint, p.*
 from ferryman.pause p join ferryman.endpoint e
-    on p.target in ('*', 'broker:' || e.broker, e.kind || ':' || e.name)
+    on p.target = any (ferryman.pause_targets(e.kind, e.name, e.broker))
     and (e.kind = 'consumer') = (p.stage in ('load', 'deserialize'));
 
 create or replace view ferryman.queued as
@@ -34,7 +38,7 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         or not exists (select from ferryman.worker w where w.token = l.holder and w.expires_at > now() offset 0) as free,
     l.rest_until <= now() and not exists (
         select from ferryman.pause p
-        where p.stage = l.stage and p.target in ('*', 'broker:' || e.broker, e.kind || ':' || e.name) offset 0
+        where p.stage = l.stage and p.target = any (ferryman.pause_targets(e.kind, e.name, e.broker)) offset 0
     ) as open,
     case l.stage
         when 'serialize' then (select min(position) from ferryman.to_serialize where lane = l.id and position > l.cursor)

@@ -102,9 +102,10 @@ def compact_tally() -> bool:
                 delete from ferryman.tally using chosen
                 where minute > hour and minute < hour + interval '1 hour' returning *
             )
-            insert into ferryman.tally as t (lane, status, minute, messages, first_id, last_id, delay)
-            select lane, status, hour, sum(messages), min(first_id), max(last_id), sum(delay) from gone group by 1, 2, 3
-            on conflict (lane, status, minute) do update set
+            insert into ferryman.tally as t (lane, status, minute, messages, first_id, last_id, delay, requeued)
+            select lane, status, hour, sum(messages), min(first_id), max(last_id), sum(delay), sum(requeued)
+            from gone group by 1, 2, 3
+            on conflict (lane, status, minute) do update set requeued = t.requeued + excluded.requeued,
                 messages = t.messages + excluded.messages, delay = t.delay + excluded.delay,
                 first_id = least(t.first_id, excluded.first_id), last_id = greatest(t.last_id, excluded.last_id)""",
             [EXACT_MINUTES],

@@ -80,6 +80,11 @@ class Kafka(Broker):
         except FerrymanError as error:
             return [Finding(f'broker "{name}"', str(error))]
 
+    def topic_fault(self, topic: str) -> str | None:
+        from .checks import topic_fault
+
+        return topic_fault(self._config(), topic)
+
     def _config(self) -> Config:
         if "bootstrap.servers" in self._settings:
             return Config(self._settings, self._prefix or "")

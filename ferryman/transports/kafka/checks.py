@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from ferryman.transports.protocol import Subscription, Topology
 
 from .clients import Trouble, close_consumer, create, offsets_at, partitions_of
 from .cluster import Cluster
-from .config import Config
+from .config import TOPIC_NAME, TOPIC_RULE, Config
 from .log import KafkaLog
 from .positions import locate
 
@@ -78,6 +78,18 @@ def check(config: Config, location: str, topology: Topology) -> list[Finding]:
         fix = "check the user, password and mechanism" if login else "check the address and TLS, and that Kafka runs"
         return [Finding(location, str(outage), fix)]
     return findings
+
+
+def topic_fault(config: Config, topic: str) -> str | None:
+    """Return why the cluster would refuse every message for a topic: its name, its absence, or a missing right."""
+    if not TOPIC_NAME.fullmatch(config.prefix + topic) or config.prefix + topic in (".", ".."):
+        return TOPIC_RULE
+    with suppress(Outage):
+        cluster = Cluster(config)
+        for it in () if cluster.built_in else _topics(config, cluster, Topology((("", topic),), ())):
+            if it.severity == "error":
+                return f"{it.cause}; {it.fix}"
+    return None
 
 
 def _topics(config: Config, cluster: Cluster, topology: Topology) -> Iterator[Finding]:

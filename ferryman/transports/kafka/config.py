@@ -9,6 +9,9 @@ from typing import Any
 from ferryman.errors import FerrymanError
 from ferryman.masking import MASK, is_secret, masked
 
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+TOPIC_RULE = 'a name has 1 to 249 of a-z, A-Z, 0-9, ".", "_", "-"'
+
 _PRODUCER_ONLY = re.compile(
     r"(request\.required\.)?acks|(message\.send\.max\.)?retries|linger\.ms|partitioner|on_delivery|queuing\.strategy"
     r"|enable\.(idempotence|gapless\.guarantee)|(request|message|delivery)\.timeout\.ms"

@@ -1,6 +1,5 @@
 """Sending to Kafka, and telling a refusal from an outage."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,10 +13,9 @@ from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
 from .clients import MISSING
 from .cluster import Cluster
-from .config import Config
+from .config import TOPIC_NAME, TOPIC_RULE, Config
 from .producer import PooledProducer
 
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _CREATION_TIME = 2.0
 """A broker that creates topics on use says for a moment that they do not exist."""
 _TIMEOUT_WHILE_DOWN = 0.5
@@ -184,7 +182,7 @@ class _KafkaSend:
         while unknown:
             for topic in list(unknown):
                 error: KafkaError | None = KafkaError(KafkaError.TOPIC_EXCEPTION)
-                if _TOPIC_NAME.fullmatch(self._prefix + topic):
+                if TOPIC_NAME.fullmatch(self._prefix + topic):
                     error = producer.look_up(topic, timeout)
                 if error is None:
                     sender.missing_since.pop(topic, None)
@@ -208,7 +206,7 @@ class _KafkaSend:
         elif error.code() in _FORBIDDEN:
             cause = f'these credentials are not authorized to write to topic "{name}"; grant them Write on it'
         else:
-            cause = f'"{name}" is not a topic that can be written: a name has 1 to 249 of a-z, A-Z, 0-9, ".", "_", "-"'
+            cause = f'"{name}" is not a topic that can be written: {TOPIC_RULE}'
         self._closed_topics[topic] = cause
 
     def _refuse_closed(self, group: list[int]) -> list[int]:

@@ -104,6 +104,9 @@ class RabbitMQ(Broker):
         except FerrymanError as error:
             return [*findings, Finding(location, str(error))]
 
+    def topic_fault(self, topic: str) -> str | None:
+        return "a routing key has at most 255 bytes" if len(topic.encode()) > 255 else None
+
     def delivers(self, topic: str, subscription: Subscription) -> bool:
         bound = self._layout.exchange in self._layout.exchanges(subscription)
         return bound and any(matches(mask, topic) for mask in subscription.topics)

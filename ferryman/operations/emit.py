@@ -1,0 +1,15 @@
+"""Emitting an event by hand."""
+
+from typing import Any
+
+from ferryman.jobs import events
+from ferryman.store.connection.link import db
+from ferryman.store.reports import audit
+
+
+def emit(name: str, params: dict[str, Any], *, by: str) -> list[int]:
+    """Emit an event in the name of the operator `by`, and return the ids of the jobs and runs that it starts."""
+    with db.atomic():
+        started = events.emit(name, params)
+        audit.record(by, "emit", f'event "{name}"')
+    return started
