@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -26,6 +27,18 @@ def test_sources_and_enqueueing(shop):
     assert shop.sent("shop.invoices")[0][1]["invoice_line"] == [{"quantity": 3}]
     assert [key for key, _ in shop.sent("shop.moves") + shop.sent("shop.products")] == ["7", "1"]
     assert [body for key, body in shop.sent("shop.payments") if key == "42"] == ["paid", *[{"total": 9.9}] * 3, None]
+
+
+def test_look_ups(shop):
+    shop.sql("""insert into category values (1, 'd', 'Drink'); update product set category_id = 1;
+        insert into invoice (id, number, customer) values (1, 'A-1', 'c');
+        insert into invoice_line values (1, 1, 1, 3, 1)""")
+    names = block(PAGE, "Look-ups").run()
+    shop.configure(names["PRODUCTS"], names["INVOICES"])
+    shop.sql("update category set name = 'Drinks'")
+    shop.drain()
+    assert shop.sent("shop.products") == [("1", {"name": "Tea", "category": {"id": 1, "code": "d", "name": "Drinks"}})]
+    assert shop.sent("shop.invoices") == [("1", json.loads(block(PAGE, "Look-ups", "json").text))]
 
 
 def test_serializer_and_routing(shop):

@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 from functools import partial
 
 from ferryman.dev.process import run
@@ -14,6 +15,8 @@ PGBENCH_SCALE = 10
 PGBENCH_SECONDS = 5
 CLIENTS = 4
 BULK_ROWS = 100_000
+RENAMES = 500
+_LOOKING_UP = "Table('orders', lookups={'money': Lookup('currency', table='currency')})"
 
 
 def _capture(bench: Bench, url: str, table: str) -> None:
@@ -72,6 +75,30 @@ def _bulk(captured: bool, bench: Bench) -> Sample:
     return sample
 
 
+def _with_lookups(source: str | None, bench: Bench) -> Sample:
+    """Write the orders, which look up their currency, and then rename the one currency that they all show."""
+    url, count = bench.database(), bench.size(BULK_ROWS)
+    sql(url, f"{rows.ORDERS}; create index on orders (currency)")
+    sql(url, "create table currency (code text primary key, name text); insert into currency values ('EUR', 'euro')")
+    if source:
+        site = bench.site(url)
+        site.settings(f"FERRYMAN = Settings(NAME, producers=[Producer('rows', source={source})])")
+        site.ferryman("migrate")
+    with session(url) as cursor:
+        watch = bench.stopwatch()
+        for statement in (rows.INSERT, rows.UPDATE):
+            cursor.execute(statement, {"first": 1, "last": count})
+        sample = watch.rate(2 * count)
+        began = time.monotonic()
+        for number in range(RENAMES):
+            cursor.execute("update currency set name = %s", [str(number)])
+        renames = RENAMES / (time.monotonic() - began)
+    expected = 2 * count + RENAMES * (source == _LOOKING_UP)
+    if source and sql(url, "select count(*) from ferryman.queued") != [(expected,)]:
+        raise Invalid("the writer did not register exactly one key for each row that it changed")
+    return replace(sample, figures={"renames/s": renames})
+
+
 CASES = [
     Case(
         "pgbench",
@@ -91,5 +118,21 @@ CASES = [
             Target("ferryman", at_least=0.5, of="no capture", figure="update rows/s"),
             Target("ferryman", of="no capture", figure="delete rows/s"),
         ],
+    ),
+    Case(
+        "lookups",
+        f"Insert and update {BULK_ROWS:,} rows that have a look-up, then rename the row that they all show",
+        "rows/s",
+        {
+            "ferryman": partial(_with_lookups, _LOOKING_UP),
+            "no look-up": partial(_with_lookups, "Table('orders')"),
+            "no capture": partial(_with_lookups, None),
+        },
+        [
+            Target("ferryman", of="no look-up"),
+            Target("ferryman", of="no capture"),
+            Target("ferryman", of="no capture", figure="renames/s"),
+        ],
+        note=f"Workers stopped. Each of the {RENAMES} renames is a transaction of its own, and registers one key.",
     ),
 ]
