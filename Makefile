@@ -11,7 +11,9 @@ demo: $(VENV)/.dev
 	$(BIN)/python -m examples.demo
 
 # The tests mostly wait for servers, so three processes suit even two cores.
+# They start hundreds of programs, which would each compile the source again where Python may not cache bytecode.
 test: programs
+	$(BIN)/python -m compileall -q ferryman actors tools
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lowest: programs

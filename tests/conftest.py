@@ -7,14 +7,30 @@ unique names. With FERRYMAN_REQUIRE_SERVERS=1 no stand-in is accepted.
 
 import os
 import warnings
+from contextlib import suppress
 
 import pytest
 
+from ferryman import database
+from ferryman.store.upkeep import schema
 from tests.deployment import Deployment
 from tests.processes import Site
 from tools import servers
 
 REQUIRE_SERVERS = os.environ.get("FERRYMAN_REQUIRE_SERVERS") == "1"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Start one Kafka and one RabbitMQ for all the test processes. If one cannot be had, its fixture says so."""
+    for variable, server, address in (
+        ("FERRYMAN_TEST_KAFKA", servers.ApacheKafka(), "url"),
+        ("FERRYMAN_TEST_RABBITMQ", servers.RabbitMQ(), "directory"),
+    ):
+        config.add_cleanup(server.close)
+        if variable not in os.environ:
+            with suppress(servers.NotInstalled):
+                os.environ[variable] = str(getattr(server.start(), address))
 
 
 @pytest.fixture(scope="session")
@@ -23,9 +39,21 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def migrated_template(postgres):
+    """The name of a database that has the registers. Copying it is five times as fast as migrating."""
+    database.point_at(postgres.create_database("migrated"))
+    schema.exclusively(schema.upgrade, lock_wait=5)
+    database.point_at(None)
+    return "migrated"
+
+
 @pytest.fixture
-def database_url(postgres):
-    url = postgres.create_database()
+def database_url(postgres, request):
+    is_migrated = "shop" in request.fixturenames and not request.node.get_closest_marker("empty_database")
+    url = postgres.create_database(
+        template=request.getfixturevalue("migrated_template") if is_migrated else "template1"
+    )
     yield url
     postgres.drop_database(url)
 

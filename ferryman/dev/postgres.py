@@ -48,10 +48,10 @@ class Postgres(Server):
     def database_url(self, name: str) -> str:
         return f"postgresql://postgres@{HOST}:{self.port}/{quote(name, safe='')}"
 
-    def create_database(self, name: str | None = None) -> str:
-        """Create an empty database and return its URL."""
+    def create_database(self, name: str | None = None, *, template: str = "template1") -> str:
+        """Create a database, empty or as a copy of the one named `template`, and return its URL."""
         name = name or f"db_{uuid.uuid4().hex[:12]}"
-        self._execute(sql.SQL("create database {}").format(sql.Identifier(name)))
+        self._execute(sql.SQL("create database {} template {}").format(*map(sql.Identifier, (name, template))))
         return self.database_url(name)
 
     def drop_database(self, name: str) -> None:

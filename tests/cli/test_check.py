@@ -22,6 +22,8 @@ from ferryman.cli import main
 from ferryman.config.declaration import find
 from ferryman.dev.ports import free_port
 
+pytestmark = pytest.mark.empty_database
+
 
 def test_check_gives_every_fault_at_once(shop, ferryman):
     async def later(body, message): ...

@@ -7,6 +7,8 @@ import pytest
 from ferryman import Consumer, FerrymanError, Producer, Table, database
 from ferryman.operations.migrate import migrate
 
+pytestmark = pytest.mark.empty_database
+
 PRODUCTS = Producer("products", source=Table("product"))
 
 

@@ -17,6 +17,8 @@ from tests.store.test_session import set_defaults
 from tests.waiting import wait_until
 from tools import servers
 
+pytestmark = pytest.mark.empty_database
+
 
 @pytest.mark.parametrize(
     ("name", "value"), [("default_transaction_read_only", "on"), ("session_replication_role", "replica")]

@@ -4,6 +4,8 @@ from click.testing import CliRunner
 from ferryman import Event, OnChange, Producer, Table
 from ferryman.cli import main, uninstall
 
+pytestmark = pytest.mark.empty_database
+
 
 @pytest.fixture
 def run(shop, monkeypatch):

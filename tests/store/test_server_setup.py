@@ -22,6 +22,8 @@ from ferryman.store.upkeep import partitions, schema
 from tests.dispatching import workers_wanted
 from tests.waiting import wait_until
 
+pytestmark = pytest.mark.empty_database
+
 
 def log_in_as_member(shop, *, inherit=True):
     """Hand the database to a new owner, and connect Ferryman as a login that takes that role. Returns its URL."""

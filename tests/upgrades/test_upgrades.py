@@ -1,4 +1,5 @@
 import sys
+from hashlib import sha256
 from importlib.metadata import version
 from types import SimpleNamespace
 
@@ -11,10 +12,13 @@ from ferryman.config.loading import load_settings
 from ferryman.operations.jobs import STATUSES, JobFilter, job_ids, requeue_jobs
 from ferryman.operations.messages import MessageFilter
 from ferryman.operations.triage import requeue
+from ferryman.store.upkeep import schema
 from ferryman.testing import Pipeline
 from tests.dispatching import workers_wanted
 from tests.upgrades import deployment
 from tests.waiting import wait_until
+
+pytestmark = pytest.mark.empty_database
 
 FINISHED = {
     "outgoing": {"sent", "duplicate", "cancelled", "discarded"},
@@ -24,6 +28,17 @@ UNFINISHED = {
     "outgoing": {"new", "ready", "processing_failed", "send_failed"},
     "incoming": {"new", "waiting", "processing_failed"},
 }
+RELEASED_MIGRATIONS = {
+    1: "5dc228a8cf3c1c7e85cc673bc2ec28180776251e6f8770bf7eaddb52571bd151",
+    2: "3d6f5b783e47e18b31f025f9da3d0544b1f6289c378c695c170b8fef1aa28170",
+    3: "92e59b51ec94edac5e12902e9f411c859e70199b2d1424e7dd9cfa91f4de5080",
+    4: "a8696031c466f651d096d3aeb29012dda5126bfbd1ed7e2adfb6d043a3a47aad",
+}
+
+
+def test_released_migrations_never_change():
+    texts = {version: schema.MIGRATIONS[version].read_text("utf-8") for version in RELEASED_MIGRATIONS}
+    assert {version: sha256(text.encode()).hexdigest() for version, text in texts.items()} == RELEASED_MIGRATIONS
 
 
 def test_this_release_is_recorded():
