@@ -17,7 +17,7 @@ from ferryman.flows.folder import Loaded, read_folder
 from ferryman.jobs.kinds import KINDS
 from ferryman.pipeline import conversion
 from ferryman.rules import Rules
-from ferryman.rules.endpoints import rules_of
+from ferryman.rules.endpoints import converter_of, rules_of
 from ferryman.store.capture.catalog import relation
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.rabbitmq import RabbitMQ
@@ -35,8 +35,16 @@ def of_endpoint(settings: Settings, endpoint: Endpoint) -> Iterator[Finding]:
 
 
 def of_parts(producer: Producer) -> Iterator[Finding]:
-    """Yield the parts of a producer's source that its rules do not read. This needs a database connection."""
-    if not (isinstance(producer.source, Table) and producer.source.parts and _is_importable(producer)):
+    """Yield the parts and followed references that a producer's rules do not send. This needs a database connection."""
+    if not (producer.captures and _is_importable(producer)):
+        return
+    for spec in (spec for rules in rules_of(producer) for spec in converter_of(producer, rules).spec.walk()):
+        if spec.rule.only == "in":
+            followed = (it.places["follow"] for it in spec.walk() if it.rule.follow)
+            yield from (
+                _unused(place, "follow: true", "only: in keeps the field from being sent") for place in followed
+            )
+    if not (isinstance(producer.source, Table) and producer.source.parts):
         return
     if rules_of(producer) and (shape := conversion.shape_of(producer)):
         read = {branch.table for branch in shape.branches if branch.many}

@@ -96,6 +96,15 @@ def test_keys_of_several_columns_other_spellings_and_partitions(shop, small_chun
     assert [body["rate"]["value"] for body in sent.values()] == [2] * 25
 
 
+def test_a_foreign_key_on_a_partition_says_which_column_is_looked_up(shop):
+    shop.sql("""
+        create table branch (id int primary key, number int unique); insert into branch values (1, 2), (2, 1);
+        create table sale (id int primary key, number int) partition by range (id);
+        create table sale_all partition of sale (foreign key (number) references branch (number)) default""")
+    shop.configure(Producer("sales", source=Table("sale", lookups={"branch": "number"})))
+    assert sent_by(shop, "insert into sale values (1, 1)")["1"]["branch"] == {"id": 2, "number": 1}
+
+
 def test_a_large_fan_out_costs_the_writer_one_row_and_lets_live_changes_pass(shop, small_chunks):
     shop.sql("insert into track select n, 2 from generate_series(5, 203) n")
     shop.configure(Producer("tracks", source=TRACKS))
@@ -183,6 +192,10 @@ fields:
         "3": {"Id": 3, "Album": {"Id": 2, "Title": "II", "Artist": {"Id": 2, "Name": "A"}}}
     }
     assert [it.fix for it in source_faults.findings(producer)] == ['run create index on "public"."track" ("album_id")']
+    (tmp_path / "in.yaml").write_text((tmp_path / "track.yaml").read_text().replace("follow:", "only: in\n    follow:"))
+    assert "follow: true has no effect" in str(
+        *unused_options.of_parts(Producer("in", rules=str(tmp_path / "in.yaml")))
+    )
     assert "lookups= has no effect" in str(*unused_options.of_endpoint(shop.settings, producer))
 
 

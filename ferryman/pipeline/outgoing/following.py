@@ -10,6 +10,8 @@ as a backfill's do. A change that has more documents is parked behind them, and 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ferryman.store.capture.documents import Tree
 from ferryman.store.capture.triggers import part_path
 from ferryman.store.messages import following, queues
@@ -90,7 +92,7 @@ class _Chunk:
         keys = following.next_documents(self._paths[row.part_path or ""], row.key or "", progress, room)
         self._register(keys, row.origin, later=True)
         if len(keys) == room:
-            return Progress(keys[-1], progress.again_to, progress.stop_at)
+            return replace(progress, after=keys[-1], chunks=progress.chunks + 1)
         return None if progress.again_to is None else Progress(stop_at=progress.again_to)
 
     def _register(self, keys: Sequence[str], origin: str | None, *, later: bool) -> None:
@@ -105,4 +107,4 @@ def _changed_again(progress: Progress) -> Progress:
     Starting over would never reach the last documents of a row that keeps changing, and a round for each change would
     let the work pile up.
     """
-    return Progress(progress.after, again_to=progress.after)
+    return replace(progress, again_to=progress.after, stop_at=None)

@@ -70,6 +70,7 @@ class Relation:
     unique: tuple[tuple[str, ...], ...]
     indexed: tuple[tuple[str, ...], ...]
     foreign_keys: tuple[ForeignKey, ...]
+    """Its own, and those that are declared on its partitions."""
 
     @property
     def sql(self) -> str:
@@ -105,7 +106,10 @@ select c.oid::bigint, n.nspname, c.relname, c.relkind::text,
      ) order by indexrelid) from pg_index where indrelid = c.oid and indisvalid),
     (select json_agg(json_build_array(
         {_NAMES.format("conkey", "conrelid")}, confrelid::regclass::text, {_NAMES.format("confkey", "confrelid")}
-     ) order by conname) from pg_constraint where conrelid = c.oid and contype = 'f' and conparentid = 0)
+     ) order by conname) from pg_constraint where contype = 'f' and conparentid = 0 and conrelid = any (array(
+        with recursive family (member) as (
+            select c.oid union select inhrelid from pg_inherits join family on inhparent = member where c.relkind = 'p')
+        select member from family)))
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.oid = coalesce(to_regclass(%s), to_regclass(%s))
 """
@@ -194,7 +198,7 @@ def relation(name: str, link: Link = db) -> Relation:
         primary_key=next((tuple(names) for primary, _, names in indexes if primary), ()),
         unique=tuple(tuple(names) for _, unique, names in indexes if unique),
         indexed=tuple(tuple(names) for _, _, names in indexes),
-        foreign_keys=tuple(ForeignKey(tuple(own_), to, tuple(theirs)) for own_, to, theirs in foreign_keys or ()),
+        foreign_keys=tuple({ForeignKey(tuple(by), to, tuple(theirs)): None for by, to, theirs in foreign_keys or ()}),
     )
 
 

@@ -15,6 +15,12 @@ from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.outbox import READING
 from ferryman.store.messages.tables import BY_INDEX
 
+_ROW_ESTIMATE = """
+with recursive family (oid) as (
+    select %s::oid union select inhrelid from pg_inherits join family on inhparent = family.oid)
+select coalesce(sum(greatest(reltuples, 0)), 0) from family join pg_class using (oid) where relkind = 'r'
+"""
+
 
 class Progress(msgspec.Struct, omit_defaults=True):
     """How far the documents of one changed row have been gone over, in the order of their keys.
@@ -25,11 +31,13 @@ class Progress(msgspec.Struct, omit_defaults=True):
         after: The key of the last document that was registered.
         again_to: The row has changed again, so the documents up to this key are to be registered once more at the end.
         stop_at: During that second round, the key at which it ends.
+        chunks: How many chunks the present round has registered.
     """
 
     after: str | None = None
     again_to: str | None = None
     stop_at: str | None = None
+    chunks: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "Progress":
@@ -71,13 +79,17 @@ def next_documents(path: Sequence[Tree], key: str, progress: Progress, limit: in
     """Return the keys of the next documents that show one changed row.
 
     The row's key is a constant here, so the planner knows whether it is common. It then walks the documents' own
-    index, where it would otherwise sort all the matches for every chunk.
+    index, where it would otherwise sort all the matches for every chunk. Over several joins it can misjudge that, so
+    it is made to walk once the sorting may have cost as much as a walk over the whole table does.
     """
     among = _shows(path, literal(key))
     if progress.stop_at is not None:
         among += f" and not {documents.follows(path[0], literal(progress.stop_at))}"
-    db.run(READING)
-    return documents.keys_after(path[0], progress.after, limit, among)
+    must_walk = progress.chunks**2 * limit > db.value(_ROW_ESTIMATE, [path[0].table.oid])
+    db.run(READING + "set local enable_sort = off" * must_walk)
+    keys = documents.keys_after(path[0], progress.after, limit, among)
+    db.run("set local enable_sort to default")
+    return keys
 
 
 def register(lease: Lease, lanes: int, keys: Sequence[str], origin: str | None, *, later: bool) -> None:
