@@ -132,9 +132,9 @@ class Survey:
         for table in self.tables.values():
             if own_id := self.own_id(table):
                 endings = tuple(_id_names(table, own_id))
-                for oid, column, name in pointers:
+                for oid, spelt, name in pointers:
                     is_parent = oid == table.oid and name == "parentid"
-                    if (oid, column) != (table.oid, own_id) and (is_parent or name.endswith(endings)):
+                    if (oid, spelt) != (table.oid, own_id) and (is_parent or name.endswith(endings)):
                         found.add(table.oid)
         return found
 
