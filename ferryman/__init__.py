@@ -1,6 +1,7 @@
 """Ferryman connects a PostgreSQL application to Kafka and RabbitMQ, in both directions."""
 
 from ferryman.config.endpoints import Consumer, Producer
+from ferryman.config.envelopes import Debezium
 from ferryman.config.events import Event, EventHandler, OnChange, OnMessage
 from ferryman.config.monitoring import Limits, Retention
 from ferryman.config.settings import Settings
@@ -26,6 +27,7 @@ __all__ = [
     "Broker",
     "Change",
     "Consumer",
+    "Debezium",
     "Event",
     "EventHandler",
     "Fail",

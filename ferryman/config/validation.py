@@ -14,6 +14,7 @@ from ferryman.config.declaration import Declaration
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.events import event_faults
 from ferryman.config.settings import Settings, replies_name
+from ferryman.config.sources import Table
 from ferryman.errors import suggestion
 from ferryman.findings import Finding
 
@@ -80,11 +81,29 @@ def _former_name_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Find
                 yield Finding(str(endpoint), f'its former name "{name}" is also used by {other}', "give it to one only")
 
 
+def _envelope_faults(endpoint: Endpoint) -> Iterator[Finding]:
+    here = str(endpoint)
+    if endpoint.keep == "latest":
+        cause = 'envelope= needs keep="all", as a later change event does not stand for the earlier ones'
+        yield Finding(here, cause, "remove keep=")
+    if endpoint.xslt or endpoint.format.lower() == "xml":
+        yield Finding(here, "Debezium's envelope is not XML", "remove format= and xslt=")
+    if isinstance(endpoint, Producer):
+        if not isinstance(source := endpoint.source, Table) or source.parts or source.lookups:
+            yield Finding(
+                here, "Debezium's envelope holds one row", "give it source=Table(...), with no parts or look-ups"
+            )
+        if endpoint.serializer or endpoint.rules or endpoint.format.lower() not in ("json", "xml"):
+            yield Finding(here, "envelope= makes the body itself, as JSON", "remove serializer=, rules= and format=")
+
+
 def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding]:
     here = str(endpoint)
     if not _NAME.fullmatch(endpoint.name):
         yield Finding(here, "this cannot be a name", _NAME_RULE)
     yield from _former_name_faults(endpoint, settings)
+    if endpoint.envelope:
+        yield from _envelope_faults(endpoint)
     if endpoint.broker is None and len(settings.brokers) > 1:
         yield Finding(here, "there are several brokers", f"name one with broker=: {', '.join(settings.brokers)}")
     if endpoint.broker is not None and endpoint.broker not in settings.brokers:

@@ -11,6 +11,7 @@ from ferryman.findings import Finding
 from ferryman.flows import declaring
 from ferryman.operations import deploy_faults
 from ferryman.pipeline import conversion, fingerprints
+from ferryman.pipeline.outgoing import change_events
 from ferryman.store.capture import documents, source_changes, trigger_steps
 from ferryman.store.capture.documents import Tree
 from ferryman.store.capture.triggers import Capture
@@ -43,6 +44,9 @@ def migrate(
         if schema.exclusively(lambda step=step: _take(step, captures), lock_wait, waiting):  # type: ignore[misc]
             yield f"{names.get(step.endpoint, 'registers')}: {step.done}"
     for it in captures:
+        if (producer := settings.producer(it.producer)).envelope:
+            # The columns are on record before any worker has seen them, in case they are altered under a backlog.
+            change_events.ChangeEvents(settings, producer, it.endpoint, it.tree)
         record = partial(source_changes.record, it.endpoint, it.tree, migrated=True)
         if reasons := schema.exclusively(record, lock_wait, waiting):
             yield str(deploy_faults.backfill_finding(it.producer, reasons))
@@ -128,6 +132,8 @@ def tree_of(producer: Producer) -> Tree | None:
         if watched.table.kind not in ("r", "p"):
             raise FerrymanError(f'"{watched.table.name}" is not a table, so its changes cannot be captured')
     documents.require_readable(tree)
+    if producer.envelope:
+        change_events.columns_of(producer, tree)
     return tree
 
 

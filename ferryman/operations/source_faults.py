@@ -9,6 +9,7 @@ from ferryman.config.declaration import find
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
+from ferryman.operations.envelope_faults import left_out_columns
 from ferryman.operations.health import finding_of
 from ferryman.operations.migrate import tree_of
 from ferryman.pipeline import conversion
@@ -32,6 +33,7 @@ def findings(producer: Producer) -> Iterator[Finding]:
                 cause = f'the key column "{column.name}" can be null, and such a row is never sent'
                 yield Finding(here, cause, "make it not null", "warning")
         yield from _missing_indexes(here, tree)
+        yield from left_out_columns(producer, tree)
 
 
 def _missing_indexes(here: str, tree: Tree) -> Iterator[Finding]:

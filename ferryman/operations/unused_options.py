@@ -15,6 +15,7 @@ from ferryman.findings import Finding
 from ferryman.flows import declaring
 from ferryman.flows.folder import Loaded, read_folder
 from ferryman.jobs.kinds import KINDS
+from ferryman.operations import envelope_faults
 from ferryman.pipeline import conversion
 from ferryman.rules import Rules
 from ferryman.rules.endpoints import converter_of, rules_of
@@ -27,6 +28,7 @@ def of_endpoint(settings: Settings, endpoint: Endpoint) -> Iterator[Finding]:
     """Yield the unused options of one producer or consumer. This imports its functions, and asks no server."""
     if not _is_importable(endpoint):
         return
+    yield from (_unused(endpoint, option, reason) for option, reason in envelope_faults.unused(endpoint))
     if isinstance(endpoint, Producer):
         yield from _of_producer(endpoint)
     if isinstance(endpoint, Consumer):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ def _handlers(consumer: Consumer) -> dict[str | None, Any]:
 def shape_of(producer: Producer) -> Shape | None:
     """The document that is captured and read, if the producer has one."""
     given = producer.source.shape(producer.key) if producer.source else None
+    if given and producer.envelope:
+        return replace(given, marks_json_nulls=True)
     if not producer.captures or not isinstance(rules := _serializer(producer), Rules):
         return given
     shape = converter_of(producer, rules).shape()
@@ -133,6 +136,9 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
             converter.require_tables(current_link())
             raise
 
+    # Asked for each message, and the same throughout a batch.
+    types = cache(lambda: converter_of(consumer, rules).field_types(current_link()))
+    apply.field_types = lambda message: types()  # type: ignore[attr-defined]
     return apply
 
 

@@ -1,6 +1,6 @@
 """Rules at work: the file read, its plan kept fresh, and messages converted in each direction."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -37,10 +37,11 @@ class RulesInput(NamedTuple):
     topic: str | None = None
     message_id: str | None = None
     log: Callable[[str], None] | None = None
+    key_fields: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, message: Incoming) -> Self:
-        return cls(message.key, message.body, message.topic, message.message_id, message.log)
+        return cls(message.key, message.body, message.topic, message.message_id, message.log, message.key_fields)
 
 
 class Compiled:
@@ -122,6 +123,11 @@ class Converter:
         """Raises `Mistakes` unless these rules can serve a consumer."""
         if faults := self.compiled(link).plan.incoming_faults:
             raise Mistakes(faults)
+
+    def field_types(self, link: Link = db) -> dict[str, str]:
+        """Return the SQL type of the column that each of the message's own fields is stored in."""
+        root = self.compiled(link).plan.root
+        return {it.name: root.types[it.columns[0]].sql for it in root.fields if it.value and it.columns}
 
     def forget(self) -> None:
         self._compiled.clear()
@@ -222,6 +228,8 @@ class Converter:
 
 def _read_key(root: Entity, message: RulesInput, applier: Applier, earlier: Sequence[ObjectState]) -> Row:
     """Read a message's key. JSON around the values is taken off, unless that very text is the key of a row."""
+    if message.key_fields:
+        return keys.row_of_named_key(root, message.key_fields)
     key = message.key
     if not keys.is_wrapped(root, key) or registration_number(message.message_id) is not None:
         return keys.row_of_key(root, key)
@@ -239,8 +247,12 @@ def _spelling(root: Entity, message: RulesInput, state: ObjectState) -> Spelling
     number, in_body = registration_number(message.message_id), text_of(keys.key_values(root, state.key))
     in_key = in_body if state.rows is None else None
     with suppress(Reject):
-        wrapped = number is None and isinstance(message.key, str) and keys.is_wrapped(root, message.key)
-        named = keys.row_of_wrapped_key(root, str(message.key)) if wrapped else keys.row_of_key(root, message.key)
+        if message.key_fields:
+            named = keys.row_of_named_key(root, message.key_fields)
+        elif number is None and isinstance(message.key, str) and keys.is_wrapped(root, message.key):
+            named = keys.row_of_wrapped_key(root, message.key)
+        else:
+            named = keys.row_of_key(root, message.key)
         in_key = text_of(keys.key_values(root, named))
     # Another sender's key may have nothing to do with the row.
     trusted = in_key is not None and (number is not None or in_key == in_body)

@@ -1,6 +1,6 @@
 """Reading a message's key, which is all that a tombstone says of its row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ferryman import exact_json
@@ -72,6 +72,11 @@ def row_of_wrapped_key(root: Entity, key: str) -> Row:
     if len(values) != len(leaves) or None in values:
         raise Reject(f"the key {shown(key)} must give ({_names(leaves)}) and nothing else")
     return _row(root, leaves, values)
+
+
+def row_of_named_key(root: Entity, fields: Mapping[str, Any]) -> Row:
+    """Read a key whose values an envelope has named. They need not be in the rules' order. Raises `Reject`."""
+    return row_of_wrapped_key(root, exact_json.encode(fields).decode())
 
 
 def _single(leaf: Leaf, key: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -10,13 +11,16 @@ import msgspec
 from ferryman.config.endpoints import Producer
 from ferryman.errors import describe
 from ferryman.jobs.turn import Turn
+from ferryman.operations.verification.topics import digest_of
+from ferryman.pipeline.outgoing.change_events import ChangeEvents
+from ferryman.pipeline.outgoing.changes import unchanged_update
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer
 from ferryman.store.capture import documents
 from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, sqlstate
 from ferryman.store.connection.link import db
 from ferryman.store.connection.user_settings import users_code
-from ferryman.store.messages import outbox
+from ferryman.store.messages import endpoints, outbox
 from ferryman.store.messages.leases import MAX_USER_BATCH
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.tables import BATCH_BYTES
@@ -43,6 +47,10 @@ class Rows:
     def __init__(self, turn: Turn, producer: Producer, tree: Tree) -> None:
         self.tree = tree
         self.renderer = Renderer.of(producer, turn.settings.max_body)
+        if producer.envelope:
+            events = ChangeEvents(turn.settings, producer, endpoints.id_of("producer", producer.name), tree)
+            self.renderer = replace(self.renderer, events=events)
+        self._digest = digest_of(producer)
         self._turn = turn
         self._topic = turn.settings.topic_of(producer)
         self._timeout = producer.timeout or turn.settings.handler_timeout
@@ -56,10 +64,23 @@ class Rows:
 
         return [key for key in _apart(keys, cast, _no_key) if key is not None]
 
+    def keys_in_envelope(self, wire_keys: Sequence[bytes]) -> list[str | None]:
+        """Return the key of the row that each key in Debezium's envelope names, or None if it names none."""
+        assert self.renderer.events
+        return _apart(wire_keys, self.renderer.events.row_keys, lambda key, error: None)
+
     def products(
-        self, keys: Sequence[str], at: datetime, recipients: Mapping[str, Sequence[str]] | None = None
+        self,
+        keys: Sequence[str],
+        at: datetime,
+        recipients: Mapping[str, Sequence[str]] | None = None,
+        *,
+        as_update: bool = False,
     ) -> list[Product]:
-        """As if each key had been registered `at` that time. `recipients` are the topics that hold a routed key."""
+        """As if each key had been registered `at` that time. `recipients` are the topics that hold a routed key.
+
+        With `as_update`, a serializer is given an update that changes nothing, and not a read.
+        """
         if not self.renderer.needs_python:
             digests = verify_keys.default_digests(self.tree, keys)
             return [
@@ -71,6 +92,7 @@ class Rows:
             with db.atomic():
                 db.run(outbox.READING)
                 texts = documents.read(self.tree, some, size=BATCH_BYTES)
+            texts = [text and unchanged_update(text) for text in texts] if as_update else texts
             rows = [
                 Message(position=0, id=0, key=key, reads=True, registered_at=at, data=text)
                 for key, text in zip(some, texts, strict=False)
@@ -93,7 +115,7 @@ class Rows:
         messages = {}
         for it in rendered.messages:
             key = (row.key or "").encode() if it.raw_key is None else it.raw_key
-            messages[it.topic or self._topic, key] = verify_keys.digest(it.body)
+            messages[it.topic or self._topic, key] = self._digest(it.body)
         return Product(row.data is not None, messages)
 
 

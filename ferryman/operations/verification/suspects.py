@@ -38,7 +38,9 @@ class Examiner:
         products = again = dict(zip(keys, self.rows.products(keys, now, recipients), strict=True))
         if self.rows.renderer.serializer:
             earlier = now - timedelta(days=400, seconds=3661)
-            again = dict(zip(keys, self.rows.products(keys, earlier, recipients), strict=True))
+            # A body that says when or how its row changed cannot be compared.
+            as_update = self.rows.renderer.producer.keeps_before
+            again = dict(zip(keys, self.rows.products(keys, earlier, recipients, as_update=as_update), strict=True))
         differing = [
             suspect
             for suspect, guess in zip(suspects, guesses, strict=True)
@@ -55,6 +57,10 @@ class Examiner:
         for suspect, number in numbers:
             if (key := sources.get((number, suspect.key))) is not None and key not in suspect.sources:
                 suspect.sources.append(key)
+        if self.rows.renderer.events:
+            unknown = [it for it in suspects if not it.sources]
+            for suspect, key in zip(unknown, self.rows.keys_in_envelope([it.key for it in unknown]), strict=True):
+                suspect.sources += [] if key is None else [key]
         spelt = ((it, *stored_key(it.key)) for it in suspects)
         return [None if it.sources or raw is not None else text for it, text, raw in spelt]
 

@@ -1,11 +1,12 @@
 """Reading a producer's topics, and telling its messages from those of others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Outage
+from ferryman.formats.debezium.writing import state_of
 from ferryman.operations.verification.entries import Seen
 from ferryman.store.reports.verify_keys import digest
 from ferryman.transports.protocol import Record, TopicLog
@@ -13,6 +14,11 @@ from ferryman.transports.protocol import Record, TopicLog
 
 def type_of(producer: Producer) -> str:
     return producer.message_type
+
+
+def digest_of(producer: Producer) -> Callable[[bytes | None], str | None]:
+    """Return what gives the digest by which bodies are compared. Of a change event, only its new row counts."""
+    return (lambda body: digest(state_of(body))) if producer.envelope else digest
 
 
 def sharers(settings: Settings, producer: Producer) -> list[Producer]:
@@ -51,7 +57,7 @@ class Topics:
         self._sources, self._type = {settings.name, *settings.former_names}, type_of(producer)
         self._sharers = {type_of(it) for it in sharers(settings, producer)}
         self._others = {type_of(it) for it in settings.producers}
-        self._keep_ids = keep_ids
+        self._keep_ids, self._digest = keep_ids, digest_of(producer)
 
     def open(self, topic: str) -> "closing[TopicLog]":
         return closing(self._broker.log(topic))
@@ -72,4 +78,4 @@ class Topics:
             if record.key is not None:
                 number = record.message_id if self._keep_ids else None
                 partition, time = record.partition or 0, record.timestamp or 0.0
-                yield Seen(topic, record.key, digest(record.body), partition, time, foreign, number)
+                yield Seen(topic, record.key, self._digest(record.body), partition, time, foreign, number)

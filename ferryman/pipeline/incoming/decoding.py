@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr
 
 from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings
+from ferryman.formats.debezium.reading import EventReader
 from ferryman.formats.records import Decoded, Step
 from ferryman.messages import Incoming
 
@@ -43,4 +44,6 @@ class Decoder:
 def decoder_of(consumer: Consumer, settings: Settings) -> Decoder | None:
     """Return the decoder for one batch of the consumer's messages, or None if they need no decoding."""
     steps: list[Step] = []
+    if consumer.debezium:
+        steps.append(EventReader(consumer.debezium))
     return Decoder(steps) if steps else None

@@ -68,6 +68,11 @@ def at_rest(change: Change) -> Change:
     return replace(change, operation="update", before=change.data, changed=frozenset())
 
 
+def unchanged_update(row: str) -> str:
+    """Return the data of an update that leaves a row, which is given as JSON, as it was."""
+    return f'{CHANGE_MARK}0,{len(row)}],"before":{row},"after":{row}}}'
+
+
 def with_document(row: Message, document: str | None, tree: Tree) -> str | None:
     """Return a message's data, completed with the parts and look-ups of its document as that has just been read.
 
@@ -80,7 +85,7 @@ def with_document(row: Message, document: str | None, tree: Tree) -> str | None:
     if holds_row_change(row):
         change = read_row_change(row.data or "")
     elif document:
-        change = RowChange((0, 0), *[msgspec.Raw(msgspec.json.encode(read))] * 2)
+        change = read_row_change(unchanged_update(msgspec.json.encode(read).decode()))
     else:
         return None
     if change.after != NO_ROW:

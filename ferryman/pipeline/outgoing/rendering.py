@@ -10,6 +10,7 @@ from ferryman.config.endpoints import Producer
 from ferryman.errors import Reject, storable
 from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_bytes, unpack_headers
 from ferryman.pipeline import conversion
+from ferryman.pipeline.outgoing.change_events import ChangeEvents
 from ferryman.pipeline.outgoing.changes import at_rest, change_of, state_of
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.outbox import Ready
@@ -29,6 +30,8 @@ class Renderer:
     max_body: int
     serializer: Callable[..., Any] | None
     check: Callable[[bytes], None] | None
+    events: ChangeEvents | None = None
+    """What makes the messages in place of a serializer, under Debezium's envelope."""
 
     @classmethod
     def of(cls, producer: Producer, max_body: int) -> Self:
@@ -36,7 +39,7 @@ class Renderer:
 
     @property
     def needs_python(self) -> bool:
-        return bool(self.serializer or self.check or self.producer.routed)
+        return bool(self.serializer or self.check or self.producer.routed or self.events)
 
     @property
     def takes_batch(self) -> bool:
@@ -58,6 +61,8 @@ class Renderer:
         for row, change in zip(rows, changes, strict=True):
             if row.is_ready:
                 results = [Outgoing(row.body)]
+            elif self.events:
+                results = self.events.messages(row)
             elif self.serializer:
                 results = _outgoing(next(made))
             else:
@@ -106,6 +111,8 @@ class Renderer:
         if not change.deleted:
             farewell = replace(change, data=None, deleted=True, operation="delete")
             last = _outgoing(self._serialize([farewell])[0]) if self.serializer and lost else [Outgoing(None)]
+            if self.events and lost:
+                last = self.events.messages(row, as_deletion=True)
             addressed += [replace(result, topic=topic) for topic in lost for result in last if not result.topic]
         if row.key is None or not (self.producer.captures or self.producer.latest):
             return addressed, None

@@ -1,12 +1,13 @@
 """The serialize stage: read what changed, and make its body."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ferryman.config.endpoints import Producer
 from ferryman.errors import FerrymanError
 from ferryman.pipeline import dedupe, lanes
-from ferryman.pipeline.outgoing import changes, following
+from ferryman.pipeline.outgoing import change_events, changes, following
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer, over_the_limit
 from ferryman.pipeline.outgoing.source_cache import source_of
 from ferryman.runtime import user_code
@@ -57,6 +58,13 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
             return found_keys
     source = source_of(worker.settings, producer, lease.endpoint)
     tree = source.tree if source else None
+    if source and producer.envelope:
+        events = change_events.events_of(worker.settings, producer, lease.endpoint, source)
+        if not (renderer.needs_python or producer.pause_after or lease.has_parked or lease.suspects or run.limit):
+            found_changes = change_events.serialize_in_bulk(worker, lease, run, events, source)
+            if found_changes is not None:
+                return found_changes
+        renderer = replace(renderer, events=events)
     if renderer.needs_python:
         rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
         batch = run.claim(lease, _ALL_FIELDS, user_code.next_batch_size(lease, rows))

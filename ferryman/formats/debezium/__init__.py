@@ -1,0 +1,1 @@
+"""The change events of Debezium's PostgreSQL connector, as Kafka Connect's JSON converter writes them."""
