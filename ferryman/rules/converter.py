@@ -71,10 +71,13 @@ class Compiled:
 
 
 class Converter:
-    """`source` is what a producer's settings say. Its table may be empty, for a producer that has only rules."""
+    """`source` is what a producer's settings say. Its table may be empty, for a producer that has only rules.
 
-    def __init__(self, rules: Rules, source: Shape | None = None) -> None:
-        self.spec = read_rules(rules.path)
+    With `spells_nulls` the sender never leaves a null out, so an absent field clears nothing, even under `omit_null`.
+    """
+
+    def __init__(self, rules: Rules, source: Shape | None = None, *, spells_nulls: bool = False) -> None:
+        self.spec = _without_omit_null(read_rules(rules.path)) if spells_nulls else read_rules(rules.path)
         self.syntax = format_named(rules.format or ("xml" if rules.xslt else "json"))
         self.envelope = WireBody(rules.xslt, rules.contract)
         self._source = source
@@ -224,6 +227,12 @@ class Converter:
             if said and state.startswith(("22", "23")):
                 raise Reject(": ".join(filter(None, [said.message_primary, said.message_detail]))) from None
             raise
+
+
+def _without_omit_null(spec: Spec) -> Spec:
+    fields = {name: _without_omit_null(each) for name, each in spec.fields.items()}
+    rule = spec.rule.model_copy(update={"omit_null": False}) if spec.rule.omit_null else spec.rule
+    return replace(spec, rule=rule, fields=fields)
 
 
 def _read_key(root: Entity, message: RulesInput, applier: Applier, earlier: Sequence[ObjectState]) -> Row:

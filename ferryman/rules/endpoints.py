@@ -34,7 +34,8 @@ def converter_of(endpoint: Endpoint, rules: Rules) -> Converter:
     if isinstance(endpoint, Producer) and endpoint.captures:
         source = endpoint.source.shape(endpoint.key) if endpoint.source else Shape("", names(endpoint.key))
     format = rules.format or ("xml" if rules.xslt else format_of(endpoint))
-    return _converter(Path.cwd(), rules.path, format, rules.xslt or endpoint.xslt, rules.contract, source)
+    xslt, spells_nulls = rules.xslt or endpoint.xslt, endpoint.envelope is not None
+    return _converter(Path.cwd(), rules.path, format, xslt, rules.contract, source, spells_nulls)
 
 
 def envelope_of(endpoint: Endpoint) -> WireBody:
@@ -43,9 +44,9 @@ def envelope_of(endpoint: Endpoint) -> WireBody:
 
 @cache
 def _converter(
-    folder: Path, path: str | Path, format: str, xslt: File, contract: File, source: Shape | None
+    folder: Path, path: str | Path, format: str, xslt: File, contract: File, source: Shape | None, spells_nulls: bool
 ) -> Converter:
-    return Converter(Rules(path, format=format, xslt=xslt, contract=contract), source)
+    return Converter(Rules(path, format=format, xslt=xslt, contract=contract), source, spells_nulls=spells_nulls)
 
 
 @cache

@@ -9,8 +9,21 @@ from tests.debezium import recording, scenario
 
 RECORDED = recording.recorded()
 COPIED = ("kinds", "line", "preset", "rare")
-# What Debezium does not send: a month's length, a zone, trailing zeros of a number, leading zeros of bits, NaN.
-LOSSY = {"span", "zoned_clock", "zoned", "both_of", "spans", "labels", "doubled", "cash", "place", "object"}
+# Debezium leaves these out, loses some of their value, or gives them another type.
+LOSSY = {
+    "span",
+    "zoned_clock",
+    "zoned",
+    "both_of",
+    "spans",
+    "labels",
+    "doubled",
+    "cash",
+    "place",
+    "object",
+    "flag",
+    "one",
+}
 
 
 def feed(shop, connector, table, consumer="c"):

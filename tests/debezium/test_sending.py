@@ -96,22 +96,33 @@ def test_bulk_statements_keep_each_keys_order_and_every_id_apart(shop):
     assert shop.sql("select count(distinct id), bool_and(status = 'sent') from ferryman.outgoing") == [(8400, True)]
     assert {body["source"]["txId"] for _, body in shop.sent() if body and body["op"] == "d"} == {transaction}
 
-    shop.broker.sent.clear()
-    assert triage.requeue(MessageFilter("outgoing", key="7"), by="test").requeued == 4
-    assert [it and it[0] for it in events(shop)] == ["c", "u", "d", None]
+
+@pytest.mark.parametrize("topic", ["t", "{key}"], ids=["in bulk", "one by one"])
+def test_requeue_sends_a_keys_events_in_their_order(shop, topic):
+    start(shop, topic=topic)
+    shop.sql("insert into t values (1); delete from t; insert into t values (1)")
+    first = events(shop)
+    triage.requeue(MessageFilter("outgoing", statuses=("sent",)), by="test")
+    assert events(shop) == first
+    assert [it and it[0] for it in first] == ["c", "d", None, "c"]
 
 
 def test_backlog_is_encoded_as_the_table_was_when_it_was_written(shop):
     start(shop, "price numeric(6, 2), day date, n int, doc jsonb")
     shop.sql("insert into t values (1, 1.25, '1970-01-03', null, 'null')")
-    shop.sql("""alter table t rename day to born; alter table t rename id to number; update t set n = 5;
+    shop.sql("""alter table t rename day to born; update t set n = 5;
         alter table t drop doc, add since date, alter price type numeric(6, 1), alter n type text, alter n set not null""")
     shop.sql("insert into t values (2, 1.5, '1970-01-04', 'x', '1970-01-05')")
+    shop.sql("alter table t rename id to number")
     shop.configure(*shop.settings.producers)
+    shop.sql("insert into t (number, n) values (3, '')")
     shop.drain()
     sent = [(key, body["after"]) for key, body in shop.sent()]
     assert sorted(sent, key=lambda it: it[0]) == [
         ('{"id":1}', {"id": 1, "price": "fQ==", "day": 2, "n": None, "doc": "null"}),
+        ('{"id":1}', {"id": 1, "price": "fQ==", "born": 2, "n": 5, "doc": "null"}),
+        ('{"id":2}', {"id": 2, "price": "Dw==", "born": 3, "n": "x", "since": 4}),
+        ('{"number":3}', {"number": 3, "price": None, "born": None, "n": "", "since": None}),
     ]
 
 
@@ -167,7 +178,7 @@ def test_check_names_what_the_envelope_cannot_do(shop):
         replace(usual, name="misspelt", envelope="debezum"),
         Producer("idle", source=Table("t", before=True)),
     ]
-    text = "\n".join(map(str, check.findings(replace(shop.settings, producers=producers))))
+    text = "\n".join(map(str, check.check(replace(shop.settings, producers=producers))))
     for cause in ('"area" is left out', "skip_unchanged= has no", 'needs keep="all"', "holds one row", "'debezium'"):
         assert cause in text
     assert 'producer "idle": before= has no effect' in text

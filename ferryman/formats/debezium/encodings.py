@@ -23,7 +23,7 @@ INFINITE_DATES = {"infinity": 2_146_033_979, "-infinity": -2_147_472_691}
 _INFINITE_MICROS = {"infinity": 2**63 - 1, "-infinity": -(2**63)}
 _INFINITE_MILLIS = {"infinity": 9_223_372_036_825_200_000, "-infinity": -9_223_372_036_832_400_000}
 _NULL = Raw(b"null")
-_SQL_TYPE = re.compile(r"(?:.+\.)?([^(\[]+?) *(?:\( *(\d+) *(?:, *(-?\d+) *)?\))?( [^\[]+)?(\[\])*")
+_SQL_TYPE = re.compile(r"(?:.+\.)?([^(\[]+?) *(?:\( *(\d+) *(?:, *(-?\d+) *)?\))?( [^(\[]+)?(\[\])*")
 _SYNONYMS = {
     "int2": "smallint",
     "int": "integer",

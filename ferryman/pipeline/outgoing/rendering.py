@@ -148,9 +148,11 @@ class Renderer:
             texts = (result.topic or row.topic, result.type or row.type, row.content_type or result.content_type)
             topic, type_, content_type = (text and storable(text) for text in texts)
             raw_key = None if row.key is not None and key == row.key.encode() else key
+            # A requeue sends in the order of the ids. A tombstone's new id must not put it after its key's next event.
+            keeps_id = not messages and not self.events
             state = self.makes_states and row.key is not None
             messages.append(
-                Ready(row.position, not messages, body, state, topic, raw_key, headers, type_, content_type)
+                Ready(row.position, keeps_id, body, state, topic, raw_key, headers, type_, content_type)
             )
         if len(messages) > 1:
             # Several messages for one key and topic make up the state together, so none may replace another.

@@ -38,26 +38,22 @@ class Bodies(NamedTuple):
 def replace_changes(batch: Batch, made: Bodies, content_type: str) -> None:
     """Put the messages in the publisher's queue, and remove the claimed changes. Call it in the lane's transaction.
 
-    A change's first message keeps its id.
+    Each message gets a new id, so that the ids are in the order of sending, in which a requeue sends them again.
     """
     lease, changes = batch.lease, made.changes
     keys = [change.key for change in changes]
     positions, hashes, now = msgspec.json.decode(db.value(_NUMBERS, {"keys": array(keys)}))
-    ids = [
-        position if change is previous else change.id
-        for previous, change, position in zip([None, *changes], changes, positions, strict=False)
-    ]
     stored, small = [], []
     for part in _parts(made.bodies):
         rows, size = changes[part], part.stop - part.start
-        bounds = (min(ids[part]), max(ids[part]), positions[part.start], positions[part.stop - 1])
+        numbers = binary.BIGINT.array(positions[part])
         stored.append(
             [
                 b"publish",
                 *map(binary.INTEGER.encode, (lease.lane, size)),
-                *map(binary.BIGINT.encode, bounds),
-                binary.BIGINT.array(ids[part]),
-                binary.BIGINT.array(positions[part]),
+                *map(binary.BIGINT.encode, (positions[part.start], positions[part.stop - 1]) * 2),
+                numbers,
+                numbers,
                 binary.INTEGER.array(hashes[part]),
                 binary.TIMESTAMPTZ.array([row.registered_at.timestamp() for row in rows]),
                 binary.TIMESTAMPTZ.array([now] * size),
