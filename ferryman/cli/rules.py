@@ -1,5 +1,6 @@
 """`ferryman rules`: draft a rules file, try it, and write its contract."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ import msgspec
 
 from ferryman import exact_json
 from ferryman.config.loading import load_settings
-from ferryman.errors import FerrymanError, Reject, Wait
+from ferryman.errors import FerrymanError, Reject, Wait, describe
+from ferryman.formats.plan import not_unique
 from ferryman.formats.scalars import shown
 from ferryman.rules import Rules
 from ferryman.rules.converter import Converter, RulesInput
@@ -46,6 +48,10 @@ def _connected() -> Iterator[None]:
         raise click.ClickException(f"the message would wait: {error}") from None
     except (FerrymanError, Reject, OSError, *DATABASE_ERRORS) as error:
         raise click.ClickException(str(error).strip()) from None
+    except click.ClickException:
+        raise
+    except Exception as error:  # a field's function is the user's code
+        raise click.ClickException(describe(error)) from None
 
 
 @rules.command()
@@ -90,16 +96,20 @@ def try_(
         raise click.UsageError("give --key, --apply BODY, or --key with --tombstone")
     with _connected():
         given = None if body is None else _body(body)
-        looks_xml = (given or b"").lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+        looks_xml = given and given.decode(json.detect_encoding(given), "replace").lstrip().startswith("<")
         if looks_xml or (contract and contract.suffix.lower() == ".xsd"):
             format = format or "xml"
         tried = Rules(file, format=format, xslt=xslt, contract=contract)
+        converter = Converter(tried)
+        plan = converter.compiled().plan
+        for warning in [*plan.warnings, *([not_unique(plan)] if plan.presumed_set and given is None else [])]:
+            click.echo(f"warning: {warning}", err=True)
         if key is not None and given is None and not tombstone:
             click.echo(export(tried, key))
             return
         effects: list[Effect] = []
         with undone(db):
-            Converter(tried).apply([RulesInput(key, given)], db, effects)
+            converter.apply([RulesInput(key, given)], db, effects)
             db.run("set constraints all immediate")
         for effect in effects:
             click.echo(exact_json.encode(effect) if as_json else _described(effect))
@@ -110,7 +120,7 @@ def try_(
 def _body(given: str) -> bytes:
     if given == "-":
         return sys.stdin.buffer.read()
-    return given.encode() if given.lstrip().startswith(("{", "[", "<")) else Path(given).read_bytes()
+    return os.fsencode(given) if given.lstrip().startswith(("{", "[", "<")) else Path(given).read_bytes()
 
 
 def _described(effect: Effect) -> str:

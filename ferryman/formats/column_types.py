@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ferryman.store.capture.catalog import Column, Relation
-from ferryman.store.capture.data_types import qualified_type
+from ferryman.store.capture.data_types import DataType, qualified_type
 from ferryman.store.connection.link import Link
 
 Kind = Literal[
@@ -71,6 +71,13 @@ class ColumnType:
     def length(self) -> int | None:
         found = re.fullmatch(r"character(?: varying)?\((\d+)\)", self.sql)
         return int(found[1]) if found else None
+
+
+def computed_type(of: DataType) -> ColumnType:
+    """Describe the result of an SQL expression as if it were a nullable column."""
+    is_text = of.name in ("text", "varchar", "bpchar", "name", "citext")
+    kind = _KINDS.get(of.name) or ("json" if of.element or of.fields else "text" if is_text else "other")
+    return ColumnType(of.name, kind, Column("", of.sql, True, False, True, None, None, of), required=False)
 
 
 def column_types(table: Relation, link: Link) -> dict[str, ColumnType]:

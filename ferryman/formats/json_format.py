@@ -6,7 +6,10 @@ from typing import Any
 import msgspec
 
 from ferryman import exact_json
-from ferryman.formats.plan import Field, Plan, Value
+from ferryman.findings import Finding
+from ferryman.formats import json_layout, paths
+from ferryman.formats.plan import OWN_TEXT, Convert, Field, Plan, Value, descendants, each_item
+from ferryman.formats.yaml_file import Mistakes
 
 CONTENT_TYPE = "application/json"
 
@@ -28,31 +31,64 @@ def dump(data: Any, name: str) -> bytes:
 
 
 def writer(plan: Plan) -> Callable[[Any], bytes]:
-    return exact_json.encode
+    if plan.each is None and json_layout.is_plain(plan.root.fields):
+        return exact_json.encode
+    whole, enclose, is_array = _whole(plan)
+    one = json_layout.writer(whole.root.fields)
+    if whole.root.many:
+        return lambda document: exact_json.encode(each_item(one, enclose(document)))
+    return lambda document: exact_json.encode([one(enclose(document))] if is_array else one(enclose(document)))
 
 
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
-    return exact_json.parse
+    if plan.each is None and json_layout.is_plain(plan.root.fields):
+        return exact_json.parse
+    _whole(plan)
+    read = json_layout.reader(plan)
+    return lambda body: read(exact_json.parse(body))
+
+
+def _whole(plan: Plan) -> tuple[Plan, Convert, bool]:
+    """Return the plan of the whole body, the function that gives its document, and whether the body is an array."""
+    for each in descendants(plan.root.fields):
+        if each.pick and each.pick.conditions and (each.is_list or each.fields[0].name == OWN_TEXT):
+            cause = f'in JSON, "{each.name}" is a plain value, with nothing in it to pick by'
+            raise Mistakes([Finding(each.location, cause, "give it fields:, or pick first or last")])
+    if plan.each is None:
+        return plan, lambda document: document, plan.root.many
+    return *paths.enclosed(plan, plan.each.steps, repeats=False), not plan.each.steps
 
 
 def schema(plan: Plan, stem: str) -> dict[str, str]:
-    one = _object(plan.root.fields)
+    whole, _, is_array = _whole(plan)
+    one = _object(whole.root.fields)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": plan.element.local}
-    whole = head | ({"type": "array", "items": one} if plan.root.many else one)
-    return {f"{stem}.json": msgspec.json.format(exact_json.encode(whole)).decode() + "\n"}
+    found = head | ({"type": "array", "items": one} if is_array else one)
+    return {f"{stem}.json": msgspec.json.format(exact_json.encode(found)).decode() + "\n"}
 
 
 def _object(fields: tuple[Field, ...]) -> dict[str, Any]:
+    properties = {each.label: _field(each) for each in fields}
+    for label in {each.label for each in fields if each.pick}:
+        shapes = [_content(each) for each in fields if each.label == label]
+        properties[label] = {"type": ["array", "null"], "items": {"anyOf": shapes} if shapes[1:] else shapes[0]}
     return {
         "type": "object",
-        "properties": {each.name: _field(each) for each in fields},
-        "required": [each.name for each in fields if each.required and each.sends],
+        "properties": properties,
+        "required": list(dict.fromkeys(each.label for each in fields if each.required and each.sends)),
         "additionalProperties": False,
     }
 
 
+def _content(field: Field) -> dict[str, Any]:
+    """Return the schema of a field's value, or of one row if it is a part."""
+    if field.is_list:
+        return _field(field.fields[0])
+    return _scalar(field.scalar) if field.scalar else _object(field.fields)
+
+
 def _field(field: Field) -> dict[str, Any]:
-    found = _scalar(field.scalar) if field.scalar else _object(field.fields)
+    found = _content(field)
     if field.many:
         found = {"type": "array", "items": found}
     if field.nullable and "enum" in found:

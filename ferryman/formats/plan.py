@@ -3,7 +3,7 @@
 Between the rules and a format passes a document: dicts by field name, lists, text, int, Decimal, bool and None.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,6 +13,11 @@ from ferryman.formats.column_types import ColumnType, Kind
 from ferryman.store.capture.catalog import Relation
 
 Convert = Callable[[Any], Any]
+
+PARENT = ".."
+"""Under `each`, the group whose fields are read from the element or object around the current one."""
+OWN_TEXT = "#text"
+"""The field that holds the text of an element which is picked by an attribute."""
 
 
 class Misfit(Reject):
@@ -30,6 +35,16 @@ class Misfit(Reject):
         return f"${self._path}: {self._reason}"
 
 
+def each_item(convert: Convert, items: Iterable[Any]) -> list[Any]:
+    """Convert each item of an array. A `Misfit` gets the item's index in its path."""
+    done: list[Any] = []
+    try:
+        done.extend(map(convert, items))
+    except Misfit as error:
+        raise error.within(len(done)) from None
+    return done
+
+
 @dataclass(frozen=True)
 class Name:
     """An XML name."""
@@ -40,6 +55,52 @@ class Name:
     @property
     def tag(self) -> str:
         return f"{{{self.namespace}}}{self.local}" if self.namespace else self.local
+
+
+@dataclass(frozen=True)
+class Step:
+    """One name in the path of `each` or `pick`."""
+
+    name: str
+    xml: Name
+    is_attribute: bool = False
+
+    def leads_to(self, field: "Field") -> bool:
+        """Return whether this names the given field."""
+        is_alike = field.xml == self.xml and (field.place == "attribute") == self.is_attribute
+        return field.place != "text" and (is_alike or field.label == self.name)
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Which occurrence of a repeated element, or which item of an array, a field means."""
+
+    position: str | None
+    """`first` or `last`."""
+    conditions: tuple[tuple[tuple[Step, ...], Any], ...] = ()
+    """Paths within the occurrence, each with the value that it must have."""
+
+
+@dataclass(frozen=True)
+class Each:
+    """Where a message holds its objects."""
+
+    steps: tuple[Step, ...]
+    root: Name | None
+    """The root element, if the file names it apart from the path."""
+    may_be_empty: bool
+    location: str
+
+
+@dataclass(frozen=True)
+class Expression:
+    """The SQL that gives an outgoing field its value."""
+
+    name: str
+    """Its name in the row that is read."""
+    sql: str
+    scope: tuple[Relation, ...]
+    """The tables whose rows it can name, from the top of the document down to its own."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +136,32 @@ class Field:
     sends: bool = True
     receives: bool = True
     omit_null: bool = False
-    place: Literal["element", "attribute", "text"] = "element"
+    place: Literal["element", "attribute", "text", "parent"] = "element"
     item: Name | None = None
     """The element of each row of a part. With none, the field's own element repeats."""
+    alias: str | None = None
+    """Its name in the message, if that is not `name`."""
+    pick: Pick | None = None
+    is_list: bool = False
+    """A part whose rows travel as the value of their one field."""
+    expression: Expression | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name in the message."""
+        return self.alias or self.name
+
+    @property
+    def is_group(self) -> bool:
+        return self.value is None and self.entity is None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not None and self.value.constant is not None
+
+    def carries_data(self) -> bool:
+        """Return whether what is sent for this field depends on the row."""
+        return self.sends and (any(map(Field.carries_data, self.fields)) if self.is_group else not self.is_constant)
 
     @property
     def many(self) -> bool:
@@ -139,12 +223,16 @@ class Plan:
     prefixes: dict[str, str] = field(default_factory=dict)
     tombstone: str = "delete"
     tombstone_values: dict[str, Any] = field(default_factory=dict)
-    strict: bool = False
+    rejects_unknown: bool = False
     groups: dict[str, list[str]] = field(default_factory=dict)
     presumed_set: bool = False
     """The file says `table`, but its `match` is not unique, so only a record set can be meant."""
     incoming_faults: tuple[Finding, ...] = ()
     """What keeps these rules from serving a consumer."""
+    strict: bool = False
+    each: Each | None = None
+    warnings: tuple[Finding, ...] = ()
+    """The options that have no effect."""
 
 
 def not_unique(plan: Plan) -> str:

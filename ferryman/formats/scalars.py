@@ -13,6 +13,8 @@ from ferryman.formats.plan import Convert, Misfit
 
 EXACT = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)
 MAX_EXPONENT = 1000
+CYCLE = 400
+"""The years after which the calendar repeats. A moment at the edge of Python's range is converted that far inside."""
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
@@ -36,6 +38,18 @@ def shown(value: Any) -> str:
         return "an object" if isinstance(value, dict) else "an array"
     text = exact_json.encode(value).decode()
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def is_same(wanted: Any, given: Any) -> bool:
+    """Return whether a message's value is one that a rules file names. In XML a number or a boolean comes as text."""
+    if given is None or isinstance(given, dict | list):
+        return False
+    text = text_of(given).strip()
+    if isinstance(wanted, bool):
+        return _TRUTHS.get(text.lower()) is wanted
+    if isinstance(wanted, int | Decimal) and _NUMBER.fullmatch(text):
+        return Decimal(text) == wanted
+    return text == text_of(wanted).strip()
 
 
 def reader(column: ColumnType, zone: tzinfo = UTC, rounds: bool = False) -> Convert:
@@ -65,7 +79,8 @@ def reader(column: ColumnType, zone: tzinfo = UTC, rounds: bool = False) -> Conv
 def _text(value: Any) -> str:
     if type(value) is not str:
         if isinstance(value, dict | list):
-            raise Misfit(f"expected a single value, not {shown(value)}")
+            hint = "; choose one with pick:, or read them all with rows: and item:" if isinstance(value, list) else ""
+            raise Misfit(f"expected a single value, not {shown(value)}{hint}")
         return text_of(value)
     if "\0" in value:
         raise Misfit("the text holds a NUL character, which PostgreSQL cannot store")
@@ -141,7 +156,7 @@ def _moment(value: Any, column: ColumnType, zone: tzinfo) -> str | None:
     if not text or _BEYOND_PYTHON.fullmatch(text):
         return text or None
     if not (found := _ISO.fullmatch(text.upper())):
-        raise Misfit(f"{shown(value)} is not a date like 2024-12-31; give the field a format:")
+        raise Misfit(f"{shown(value)} is not a date like 2024-12-31; give the field a format: or an epoch:")
     try:
         moment = datetime.fromisoformat(f"{found[1]}T00:00{found[2]}" if found[2] else found[0])
         if column.kind == "date" and moment.time() != time():
@@ -158,5 +173,13 @@ def stored_moment(moment: datetime, column: ColumnType, zone: tzinfo) -> str:
     if column.kind == "time":
         return moment.time().isoformat()
     if column.kind == "instant":
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC).isoformat()
-    return (moment.astimezone(zone).replace(tzinfo=None) if moment.tzinfo else moment).isoformat()
+        return _converted(moment if moment.tzinfo else moment.replace(tzinfo=zone), UTC, keeps_offset=True)
+    return _converted(moment, zone, keeps_offset=False) if moment.tzinfo else moment.isoformat()
+
+
+def _converted(moment: datetime, zone: tzinfo, keeps_offset: bool) -> str:
+    """Spell a moment in another zone, where year 1 may become 1 BC, and 9999 may become 10000."""
+    shift = {1: CYCLE, 9999: -CYCLE}.get(moment.year, 0)
+    local = (moment.replace(year=moment.year + shift) if shift else moment).astimezone(zone)
+    rest, year = (local if keeps_offset else local.replace(tzinfo=None)).isoformat()[4:], local.year - shift
+    return f"{year:04}{rest}" if year else f"0001{rest} BC"

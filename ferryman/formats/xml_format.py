@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ferryman import exact_json
 from ferryman.findings import Finding
-from ferryman.formats import safe_xml, xml_reading
-from ferryman.formats.plan import Field, Misfit, Name, Plan, descendants
+from ferryman.formats import paths, safe_xml, xml_reading
+from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, descendants, each_item
 from ferryman.formats.safe_xml import XML, XSI
 from ferryman.formats.scalars import text_of
 from ferryman.formats.xsd import schema_files
@@ -73,6 +74,8 @@ def _check(plan: Plan) -> None:
                 yield Finding(
                     each.location, "an element with text holds only attributes beside it", "mark or move them"
                 )
+            if each.item and sum(other.xml == each.xml for other in fields) > 1 and each.pick:
+                yield Finding(each.location, f"<{each.label}> would be written twice", "use wrap: false within a group")
             if not each.bare:
                 yield from faults(each.fields)
 
@@ -84,17 +87,29 @@ def _check(plan: Plan) -> None:
         raise Mistakes(found)
 
 
+def _whole(plan: Plan) -> tuple[Plan, Convert]:
+    """Return the checked plan of the whole body, and the function that gives its document. Raises `Mistakes`."""
+    if plan.each is None:
+        _check(plan)
+        return plan, lambda document: document
+    if not plan.each.steps or any(step.is_attribute for step in plan.each.steps):
+        raise Mistakes([Finding(plan.each.location, "in XML, each: is a path of elements", "write it as A/B/C")])
+    root, steps = xml_reading.rooted(plan)
+    whole, enclose = paths.enclosed(replace(plan, element=root), steps, repeats=True)
+    _check(whole)
+    return whole, enclose
+
+
 def schema(plan: Plan, stem: str) -> dict[str, str]:
-    _check(plan)
-    return schema_files(plan, stem)
+    return schema_files(_whole(plan)[0], stem)
 
 
 def writer(plan: Plan) -> Callable[[Any], bytes]:
-    _check(plan)
+    plan, enclose = _whole(plan)
     names = _Prefixes(plan)
     if not plan.root.many:
         one = _element(names.of(plan.element), plan.root.fields, names, names.declarations)
-        return lambda document: (_HEAD + one(document)).encode()
+        return lambda document: (_HEAD + one(enclose(document))).encode()
     rows, tag = _each(_element(names.of(plan.element), plan.root.fields, names)), names.of(plan.set_element)
     return lambda document: f"{_HEAD}<{tag}{names.declarations}>{rows(document)}</{tag}>".encode()
 
@@ -134,15 +149,7 @@ def _spelling(field: Field, special: re.Pattern[str]) -> Callable[[Any], str]:
 
 
 def _each(one: Callable[[Any], str]) -> Callable[[Any], str]:
-    def write(rows: Any) -> str:
-        done: list[str] = []
-        try:
-            done.extend(map(one, rows))
-        except Misfit as error:
-            raise error.within(len(done)) from None
-        return "".join(done)
-
-    return write
+    return lambda rows: "".join(each_item(one, rows))
 
 
 def _element(tag: str, fields: tuple[Field, ...], names: _Prefixes, declarations: str = "") -> Callable[[Any], str]:
@@ -185,9 +192,11 @@ def _child(field: Field, names: _Prefixes) -> tuple[str, Callable[[Any], str], s
     if field.item:
         return f"<{tag}>", _each(_element(names.of(field.item), field.fields, names)), f"</{tag}>", null
     one = _element(tag, field.fields, names)
+    if field.is_group and (text := next((it.name for it in field.fields if it.place == "text" and it.omit_null), None)):
+        return "", lambda document: one(document) if text in document else "", "", null
     return "", _each(one) if field.many else one, "", null
 
 
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
-    _check(plan)
+    _whole(plan)
     return xml_reading.reader(plan)

@@ -1,5 +1,6 @@
 """The XSD of a plan. A schema file describes one namespace, so each further namespace gets a file of its own."""
 
+from collections import Counter
 from itertools import count
 from typing import Any
 
@@ -91,9 +92,15 @@ class _Schemas:
                 element.set("nillable", "true")
         else:
             sequence = _add(holder, "sequence")
-            for each in fields:
-                if each.place == "element":
-                    self._field(sequence, home, each)
+            elements = [each for each in fields if each.place == "element"]
+            for name, count_of in Counter(each.xml for each in elements).items():
+                field = next(each for each in elements if each.xml == name)
+                if count_of == 1 and (field.sends or field.receives or field.columns):
+                    self._field(sequence, home, field)
+                else:  # an XSD gives a name one type, so an element that is read in several ways, or in none, has any
+                    self._declare(
+                        sequence, home, "element", name, minOccurs="0", maxOccurs="unbounded", nillable="true"
+                    )
         for each in fields:
             if each.place == "attribute" and each.scalar:
                 use = "required" if each.required and each.sends else None
@@ -107,7 +114,7 @@ class _Schemas:
             "element",
             field.xml,
             minOccurs=None if field.required and field.sends else "0",
-            maxOccurs="unbounded" if repeats else None,
+            maxOccurs="unbounded" if repeats or (field.pick and not field.item) else None,
             nillable="true" if field.nullable and not repeats else None,
         )
         if field.scalar:

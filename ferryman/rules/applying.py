@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ferryman.errors import Reject, Wait
 from ferryman.formats.plan import Entity, Field, Plan
 from ferryman.formats.scalars import shown, text_of
+from ferryman.rules.agreement import require_same
 from ferryman.rules.incoming import Row
 from ferryman.rules.keys import key_columns, key_values
 from ferryman.rules.spellings import Spelling, Writers
@@ -168,6 +169,8 @@ class Applier:
             if referring:
                 targets = self._targets(field, field.entity, [row.branches.pop(field) for row in referring])
                 for row, found in zip(referring, targets, strict=True):
+                    if self._plan.strict:
+                        require_same(entity, row.values, dict(zip(field.columns, found, strict=True)), field.label)
                     row.values.update(zip(field.columns, found, strict=True))
 
     def _targets(self, field: Field, entity: Entity, rows: list[Row]) -> list[Found]:
@@ -248,6 +251,8 @@ class Applier:
         self._resolve(entity, rows)
         for owner in owners:
             for row in owner.rows:
+                if self._plan.strict and entity.to:
+                    require_same(entity, row.values, owner.by, "its parent")
                 row.values.update(owner.by)
         old = [owner for owner in owners if not owner.new]
         if entity.match:

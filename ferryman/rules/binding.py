@@ -8,37 +8,22 @@ from typing import Any
 from ferryman.errors import FerrymanError, Reject
 from ferryman.findings import Finding
 from ferryman.formats import scalars
-from ferryman.formats.column_types import ColumnType, column_types
-from ferryman.formats.plan import Entity, Field, Name, Plan, Value, members
+from ferryman.formats.column_types import ColumnType, column_types, computed_type
+from ferryman.formats.plan import PARENT, Entity, Expression, Field, Name, Plan, Value, members
 from ferryman.formats.yaml_file import Mistakes
+from ferryman.rules import options
+from ferryman.rules.agreement import shared_columns
+from ferryman.rules.picks import each_of, with_pick
 from ferryman.rules.rule_file import Spec
 from ferryman.rules.selection import chosen
 from ferryman.rules.values import value_of
+from ferryman.store.capture import expressions
 from ferryman.store.capture.catalog import Relation, relation
+from ferryman.store.connection.database import sqlstate
 from ferryman.store.connection.link import Link
 
-_FIELD = {"only", "omit_null", "namespace", "namespaces"}
-_ROWS = {"rows", "by", "match", "fields", "where", "order_by", "element"}
-_FILE = {
-    "strict",
-    "table",
-    "tombstone",
-    "set",
-    "unknown",
-    "suppress",
-    "groups",
-    "set_element",
-    "namespace",
-    "namespaces",
-}
-_VALUE = {"column", "constant", "default", "values", "format", "decimal", "thousands", "round", "timezone", "function"}
-_ALLOWED = {
-    "the top of a file": _FILE | _ROWS,
-    "a part": _FIELD | _ROWS | {"to", "wrap"},
-    "a reference": _FIELD | {"column", "table", "to", "match", "fields", "missing", "timeout", "follow", "attribute"},
-    "a group of fields": _FIELD | {"fields"},
-    "a plain field": _FIELD | _VALUE | {"attribute", "text"},
-}
+VIEWS = ("v", "m")
+"""The kinds of relation that are views."""
 
 
 def bind(spec: Spec, link: Link, single: bool = False) -> Plan:
@@ -57,6 +42,7 @@ class _TableInProgress:
 
     relation: Relation
     types: dict[str, ColumnType]
+    above: tuple[Relation, ...] = ()
     branches: set[str] = field(default_factory=set)
 
     def columns(self, spec: Spec, option: str, names: Sequence[str] | None = None) -> tuple[str, ...]:
@@ -85,6 +71,7 @@ class _Binder:
         self._spec, self._link = spec, link
         self._known: dict[str, tuple[Relation, dict[str, ColumnType]]] = {}
         self._prefixes = {prefix: uri for each in spec.walk() for prefix, uri in each.rule.namespaces.items()}
+        self._warnings: list[Finding] = []
         self.mistakes: list[Finding] = []
 
     @contextmanager
@@ -102,12 +89,14 @@ class _Binder:
         table = self._table(spec, "rows" if rule.rows else "table")
         element = self._name(rule.element or table.relation.name, rule.namespace or "")
         namespace = element.namespace if rule.namespace is None else rule.namespace
-        fields = self._fields(spec, table, namespace)
+        each = each_of(spec, self._name, namespace)
+        fields = self._fields(spec, table, namespace, may_look_up=each is not None)
         match, by = table.columns(spec, "match"), table.columns(spec, "by")
         if not match and not by:
             option = "by" if rule.rows else "match"
             raise spec.mistake(option, f'"{option}" is missing', f"add {option}: [...], the columns of the key")
         root = self._entity(spec, table, fields, by=by or match, match=match)
+        single = single or rule.strict or each is not None or table.relation.kind in VIEWS
         presumed = not (single or rule.rows or by or root.unique_within(match))
         if rule.rows or by or presumed:
             root = replace(root, many=True, match=match if by else ())
@@ -131,57 +120,80 @@ class _Binder:
             rule.groups,
             presumed,
             tuple(_incoming_faults(root)),
+            rule.strict,
+            each,
+            (*self._warnings, *options.idle_at_top(spec, root)),
         )
 
     def _fit(self, spec: Spec, kind: str) -> None:
-        for option in sorted(spec.own - _ALLOWED[kind]):
-            homes = " or ".join(home for home, allowed in _ALLOWED.items() if option in allowed)
-            self.mistakes.append(spec.finding(option, f"{option} does not apply to {kind}", f"it belongs to {homes}"))
+        self.mistakes += options.misplaced(spec, kind)
 
-    def _table(self, spec: Spec, option: str) -> _TableInProgress:
+    def _table(self, spec: Spec, option: str, parent: _TableInProgress | None = None) -> _TableInProgress:
         name = getattr(spec.rule, option)
         if name not in self._known:
             with _at(spec, option):
                 found = relation(name, self._link)
             self._known[name] = found, column_types(found, self._link)
-        return _TableInProgress(*self._known[name])
+        return _TableInProgress(*self._known[name], (*parent.above, parent.relation) if parent else ())
 
     def _name(self, name: str, namespace: str) -> Name:
         prefix, _, local = name.partition(":")
         return Name(local, self._prefixes[prefix]) if local and prefix in self._prefixes else Name(name, namespace)
 
-    def _fields(self, spec: Spec, table: _TableInProgress, namespace: str) -> tuple[Field, ...]:
+    def _fields(
+        self, spec: Spec, table: _TableInProgress, namespace: str, may_look_up: bool = False
+    ) -> tuple[Field, ...]:
+        """Bind the fields within a rule. With `may_look_up`, a group named `..` reads the level around it."""
         if not spec.fields:
             raise spec.mistake("fields", '"fields" is missing or empty', "add fields: {Name: column}")
-        found = []
+        found: list[Field] = []
+        labels: dict[str, Field] = {}
         for name, child in spec.fields.items():
             with self.noting():
-                found.append(self._field(name, child, table, namespace))
+                found.append(bound := self._field(name, child, table, namespace, may_look_up and name == PARENT))
+                other = labels.setdefault(bound.label, bound)
+                if other is not bound and not (other.pick and bound.pick):
+                    raise child.mistake("name", f'two fields are named "{bound.label}"', "give each of them a pick:")
         return tuple(found)
 
-    def _field(self, name: str, spec: Spec, table: _TableInProgress, namespace: str) -> Field:
+    def _field(self, name: str, spec: Spec, table: _TableInProgress, namespace: str, is_parent: bool) -> Field:
         rule = spec.rule
         namespace = namespace if rule.namespace is None else rule.namespace
         base = Field(
             name,
             spec.location,
-            self._name(name, "" if rule.attribute and rule.namespace is None else namespace),
+            self._name(rule.name or name, "" if rule.attribute and rule.namespace is None else namespace),
             sends=rule.only != "in",
             receives=rule.only != "out",
             omit_null=rule.omit_null,
-            place="attribute" if rule.attribute else "text" if rule.text else "element",
+            place="parent" if is_parent else "attribute" if rule.attribute else "text" if rule.text else "element",
+            alias=rule.name,
         )
+        if is_parent and (rule.rows or rule.table or rule.name or not spec.fields):
+            raise spec.mistake("fields", f'"{PARENT}" is a group of fields', "give it only fields:")
+        if rule.ignore:
+            self._fit(spec, "an ignored field")
+            return replace(base, value=Value("any"), sends=False, receives=False)
         if rule.rows:
-            return self._part(base, spec, table, namespace)
-        if rule.table:
-            return self._reference(base, spec, table, namespace)
-        if spec.has("fields"):
+            bound = self._part(base, spec, table, namespace)
+        elif rule.table:
+            bound = self._reference(base, spec, table, namespace)
+        elif spec.has("fields"):
             self._fit(spec, "a group of fields")
-            return replace(base, fields=self._fields(spec, table, namespace))
-        self._fit(spec, "a plain field")
+            bound = replace(base, fields=self._fields(spec, table, namespace, is_parent))
+        else:
+            self._fit(spec, "a plain field")
+            bound = self._computed(base, spec, table) if rule.sql else self._plain_field(base, spec, table)
+        has_scale = bool(bound.columns) and table.types[bound.columns[0]].scale is not None
+        self._warnings += options.idle_in_field(spec, bound, has_scale)
+        return with_pick(bound, spec, self._name, namespace)
+
+    def _plain_field(self, base: Field, spec: Spec, table: _TableInProgress) -> Field:
+        rule = spec.rule
         if not rule.column:
             if not spec.has("constant") and not rule.function:
-                raise spec.mistake("column", f'"{name}" has no column', "give it column:, constant: or function:")
+                fix = "give it column:, constant:, sql: or function:"
+                raise spec.mistake("column", f'"{base.name}" has no column', fix)
             value = value_of(spec, None)
             computed = bool(rule.function and rule.function.in_ in (None, rule.function.out))
             sends = base.sends and bool(value.write or not rule.function)
@@ -194,10 +206,27 @@ class _Binder:
         nullable = column.nullable or bool(rule.function)
         return replace(base, columns=(column.name,), value=value, nullable=nullable, receives=receives)
 
+    def _computed(self, base: Field, spec: Spec, table: _TableInProgress) -> Field:
+        if spec.has("column") or spec.has("constant") or not base.sends:
+            raise spec.mistake("sql", "sql gives a value that is only sent", "drop column:, constant: or only: in")
+        expression = Expression(table.branch("_sql"), str(spec.rule.sql), (*table.above, table.relation))
+        try:
+            result = expressions.result_type(expression.sql, expression.scope, self._link)
+        except Exception as error:  # whichever driver's the link is
+            if not (sqlstate(error) or "").startswith(("42", "22", "0A", "3F")):
+                raise
+            fix = f'write one value for a row of "{table.relation.name}", with a subquery for any other table'
+            raise spec.mistake("sql", f"sql: {str(error).splitlines()[0]}", fix) from None
+        return replace(base, value=value_of(spec, computed_type(result)), receives=False, expression=expression)
+
     def _part(self, base: Field, spec: Spec, parent: _TableInProgress, namespace: str) -> Field:
         self._fit(spec, "a part")
-        table = self._table(spec, "rows")
+        table = self._table(spec, "rows", parent)
         fields = self._fields(spec, table, namespace)
+        if spec.has("item") and fields:
+            if len(spec.fields) > 1 or not fields[0].scalar or fields[0].pick:
+                raise spec.mistake("item", "item: is the one plain value of each row", "for more, use fields: alone")
+            fields = (replace(fields[0], place="text"),)
         keys = self._foreign_keys(table, parent)
         by = table.columns(spec, "by") or (next(iter(keys)) if len(keys) == 1 else ())
         if not by:
@@ -210,11 +239,11 @@ class _Binder:
         )
         single = base.xml.local.removesuffix("s") if base.xml.local[1:].endswith("s") else "Item"
         item = self._name(spec.rule.element or single, namespace) if spec.rule.wrap else None
-        return replace(base, entity=entity, fields=entity.fields, item=item)
+        return replace(base, entity=entity, fields=entity.fields, item=item, is_list=spec.has("item"))
 
     def _reference(self, base: Field, spec: Spec, parent: _TableInProgress, namespace: str) -> Field:
         self._fit(spec, "a reference")
-        table = self._table(spec, "table")
+        table = self._table(spec, "table", parent)
         columns, match = parent.columns(spec, "column"), table.columns(spec, "match")
         if not columns or not match:
             option = "match" if columns else "column"
@@ -261,7 +290,9 @@ class _Binder:
         for name in entity.match:
             if name not in carriers and name not in shared and not self.mistakes:
                 raise spec.mistake("match", f'no field carries the match column "{name}"', f"add a field for {name}")
-        fields = _required(entity.fields, {carriers[name] for name in (*entity.match, *shared) if name in carriers})
+        # Where several fields carry a column, as the branches of a choice do, any one of them is enough.
+        needed = {*entity.match, *shared} - shared_columns(entity).keys()
+        fields = _required(entity.fields, {carriers[name] for name in needed if name in carriers})
         renewed = dict(zip(entity.members(), members(fields), strict=True))
         table = _TableInProgress(entity.table, entity.types)
         key = (renewed[carriers[n]] if n in carriers else _plain(table, n, spec) for n in shared or entity.match)
@@ -290,7 +321,8 @@ def _incoming_faults(entity: Entity) -> Iterator[Finding]:
     if not entity.many and not entity.unique_within(entity.match):
         names = ", ".join(entity.match)
         cause = f'({names}) is not unique in table "{entity.table.name}"'
-        yield Finding(entity.location, cause, f"create unique index on {entity.table.name} ({names})")
+        fix = f"create unique index on {entity.table.name} ({names})"
+        yield Finding(entity.location, cause, "name a table, not a view" if entity.table.kind in VIEWS else fix)
     for member in entity.key:
         if not member.receives:
             yield Finding(member.location, f'"{member.name}" is in the key, but is never read', "match on another")

@@ -18,6 +18,7 @@ from ferryman.rules.applying import Applier, ObjectState
 from ferryman.rules.binding import bind
 from ferryman.rules.declaration import Rules
 from ferryman.rules.incoming import Row
+from ferryman.rules.objects import states_of
 from ferryman.rules.rule_file import Spec, read_rules
 from ferryman.rules.spellings import Spelling, registration_number
 from ferryman.rules.statements import Effect
@@ -191,30 +192,36 @@ class Converter:
             several_spellings = not all(root.types[name].column.has_one_spelling for name in root.by)
             remembers = several_spellings and (root.many or receipts.available(link))
             states: list[ObjectState] = []
+            senders: list[RulesInput] = []
             for message in messages:
-                state = self._state(compiled, message, partial(_read_key, root, message, applier, states))
+                said = self._states(compiled, message, partial(_read_key, root, message, applier, states))
                 if remembers and message.topic is not None:
-                    state = state._replace(spelling=_spelling(root, message, state))
-                states.append(state)
+                    # The key of a message that holds several objects names none of them.
+                    named = message if len(said) == 1 else message._replace(key=None, message_id=None)
+                    said = [state._replace(spelling=_spelling(root, named, state)) for state in said]
+                states += said
+                senders += [message] * len(said)
             applier.apply(states)
             late = set(map(id, applier.superseded))
-            for message, state in zip(messages, states, strict=True) if late else ():
+            for message, state in zip(senders, states, strict=True) if late else ():
                 if message.log and id(state) in late:
                     message.log("It changed nothing, because another spelling of its key has written the row.")
 
-    def _state(self, compiled: Compiled, message: RulesInput, read_key: Callable[[], Row]) -> ObjectState:
-        root, rows_of = compiled.plan.root, compiled.rows_of
+    def _states(self, compiled: Compiled, message: RulesInput, read_key: Callable[[], Row]) -> list[ObjectState]:
+        """Return what a message says of each object or record set in it. Without `each` there is exactly one."""
+        root, each, rows_of = compiled.plan.root, compiled.plan.each, compiled.rows_of
         if message.body is None:
-            return ObjectState(read_key(), None)
+            return [ObjectState(read_key(), None)]
         rows = rows_of(self.envelope.open(message.body))
         if not root.many:
-            return ObjectState(rows, [rows])
+            return states_of(root, rows) if each else [ObjectState(rows, [rows])]
         if not rows:
-            return ObjectState(read_key(), [])
+            return [] if each and set(root.key) <= set(root.members()) else [ObjectState(read_key(), [])]
         if unsent := set(root.key) - set(root.members()):
             values = read_key().values
-            rows[0].values.update({field.columns[0]: values[field.columns[0]] for field in unsent})
-        return ObjectState(rows[0], rows)
+            for row in rows if each else rows[:1]:
+                row.values.update({field.columns[0]: values[field.columns[0]] for field in unsent})
+        return states_of(root, rows) if each else [ObjectState(rows[0], rows)]
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """An object and its related tree as one body, on request."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import psycopg2
@@ -10,6 +11,7 @@ from ferryman.errors import Reject
 from ferryman.formats.scalars import text_of
 from ferryman.messages import to_bytes
 from ferryman.rules import outgoing
+from ferryman.rules.binding import VIEWS
 from ferryman.rules.converter import Converter
 from ferryman.rules.declaration import Rules
 from ferryman.rules.selection import narrowed_to
@@ -34,7 +36,9 @@ def export(
     rules = rules if isinstance(rules, Rules) else Rules(rules)
     converter = Converter(Rules(rules.path, format=format or rules.format, xslt=rules.xslt, contract=rules.contract))
     plan = narrowed_to(converter.compiled(link).plan, fields, groups)
-    tree = documents.resolve(outgoing.shape_of(plan.root), link)
+    shape = outgoing.shape_of(plan.root)
+    # A view has no unique index, so only its rows can show whether the key names one.
+    tree = documents.resolve(replace(shape, many=True) if plan.root.table.kind in VIEWS else shape, link)
     text = text_of(key[0] if isinstance(key, list | tuple) and len(key) == 1 else key)
     named = f'({", ".join(plan.root.by)}) = {text} in table "{plan.root.table.name}"'
     found = tree.equals(tree.by, "\0")
@@ -47,6 +51,8 @@ def export(
         raise Reject(f"there can be no {named}: {error.diag.message_primary}{hint}") from None
     if not rows:
         raise Reject(f"no row has {named}")
+    if len(rows) > 1 and not plan.root.many:
+        raise Reject(f"{len(rows)} rows have {named}; to send them as an array, write rows: and by: in the rules")
     data = [exact_json.parse(row) for (row,) in rows]
     document = outgoing.renderer(plan)(data if plan.root.many else data[0])
     return to_bytes(converter.envelope.seal(converter.syntax.writer(plan)(document)))

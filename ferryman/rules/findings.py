@@ -15,7 +15,7 @@ from ferryman.formats.wire_body import WireBody
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.rules.converter import Converter
 from ferryman.rules.endpoints import converter_of, envelope_of, format_of, rules_of
-from ferryman.store.capture import documents
+from ferryman.store.capture import documents, expressions
 from ferryman.store.capture.catalog import quoted
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
 from ferryman.store.connection.link import db
@@ -58,6 +58,7 @@ def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
     plan = converter.compiled().plan
     converter.syntax.writer(plan)
     is_xml = converter.syntax.CONTENT_TYPE == "application/xml"
+    yield from plan.warnings
     yield from _filters(converter, plan)
     yield from _of_stylesheet(endpoint, converter.envelope)
     for contract in (converter.envelope.contract, envelope_of(endpoint).contract):
@@ -72,11 +73,41 @@ def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
         cause = f'({", ".join(plan.root.by)}) is not unique in "{plan.root.table.name}", so only record sets apply'
         yield Finding(plan.root.location, cause, "add a unique index, or write by: for match:", "warning")
     yield from _unfilled(plan.root)
+    yield from _unchecked(converter, plan)
     for spec in converter.spec.walk():
-        for sent, count in Counter(map(text_of, spec.rule.values.values())).items():
+        for sent, count in Counter(it for codes in spec.codes.values() for it in set(map(text_of, codes))).items():
             if count > 1 and spec.rule.only != "out":
                 cause = f'"{sent}" stands for {count} values, so a message that has it will fail'
                 yield Finding(spec.places["values"], cause, "mark the field only: out", "warning")
+
+
+def _unchecked(converter: Converter, plan: Plan) -> Iterator[Finding]:
+    """Recommend `strict` where a message could contradict the rules unnoticed, unless the file has chosen."""
+    if converter.spec.has("strict"):
+        return
+    fix = "add strict: true to the top of the file, to fail it"
+    for entity in (plan.root, *(each.entity for each in descendants(plan.root.fields) if each.entity)):
+        read = [each for each in entity.members() if each.receives]
+        linked = {name for each in read if each.entity for name in each.columns}
+        linked.update(entity.by if entity.many and entity.to else ())
+        for each in read:
+            if each.is_constant or (each.value and linked.intersection(each.columns)):
+                what = "its constant" if each.is_constant else "the row that its column links to"
+                cause = f'a message in which "{each.label}" contradicts {what} is applied all the same'
+                yield Finding(each.location, cause, fix, "warning")
+                return
+
+
+def _unwatched(plan: Plan, tree: documents.Tree) -> Iterator[Finding]:
+    """Yield a warning for each `sql` that reads a table whose changes do not send the object."""
+    watched = {path[-1].table.oid for path in tree.watched()}
+    for each in descendants(plan.root.fields):
+        if each.expression and each.sends:
+            known = watched | {table.oid for table in each.expression.scope}
+            read = expressions.tables_read(each.expression.sql, each.expression.scope, db)
+            for name in sorted(name for name, oid in read.items() if oid not in known):
+                cause = f'"{each.name}" reads "{name}", but a change to that table does not send the object'
+                yield Finding(each.location, cause, "make it a part, or a reference with follow: true", "warning")
 
 
 def _filters(converter: Converter, plan: Plan) -> Iterator[Finding]:
@@ -98,11 +129,13 @@ def _outgoing(producer: Producer, converter: Converter, plan: Plan, is_xml: bool
     root, rule = plan.root, converter.spec.rule
     if producer.captures:
         try:
-            key = tuple(column.name for column in documents.resolve(converter.shape()).by)
+            tree = documents.resolve(converter.shape())
         except FerrymanError as error:
             cause, _, fix = str(error).partition("; ")
             yield Finding(root.location, cause, fix)
             return
+        yield from _unwatched(plan, tree)
+        key = tuple(column.name for column in tree.by)
         if key != (written := tuple(root.table.column(name).name for name in rule.by or rule.match)):
             cause = f"its key is ({', '.join(key)}), but a consumer of these rules would read ({', '.join(written)})"
             fix = f"write by: [{', '.join(key)}] in the rules" if root.many else "drop key=, or change match:"

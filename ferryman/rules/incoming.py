@@ -1,17 +1,22 @@
 """The way in, before the database: a document becomes the rows that it describes."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 from ferryman.errors import Reject, suggestion
 from ferryman.formats import scalars
-from ferryman.formats.plan import Entity, Field, Misfit, Plan, not_unique
+from ferryman.formats.names import is_near_miss, near_miss, squashed
+from ferryman.formats.plan import Entity, Field, Misfit, Plan, each_item, not_unique
 from ferryman.formats.scalars import shown
+from ferryman.rules.agreement import agreed, constant_check, shared_columns
 
 
 class Row(msgspec.Struct):
+    """What a message says of one row."""
+
     values: dict[str, Any]
     """By column. What the message leaves out is not here."""
     branches: dict[Field, Any]
@@ -22,28 +27,19 @@ Fill = Callable[[Any, Row], None]
 
 
 def row_reader(plan: Plan) -> Callable[[Any], Any]:
-    """From a document to its row, or to the rows of a record set."""
-    one = _row(plan.root, plan.strict)
-    many, rows = plan.root.many, _rows(one)
+    """Return the function from a document to its row, or to a list of rows for a record set and under `each`."""
+    one = _RowReader(plan, plan.root).reader()
+    many = plan.root.many or plan.each is not None
 
     def read(document: Any) -> Any:
         if plan.presumed_set and not isinstance(document, list):
             raise Reject(not_unique(plan))
         if not many and isinstance(document, list):
-            raise Misfit("expected an object, not an array; for a record set, name its shared columns with by:")
-        return rows(document) if many else one(document)
-
-    return read
-
-
-def _row(entity: Entity, strict: bool) -> Callable[[Any], Row]:
-    fill = _filler(entity, entity.fields, strict)
-    fixed = constants(entity)
-
-    def read(document: Any) -> Row:
-        row = Row(fixed.copy(), {})
-        fill(document, row)
-        return row
+            raise Misfit(
+                'expected an object, not an array; for many objects add each: ".", '
+                "and for a record set name its shared columns with by:"
+            )
+        return _rows(one, document) if many else one(document)
 
     return read
 
@@ -53,92 +49,162 @@ def constants(entity: Entity) -> dict[str, Any]:
     return {
         each.columns[0]: each.value.constant
         for each in entity.members()
-        if each.value and each.value.constant is not None and each.columns and each.receives
+        if each.value and each.is_constant and each.columns and each.receives
     }
 
 
-def _rows(one: Callable[[Any], Row]) -> Callable[[Any], list[Row]]:
-    def read(documents: Any) -> list[Row]:
-        if not isinstance(documents, list):
-            raise Misfit(f"expected an array, not {shown(documents)}")
-        done: list[Row] = []
-        try:
-            done.extend(map(one, documents))
-        except Misfit as error:
-            raise error.within(len(done)) from None
-        return done
-
-    return read
+def _rows(one: Callable[[Any], Row], documents: Any) -> list[Row]:
+    if not isinstance(documents, list):
+        raise Misfit(f"expected an array, not {shown(documents)}")
+    return each_item(one, documents)
 
 
-def _filler(entity: Entity, fields: tuple[Field, ...], strict: bool) -> Fill:
-    read = [each for each in fields if each.receives and not (each.value and each.value.constant is not None)]
-    plain = [(each.name, each.columns[0], each.value.read) for each in read if each.value and each.columns]
-    others = [(each.name, _setter(entity, each, strict)) for each in read if not (each.value and each.columns)]
-    required = [(each.name, each.columns[0] if each.value else None) for each in read if each.required]
-    cleared = dict.fromkeys(each.name for each in read if each.omit_null)
-    known = frozenset(each.name for each in fields)
-    folded = {name.casefold(): name for name in known}
+class _RowReader:
+    """Builds the function that reads one table's row. All that does not depend on the message is worked out here."""
 
-    def fill(document: Any, row: Row) -> None:
-        if type(document) is not dict:
-            raise Misfit(f"expected an object, not {shown(document)}")
-        if not known.issuperset(document):
-            document = _respelt(document, known, folded, strict)
-        if cleared:
-            document = cleared | document
-        values = row.values
-        try:
-            for name, column, convert in plain:
-                if (given := document.get(name)) is not None:
-                    values[column] = convert(given)  # type: ignore[misc]
-                elif name in document:
-                    values[column] = None
-            for name, key in required:
-                if (values.get(key) if key else document.get(name)) is None:
-                    raise Misfit(
-                        f"the row is found by this field, but it is {'null' if name in document else 'absent'}"
-                    )
-            for name, store in others:
-                if name in document:
-                    store(document[name], row)
-        except Misfit as error:
-            raise error.within(name) from None
+    def __init__(self, plan: Plan, entity: Entity) -> None:
+        self._plan, self._entity = plan, entity
+        self._shared = shared_columns(entity)
+        self._inners: dict[Entity, Callable[[Any], Row]] = {}
 
-    return fill
+    def reader(self) -> Callable[[Any], Row]:
+        fill, fixed, shared = self._filler(self._entity.fields), constants(self._entity), self._shared
 
+        def read(document: Any) -> Row:
+            row = Row(fixed.copy(), {})
+            fill(document, row)
+            if shared:
+                self._settle(row)
+            return row
 
-def _respelt(document: dict[str, Any], known: frozenset[str], folded: dict[str, str], strict: bool) -> dict[str, Any]:
-    """A name in other letter case, or with spaces around it, would otherwise be lost without a word."""
-    clean = dict(document)
-    for name in document.keys() - known:
-        meant = folded.get(name.strip().casefold())
-        if meant and meant not in clean:
-            clean[meant] = document[name]
-        elif meant and clean[meant] != document[name]:
-            raise Misfit(f'"{meant}" is given twice, once as "{name}"')
-        elif strict and not meant:
-            raise Misfit(f"the rules have no field {shown(name)}{suggestion(name, known)}")
-    return clean
+        return read
 
+    def _slot(self, field: Field) -> Any:
+        """Return where a plain field's value is kept. Fields that share a column are kept apart until `_settle`."""
+        return field if field.columns[0] in self._shared else field.columns[0]
 
-def _setter(entity: Entity, field: Field, strict: bool) -> Fill:
-    if field.value:
-        return _computed(entity, field)
-    if field.entity is None:
-        fill = _filler(entity, field.fields, strict)
-        nulls = dict.fromkeys(each.name for each in field.fields)
-        return lambda given, row: fill(nulls if given is None else given, row)
-    one = _row(field.entity, strict)
-    rows, inner = _rows(one), field.fields[0].name
+    def _settle(self, row: Row) -> None:
+        values: dict[Any, Any] = row.values
+        for column, fields in self._shared.items():
+            given = {each: values.pop(each) for each in fields if each in values}
+            given |= {each: each.value.constant for each in fields if each.value and each.is_constant}
+            if given:
+                values[column] = agreed(column, given)
+            if values.get(column) is None and any(column in each.columns for each in self._entity.key):
+                raise Misfit(f"the row is found by {' or '.join(each.label for each in fields)}, but none has a value")
 
-    def store(given: Any, row: Row) -> None:
-        if field.many:
-            row.branches[field] = [] if given is None else rows(given)
+    def _filler(self, fields: tuple[Field, ...]) -> Fill:
+        read = [each for each in fields if each.receives and not each.is_constant]
+        plain = [(each.name, self._slot(each), each.value.read) for each in read if each.value and each.columns]
+        others = [(each.name, self._setter(each)) for each in read if not (each.value and each.columns)]
+        if self._plan.strict:
+            others += [(each.name, constant_check(each)) for each in fields if each.receives and each.is_constant]
+        required = [(each.name, self._slot(each) if each.value else None) for each in read if each.required]
+        cleared = [(each.name, clear) for each in read for clear in self._when_absent(each)]
+        known, respelt = frozenset(each.name for each in fields), _respeller(self._plan, fields)
+
+        def fill(document: Any, row: Row) -> None:
+            if type(document) is not dict:
+                hint = "; choose one with pick:, or read them all with rows:" if isinstance(document, list) else ""
+                raise Misfit(f"expected an object, not {shown(document)}{hint}")
+            if not known.issuperset(document):
+                document = respelt(document)
+            values = row.values
+            try:
+                for name, slot, convert in plain:
+                    if (given := document.get(name)) is not None:
+                        values[slot] = convert(given)  # type: ignore[misc]
+                    elif name in document:
+                        values[slot] = None
+                for name, slot in required:
+                    if (values.get(slot) if slot else document.get(name)) is None:
+                        state = "null" if name in document else "absent"
+                        raise Misfit(f"the row is found by this field, but it is {state}")
+                for name, store in others:
+                    if name in document:
+                        store(document[name], row)
+                for name, clear in cleared:
+                    if name not in document:
+                        clear(None, row)
+            except Misfit as error:
+                raise error.within(name) from None
+
+        return fill
+
+    def _when_absent(self, field: Field) -> Iterator[Fill]:
+        """Yield what clears each column, reference and part that a message empties by leaving this field out."""
+        if field.omit_null:
+            yield from self._when_null(field, omitted=True)
+        elif field.is_group:
+            yield from (clear for each in field.fields if each.receives for clear in self._when_absent(each))
+
+    def _when_null(self, field: Field, omitted: bool) -> Iterator[Fill]:
+        """Yield what clears a field. It gives way to any other field that has a value for the column."""
+        if not field.receives or field.is_constant:
+            return
+        if field.is_group:
+            # An element is left out for a null text, whatever its attributes hold.
+            keeps_attributes = omitted and any(each.place == "text" for each in field.fields)
+            for each in field.fields:
+                if each.nullable or not (keeps_attributes and each.place == "attribute"):
+                    yield from self._when_null(each, omitted)
+        elif field.value and field.columns:
+            yield lambda _, row: row.values.setdefault(field.columns[0], None)
         else:
-            row.branches[field] = None if given is None else one({inner: given} if field.bare else given)
+            yield self._setter(field)
 
-    return store
+    def _setter(self, field: Field) -> Fill:
+        if field.value:
+            return _computed(self._entity, field)
+        if field.entity is None:
+            fill, clearers = self._filler(field.fields), list(self._when_null(field, omitted=False))
+
+            def store_group(given: Any, row: Row) -> None:
+                for step in clearers if given is None else (fill,):
+                    step(given, row)
+
+            return store_group
+        one = self._inner(field.entity)
+        inner = field.fields[0].name
+
+        def store(given: Any, row: Row) -> None:
+            if field.many:
+                row.branches[field] = [] if given is None else _rows(one, given)
+            else:
+                row.branches[field] = None if given is None else one({inner: given} if field.bare else given)
+
+        return store
+
+    def _inner(self, entity: Entity) -> Callable[[Any], Row]:
+        if entity not in self._inners:
+            self._inners[entity] = _RowReader(self._plan, entity).reader()
+        return self._inners[entity]
+
+
+def _respeller(plan: Plan, fields: tuple[Field, ...]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """Return a function that gives a document's names the spelling of the rules, so that no value is lost."""
+    known = {each.name: each for each in fields}
+    by_case = {name.casefold(): name for name in known}
+    counts = Counter(map(squashed, known))
+    by_letters = {squashed(name): name for name in known if counts[squashed(name)] == 1}
+
+    def respelt(document: dict[str, Any]) -> dict[str, Any]:
+        clean, unknown = dict(document), []
+        for name in document.keys() - known.keys():
+            meant = by_case.get(name.strip().casefold())
+            if meant is None and ((meant := by_letters.get(squashed(name))) is None or meant in document):
+                unknown.append(name)
+            elif clean.setdefault(meant, document[name]) != document[name]:
+                raise Misfit(f'"{meant}" is given twice, once as "{name}"')
+        if unknown and plan.rejects_unknown:
+            raise Misfit(f"the rules have no field {shown(unknown[0])}{suggestion(unknown[0], known)}")
+        for absent in known.keys() - clean.keys() if plan.strict else ():
+            for name in unknown:
+                if is_near_miss(name, known[absent]):
+                    raise near_miss(name, known[absent])
+        return clean
+
+    return respelt
 
 
 def _computed(entity: Entity, field: Field) -> Fill:

@@ -1,13 +1,15 @@
 """The way out: the shape that is read for a plan, and the document and key that its rows become."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
 from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats.plan import Convert, Entity, Field, Misfit, Plan, members
+from ferryman.formats.plan import Convert, Entity, Field, Misfit, Plan, descendants, each_item, members
 from ferryman.formats.scalars import shown, text_of
 from ferryman.store.capture import documents
 from ferryman.store.capture.catalog import quoted
@@ -28,8 +30,18 @@ def undone(link: Link) -> Iterator[None]:
 
 
 def shape_of(entity: Entity, key_only: bool = False) -> Shape:
+    """Return what is read, and watched for changes, to send an object or with `key_only` to tell its key."""
+    sent = [] if key_only else [each for each in descendants(entity.fields) if each.sends]
+    return _shape(entity, key_only, "\n".join(each.expression.sql for each in sent if each.expression))
+
+
+def _shape(entity: Entity, key_only: bool, sql: str) -> Shape:
     sent = list(dict.fromkeys([*entity.key, *([] if key_only else _sent(entity.fields))]))
-    whole_row = any(each.value and each.value.write and not each.columns for each in sent)
+    whole_row = any(each.value and each.value.write and not (each.columns or each.expression) for each in sent)
+    # A column that an expression may read is watched like one that is sent.
+    whole_row = whole_row or _mentions(sql, entity.table.name, before=r"[(,]\s*", after=r"\s*[,):]")
+    whole_row = whole_row or _mentions(sql, entity.table.name, after=r"\.\*")
+    columns = [name for each in sent for name in each.columns] + [it for it in entity.types if _mentions(sql, it)]
     branches = {each.entity.branch: each.entity for each in sent if each.entity}
     return Shape(
         entity.table.sql,
@@ -37,12 +49,17 @@ def shape_of(entity: Entity, key_only: bool = False) -> Shape:
         entity.to,
         entity.many,
         entity.branch,
-        None if whole_row else tuple(dict.fromkeys(name for each in sent for name in each.columns)),
+        None if whole_row else tuple(dict.fromkeys(columns)),
         entity.where,
         entity.order_by,
-        tuple(shape_of(branch, key_only) for branch in branches.values()),
+        tuple(_shape(branch, key_only, sql) for branch in branches.values()),
         entity.follow,
+        expressions=tuple((each.expression.name, each.expression.sql) for each in sent if each.expression),
     )
+
+
+def _mentions(sql: str, name: str, before: str = r"(?<!\w)", after: str = r"(?!\w)") -> bool:
+    return bool(sql and re.search(f'{before}"?{re.escape(name)}"?{after}', sql, re.IGNORECASE))
 
 
 def _sent(fields: Iterable[Field]) -> Iterator[Field]:
@@ -59,7 +76,12 @@ def renderer(plan: Plan) -> Convert:
 
 def _object(fields: tuple[Field, ...]) -> Convert:
     getters = [(each.name, _getter(each)) for each in fields if each.sends]
-    omitted = [each.name for each in fields if each.sends and each.omit_null]
+    omitted = [each.name for each in fields if each.sends and each.omit_null and not (each.is_group or each.many)]
+    emptied = [
+        (each.name, _emptiness(each))
+        for each in fields
+        if each.omit_null and (each.is_group or each.many) and each.carries_data()
+    ]
 
     def render(row: Any) -> dict[str, Any]:
         document = {}
@@ -75,21 +97,34 @@ def _object(fields: tuple[Field, ...]) -> Convert:
         for name in omitted:
             if document[name] is None:
                 del document[name]
+        for name, is_empty in emptied:
+            if is_empty(row):
+                del document[name]
         return document
 
     return render
+
+
+def _emptiness(field: Field) -> Callable[[Any], bool]:
+    """Return a test of whether a row has nothing to say in this field.
+
+    Constants and defaults say nothing of the row, and neither do the attributes of a text that is null.
+    """
+    if entity := field.entity:
+        return lambda row: row[entity.branch] in (None, [])
+    if field.value:
+        get = _getter(replace(field, value=replace(field.value, default=None)))
+        return lambda row: get(row) is None
+    telling = [each for each in field.fields if each.carries_data()]
+    tests = [_emptiness(each) for each in [each for each in telling if each.place == "text"] or telling]
+    return lambda row: all(test(row) for test in tests)
 
 
 def _array(one: Convert) -> Convert:
     def render(rows: Any) -> list[Any]:
         if not isinstance(rows, list):
             raise Misfit(f"the rules want an array of rows, and the data has {shown(rows)}")
-        done: list[Any] = []
-        try:
-            done.extend(map(one, rows))
-        except Misfit as error:
-            raise error.within(len(done)) from None
-        return done
+        return each_item(one, rows)
 
     return render
 
@@ -105,12 +140,13 @@ def _getter(field: Field) -> Convert:
     if value.constant is not None:
         constant = value.write(value.constant) if value.write else value.constant
         return lambda row: constant
-    if not field.columns:
+    if not (field.columns or field.expression):
         assert value.write
         return value.write
+    name = field.expression.name if field.expression else field.columns[0]
     if value.write is None and value.default is None:
-        return itemgetter(field.columns[0])
-    return _through(field.columns[0], value.write or (lambda same: same), value.default)
+        return itemgetter(name)
+    return _through(name, value.write or (lambda same: same), value.default)
 
 
 def _through(name: str, convert: Convert, default: Any) -> Convert:

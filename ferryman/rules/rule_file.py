@@ -14,6 +14,8 @@ from ferryman.formats.yaml_file import Mistakes, Steps, YamlFile
 
 MAX_DEPTH = 24
 MAX_FIELDS = 5000
+ITEM = "value"
+"""The name of the one field of a part that has `item`."""
 
 
 def _scalar(value: object) -> object:
@@ -36,7 +38,22 @@ def _pattern(value: object) -> object:
     return str(value) if type(value) in (int, Decimal) else value
 
 
-Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
+def _codes(value: object) -> object:
+    return [_scalar(each) for each in value] if isinstance(value, list) and value else _scalar(value)
+
+
+def _pick(value: object) -> object:
+    if isinstance(value, dict) and value:
+        return {path: _scalar(wanted) for path, wanted in value.items()}
+    if value not in ("first", "last"):
+        raise ValueError('should be first, last, or paths with their values, as {Type/Code: A, "@unit": kg}')
+    return value
+
+
+_Plain = str | float | bool
+Codes = Annotated[Any, PlainValidator(_codes, json_schema_input_type=_Plain | list[_Plain])]
+Choice = Annotated[Any, PlainValidator(_pick, json_schema_input_type=Literal["first", "last"] | dict[str, _Plain])]
+Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=_Plain)]
 Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 
 
@@ -72,6 +89,20 @@ class Rule(_Options):
     """The columns that `column` or `by` point to. By default those of the foreign key, else the primary key."""
     fields: "dict[str, Child]" = {}
     """Each field's name in the message, with its column or its options."""
+    each: str | None = None
+    """The path, as A/B/C, at which one message holds many objects. With "." the message is an array of them."""
+    empty: Literal["reject", "ignore"] = "reject"
+    """What happens to a message that has other content, but nothing at the path of `each`."""
+    item: "Child | None" = None
+    """In place of `fields`: the one value as which each row of a part travels."""
+    name: str | None = Field(None, min_length=1)
+    """The field's name in the message, where several fields pick from one repeated element or array."""
+    pick: Choice = None
+    """Which of a repeated element or an array is meant: first, last, or the one with these values at these paths."""
+    ignore: bool = False
+    """The field may come in, but is neither stored nor sent."""
+    sql: str | None = Field(None, min_length=1)
+    """An SQL expression whose value is sent. It can name the row's table and the tables above it."""
     column: Names = []
     """The field's column. A reference may have several."""
     where: str | None = None
@@ -100,8 +131,10 @@ class Rule(_Options):
     """A value that is always sent, and stored if the field has a column."""
     default: Scalar = None
     """The column value that is sent for a null, and stored in a new row when the field is absent."""
-    values: dict[str, Scalar] = {}
-    """Each column value, with what stands for it in the message."""
+    values: dict[str, Codes] = {}
+    """Each column value, with what stands for it in the message. Of a list, all are read and the first is sent."""
+    epoch: Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds"] | None = None
+    """A date or time travels as the number of these units since 1970."""
     format: Annotated[str | None, BeforeValidator(_pattern)] = None
     """For dates and times, as "%d.%m.%Y". For numbers, as "0.00" or "#,##0.00"."""
     decimal: Literal[".", ","] = "."
@@ -153,6 +186,11 @@ class Spec:
     own: frozenset[str]
     """The options written here, and not in an included file."""
     fields: dict[str, "Spec"]
+
+    @property
+    def codes(self) -> dict[str, list[Any]]:
+        """The option `values`, with a list of codes for every column value."""
+        return {stored: sent if isinstance(sent, list) else [sent] for stored, sent in self.rule.values.items()}
 
     def has(self, option: str) -> bool:
         return option in self.places
@@ -215,6 +253,8 @@ class _Reader:
         places |= {option: source.location((*at, option)) for option in own}
         for name, child in rule.fields.items():
             fields[name] = self._merge(source, child, (*at, "fields", name), chain, depth + 1)
+        if rule.item is not None:
+            fields[ITEM] = self._merge(source, rule.item, (*at, "item"), chain, depth + 1)
         return Spec(rule.model_copy(update=options), source.location(at), places, own, fields)
 
     def _include(self, source: YamlFile, name: str, at: Steps, chain: tuple[Path, ...], depth: int) -> Spec:

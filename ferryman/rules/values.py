@@ -3,9 +3,8 @@
 import pkgutil
 import re
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -16,25 +15,32 @@ from ferryman.formats import scalars
 from ferryman.formats.column_types import ColumnType
 from ferryman.formats.plan import Convert, Misfit, Value
 from ferryman.formats.scalars import shown, text_of
+from ferryman.rules import moments
 from ferryman.rules.rule_file import Spec
 
 _MOMENTS = ("date", "timestamp", "instant", "time")
 _NUMBERS = ("integer", "decimal", "float")
-_FITS = {"decimal": _NUMBERS, "thousands": _NUMBERS, "round": ("decimal",), "timezone": ("timestamp", "instant")}
+_FITS = {
+    "epoch": _MOMENTS[:3],
+    "decimal": _NUMBERS,
+    "thousands": _NUMBERS,
+    "round": ("decimal",),
+    "timezone": ("timestamp", "instant"),
+}
 _PICTURE = re.compile(r"(?P<grouped>#,#*)?#*(?P<digits>0+)(?:\.(?P<places>0+))?")
 _PRINTF = re.compile(r"%?(?:0(?P<width>[1-9]\d?))?(?P<grouped>,)?(?:\.(?P<places>\d\d?)f|d)")
 
 
 def value_of(spec: Spec, column: ColumnType | None) -> Value:
-    """Raises `Mistakes`."""
+    """Return how a plain field is converted, given the type of its column if it has one. Raises `Mistakes`."""
     rule = spec.rule
-    ways = [option for option in ("values", "format", "function") if spec.has(option)]
+    ways = [option for option in ("values", "format", "epoch", "function") if spec.has(option)]
     if len(ways) > 1:
         raise spec.mistake(ways[1], f"{ways[0]} and {ways[1]} cannot both convert one field", "keep one")
     if column is None:
         if rule.function:
             return Value("any", _function(spec, rule.function.out), _function(spec, rule.function.in_))
-        return Value(_kind_of([rule.constant]), choices=(rule.constant,), constant=rule.constant)
+        return constant_value(rule.constant)
     for option, kinds in (_FITS | {"format": _MOMENTS + _NUMBERS}).items():
         if spec.has(option) and column.kind not in kinds:
             raise spec.mistake(option, f"{option} does not apply to a column of type {column.sql}", "remove it")
@@ -45,16 +51,23 @@ def value_of(spec: Spec, column: ColumnType | None) -> Value:
         value = Value("any", _function(spec, rule.function.out), _then(given, read) if given else read)
     elif rule.values:
         value = _mapped(spec, column, read)
+    elif rule.epoch:
+        value = moments.counted(rule.epoch, column, zone)
     elif column.kind in _MOMENTS and rule.format:
-        value = _dated(spec, rule.format, column, zone)
+        value = moments.formatted(spec, rule.format, column, zone)
     elif rule.format or spec.has("decimal") or rule.thousands:
         value = _numbered(spec, read)
     elif rule.timezone and column.kind == "instant":
-        value = Value("instant", lambda text: _moment(text, column, zone).isoformat(), read)
+        value = moments.zoned(column, zone, read)
     else:
         value = Value(column.kind, None, read, column.labels, column.length)
     fixed = {option: _fixed(spec, option, value, read) for option in ("constant", "default") if spec.has(option)}
     return replace(value, **fixed)
+
+
+def constant_value(constant: Any) -> Value:
+    """Return the conversion of a field that is always sent with one value, and has no column."""
+    return Value(_kind_of([constant]), choices=(constant,), constant=constant)
 
 
 def _fixed(spec: Spec, option: str, value: Value, read: Convert) -> Any:
@@ -104,16 +117,18 @@ def _function(spec: Spec, name: str | None) -> Convert | None:
 
 
 def _mapped(spec: Spec, column: ColumnType, read: Convert) -> Value:
-    padded = column.sql.startswith("character(")
+    padded = column.sql.startswith(("character(", "bpchar"))
     if column.kind == "json":
         raise spec.mistake("values", f"values does not apply to a column of type {column.sql}", "use a function")
     try:
-        outward = {read(stored): sent for stored, sent in spec.rule.values.items()}
+        codes = {read(stored): sent for stored, sent in spec.codes.items()}
     except Misfit as error:
         raise spec.mistake("values", "values" + str(error).removeprefix("$"), "the column's value goes first") from None
     inward: dict[str, list[Any]] = {}
-    for stored, sent in outward.items():
-        inward.setdefault(text_of(sent), []).append(stored)
+    for stored, listed in codes.items():
+        for text in dict.fromkeys(map(text_of, listed)):
+            inward.setdefault(text, []).append(stored)
+    outward = {stored: listed[0] for stored, listed in codes.items()}
 
     def write(value: Any) -> Any:
         try:
@@ -130,40 +145,8 @@ def _mapped(spec: Spec, column: ColumnType, read: Convert) -> Value:
             raise Misfit(f"{shown(value)} is ambiguous: it stands for {' and '.join(map(shown, found))}")
         return found[0] if found else None
 
-    choices = tuple({text_of(sent): sent for sent in outward.values()}.values())
+    choices = tuple({text_of(sent): sent for listed in codes.values() for sent in listed}.values())
     return Value(_kind_of(list(choices)), write, read_back, choices)
-
-
-def _moment(text: str, column: ColumnType, zone: tzinfo) -> datetime:
-    try:
-        moment = datetime.fromisoformat(f"2000-01-01T{text}" if column.kind == "time" else text)
-        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
-    except (ValueError, OverflowError):
-        raise Misfit(f"{shown(text)} is not a date or time that a format can spell") from None
-
-
-def _dated(spec: Spec, pattern: str, column: ColumnType, zone: tzinfo) -> Value:
-    try:
-        if "%" not in pattern:
-            raise ValueError("it has no % directive")
-        datetime.strptime(datetime(2004, 11, 23, tzinfo=UTC).strftime(pattern), pattern)
-    except (ValueError, re.error) as error:
-        raise spec.mistake("format", f'the format "{pattern}" is wrong: {error}', 'write it as "%d.%m.%Y"') from None
-
-    @lru_cache(1024)
-    def write(text: str) -> str:
-        moment = _moment(text, column, zone)
-        # The C library does not pad an early year, and could not read it back.
-        return moment.strftime(pattern if moment.year > 999 else pattern.replace("%Y", f"{moment.year:04}"))
-
-    @lru_cache(1024)
-    def read(text: str) -> str | None:
-        try:
-            return scalars.stored_moment(datetime.strptime(text, pattern), column, zone) if text else None
-        except (ValueError, OverflowError):
-            raise Misfit(f'{shown(text)} is not a date of the format "{pattern}"') from None
-
-    return Value("text", write, lambda value: read(text_of(value).strip()))
 
 
 def _numbered(spec: Spec, read: Convert) -> Value:

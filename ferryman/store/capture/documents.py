@@ -46,6 +46,8 @@ class Shape:
     """It is a look-up: a row that the parent refers to, a change to which sends the document."""
     marks_json_nulls: bool = False
     """A row lists in the field `$null` those of its JSON columns that hold JSON's null, and not SQL's."""
+    expressions: tuple[tuple[str, str], ...] = ()
+    """Further fields, each with the SQL that computes it from this row and the rows above it."""
 
     @property
     def tables(self) -> list[str]:
@@ -136,9 +138,10 @@ class Tree:
 
     @property
     def _object(self) -> str:
-        if self.columns is None and not self.branches:
+        if self.columns is None and not self.branches and not self.shape.expressions:
             return f"row_to_json({self.alias}.*)"
         fields = [f"{self.alias}.*"] if self.columns is None else self.named(self.columns)
+        fields += [f"({sql}\n) as {quoted(name)}" for name, sql in self.shape.expressions]
         fields += [f"{branch._json(self.joins(branch))} as {quoted(branch.shape.name)}" for branch in self.branches]
         return f"(select row_to_json(_fields.*) from (select {', '.join(fields)}) _fields)"
 
@@ -184,11 +187,14 @@ def _element(key: str, index: int, column: Column) -> str:
     return f"({key}::json {'->' if column.base.is_json else '->>'} {index})"
 
 
+def alias_of(table: Relation, above: Sequence[str]) -> str:
+    """Return a table's alias. A filter may name its table, so that is the alias, unless one further up has it."""
+    return quoted(f"_{len(above)}_{table.name}" if quoted(table.name) in above else table.name)
+
+
 def resolve(shape: Shape, link: Link = db, above: tuple[tuple[Relation, str], ...] = ()) -> Tree:
     table = relation(shape.table, link)
-    # A filter may name its table, so that is the alias, unless a table further up has taken it.
-    taken = any(alias == quoted(table.name) for _, alias in above)
-    alias = quoted(f"_{len(above)}_{table.name}" if taken else table.name)
+    alias = alias_of(table, [alias for _, alias in above])
     is_referred_to = bool(above) and not shape.many
     by = tuple(
         map(
