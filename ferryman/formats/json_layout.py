@@ -77,8 +77,8 @@ def _object_reader(fields: tuple[Field, ...]) -> Convert:
             if key is None:
                 continue
             try:
-                if not field.pick or node[key] is None or not field.receives:
-                    document[field.name] = convert(node[key]) if field.receives else None
+                if not field.pick or node[key] is None or not field.is_read:
+                    document[field.name] = convert(node[key]) if field.is_read else None
                     continue
                 found = paths.picked(field, _listed(node[key]), _children, lambda value: value)
                 if found or field.many:

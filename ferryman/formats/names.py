@@ -23,8 +23,8 @@ def squashed(name: str) -> str:
 
 @lru_cache(4096)
 def _is_near(given: str, wanted: str) -> bool:
-    # Address1 and Address2 are two fields, and not one misspelt.
-    if re.findall(r"\d+", given) != re.findall(r"\d+", wanted):
+    # Address1 and Address2 are two fields, and not one misspelt. So are CdtrAcct and DbtrAcct.
+    if given[:1] != wanted[:1] or re.findall(r"\d+", given) != re.findall(r"\d+", wanted):
         return False
     return sorted(given) == sorted(wanted) or SequenceMatcher(None, given, wanted).ratio() >= _ALIKE
 

@@ -101,6 +101,8 @@ class Expression:
     sql: str
     scope: tuple[Relation, ...]
     """The tables whose rows it can name, from the top of the document down to its own."""
+    repeats: tuple[int, str] | None = None
+    """If it only names a column: its table's index in `scope`, and that column. An incoming value must equal it."""
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,11 @@ class Field:
     @property
     def is_constant(self) -> bool:
         return self.value is not None and self.value.constant is not None
+
+    @property
+    def is_read(self) -> bool:
+        """Whether its incoming value matters, to be stored or to be compared."""
+        return self.receives or bool(self.expression and self.expression.repeats)
 
     def carries_data(self) -> bool:
         """Return whether what is sent for this field depends on the row."""

@@ -151,8 +151,8 @@ def _object(fields: tuple[Field, ...], plan: Plan) -> Convert:
     # For each tag: where its content goes in the document, how it is read, and whether it is collected in a list.
     readers: dict[str, tuple[Any, Convert | None, bool]] = {}
     picks: list[tuple[Field, Convert]] = []
-    for each in sorted((each for each in fields if each.place == "element"), key=attrgetter("receives")):
-        if not each.receives:
+    for each in sorted((each for each in fields if each.place == "element"), key=attrgetter("is_read")):
+        if not each.is_read:
             readers[each.xml.tag] = (each.name, None, False)
         elif each.pick and not each.item:
             readers[each.xml.tag] = (each.xml, lambda element: element, True)

@@ -217,6 +217,8 @@ class _Binder:
                 raise
             fix = f'write one value for a row of "{table.relation.name}", with a subquery for any other table'
             raise spec.mistake("sql", f"sql: {str(error).splitlines()[0]}", fix) from None
+        if base.receives:
+            expression = replace(expression, repeats=_column_named(expression))
         return replace(base, value=value_of(spec, computed_type(result)), receives=False, expression=expression)
 
     def _part(self, base: Field, spec: Spec, parent: _TableInProgress, namespace: str) -> Field:
@@ -297,6 +299,16 @@ class _Binder:
         table = _TableInProgress(entity.table, entity.types)
         key = (renewed[carriers[n]] if n in carriers else _plain(table, n, spec) for n in shared or entity.match)
         return replace(entity, fields=fields, key=tuple(dict.fromkeys(key)))
+
+
+def _column_named(expression: Expression) -> tuple[int, str] | None:
+    """Return the table's index in the scope and the column, if an expression is nothing but `table.column`."""
+    table, _, name = expression.sql.strip().replace('"', "").rpartition(".")
+    for depth, found in enumerate(expression.scope):
+        for column in found.columns if found.name in (table, table.lower()) else ():
+            if column.name in (name, name.lower()):
+                return depth, column.name
+    return None
 
 
 def _plain(table: _TableInProgress, column: str, spec: Spec) -> Field:

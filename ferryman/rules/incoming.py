@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from ferryman.errors import Reject, suggestion
 from ferryman.formats import scalars
 from ferryman.formats.names import is_near_miss, near_miss, squashed
-from ferryman.formats.plan import Entity, Field, Misfit, Plan, each_item, not_unique
+from ferryman.formats.plan import Entity, Field, Misfit, Plan, Value, descendants, each_item, not_unique
 from ferryman.formats.scalars import shown
 from ferryman.rules.agreement import agreed, constant_check, shared_columns
 
@@ -21,6 +22,8 @@ class Row(msgspec.Struct):
     """By column. What the message leaves out is not here."""
     branches: dict[Field, Any]
     """For a reference a row or None, and for a part a list of rows."""
+    repeated: tuple[tuple[Field, Any], ...] = ()
+    """The values that it and the rows below it give for a column of a row further up, until that row compares them."""
 
 
 Fill = Callable[[Any, Row], None]
@@ -28,7 +31,7 @@ Fill = Callable[[Any, Row], None]
 
 def row_reader(plan: Plan) -> Callable[[Any], Any]:
     """Return the function from a document to its row, or to a list of rows for a record set and under `each`."""
-    one = _RowReader(plan, plan.root).reader()
+    one = _RowReader(plan, plan.root, 0).reader()
     many = plan.root.many or plan.each is not None
 
     def read(document: Any) -> Any:
@@ -62,19 +65,22 @@ def _rows(one: Callable[[Any], Row], documents: Any) -> list[Row]:
 class _RowReader:
     """Builds the function that reads one table's row. All that does not depend on the message is worked out here."""
 
-    def __init__(self, plan: Plan, entity: Entity) -> None:
-        self._plan, self._entity = plan, entity
+    def __init__(self, plan: Plan, entity: Entity, depth: int) -> None:
+        self._plan, self._entity, self._depth = plan, entity, depth
         self._shared = shared_columns(entity)
         self._inners: dict[Entity, Callable[[Any], Row]] = {}
 
     def reader(self) -> Callable[[Any], Row]:
         fill, fixed, shared = self._filler(self._entity.fields), constants(self._entity), self._shared
+        compares = any(each.is_read and not each.receives for each in descendants(self._entity.fields))
 
         def read(document: Any) -> Row:
             row = Row(fixed.copy(), {})
             fill(document, row)
             if shared:
                 self._settle(row)
+            if compares:
+                self._compare(row)
             return row
 
         return read
@@ -93,10 +99,25 @@ class _RowReader:
             if values.get(column) is None and any(column in each.columns for each in self._entity.key):
                 raise Misfit(f"the row is found by {' or '.join(each.label for each in fields)}, but none has a value")
 
+    def _compare(self, row: Row) -> None:
+        """Refuse a value that should repeat a column of this row, as a line repeats its invoice's currency."""
+        below = (it for rows in row.branches.values() if rows for it in (rows if isinstance(rows, list) else [rows]))
+        further_up = []
+        for field, given in (*row.repeated, *(pair for inner in below for pair in inner.repeated)):
+            assert field.expression and field.expression.repeats
+            depth, column = field.expression.repeats
+            if depth < self._depth:
+                further_up.append((field, given))
+            elif column in row.values:
+                own = Field(column, self._entity.table.name, field.xml, value=Value("any", read=lambda same: same))
+                agreed(column, {own: row.values[column], field: given})
+        row.repeated = tuple(further_up)
+
     def _filler(self, fields: tuple[Field, ...]) -> Fill:
         read = [each for each in fields if each.receives and not each.is_constant]
         plain = [(each.name, self._slot(each), each.value.read) for each in read if each.value and each.columns]
         others = [(each.name, self._setter(each)) for each in read if not (each.value and each.columns)]
+        others += [(each.name, partial(_note_repeated, each)) for each in fields if each.is_read and not each.receives]
         if self._plan.strict:
             others += [(each.name, constant_check(each)) for each in fields if each.receives and each.is_constant]
         required = [(each.name, self._slot(each) if each.value else None) for each in read if each.required]
@@ -177,7 +198,7 @@ class _RowReader:
 
     def _inner(self, entity: Entity) -> Callable[[Any], Row]:
         if entity not in self._inners:
-            self._inners[entity] = _RowReader(self._plan, entity).reader()
+            self._inners[entity] = _RowReader(self._plan, entity, self._depth + 1).reader()
         return self._inners[entity]
 
 
@@ -205,6 +226,12 @@ def _respeller(plan: Plan, fields: tuple[Field, ...]) -> Callable[[dict[str, Any
         return clean
 
     return respelt
+
+
+def _note_repeated(field: Field, given: Any, row: Row) -> None:
+    assert field.value and field.value.read
+    if given is not None:
+        row.repeated += ((field, field.value.read(given)),)
 
 
 def _computed(entity: Entity, field: Field) -> Fill:

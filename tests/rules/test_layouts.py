@@ -172,6 +172,15 @@ def test_sql_gives_an_outgoing_value_and_what_it_reads_is_watched(shop, write):
     assert sent("update bill set other = 'y'") == []
 
 
+def test_a_value_that_repeats_a_column_further_up_must_equal_it(rules_of):
+    text = HEAD + "  State: state\n  Lines: {rows: invoice_line, fields: {Sku: sku, State: {sql: invoice.state}}}"
+    body = {"No": "1", "State": "a", "Lines": [{"Sku": "x", "State": "a"}, {"Sku": "y"}]}
+    take(rules_of(text), body)
+    with pytest.raises(Reject, match=r'"state" disagree: "b" in state .* and "a" in State'):
+        take(rules_of(text), body | {"State": "b"})
+    take(rules_of(text.replace("invoice.state", "invoice.state, only: out")), body | {"State": "b"})
+
+
 def test_check_reports_sql_that_is_wrong_or_unwatched(db, rules_of):
     path = rules_of(HEAD + COMPUTED + "  Moves: {sql: select count(*) from stock_move}").path
     assert found(Consumer("c", topics=["t"], rules=path)) == ""
