@@ -17,7 +17,7 @@ TRANSPORTS = "Broker Envelope Finding Outage Reader Record Report Sender Subscri
 TESTING = "BrokerContract Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
 PIPELINE = "advance clear drain feed published run runs"
 COMMAND_NAMES = """
-    init dev migrate uninstall check status routes messages show trace requeue discard pause resume workers audit
+    init dev migrate uninstall check status routes messages show trace requeue discard erase pause resume workers audit
     backfill replay skip gaps verify rules emit jobs flows console"""
 FUNCTIONS = {
     "emit(text,json)",

@@ -20,6 +20,7 @@ COMMANDS = {
     "trace": "messages:trace",
     "requeue": "triage:requeue",
     "discard": "triage:discard",
+    "erase": "erase:erase",
     "pause": "controls:pause",
     "resume": "controls:resume",
     "workers": "controls:workers",

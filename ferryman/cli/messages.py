@@ -114,6 +114,8 @@ def _json_fields(it: Detail) -> dict[str, object]:
 
 
 def _no_body(it: Detail) -> str:
+    if it.removal:
+        return f"it was erased by {plain(it.removal.by)}" if it.removal.event == "erased" else it.removal.detail or ""
     unmade = it.summary.direction == "outgoing" and it.summary.ready_at is None
     return "it has not been serialized" if unmade else "it is a tombstone"
 

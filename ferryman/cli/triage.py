@@ -66,6 +66,7 @@ def _carry_out(
         hint = "; --force takes them too" if chosen.direction == "incoming" else ""
         for number, why in (
             (outcome.overtaken, f"overtaken by a newer message of the key{hint}"),
+            (outcome.erased, "the contents are erased or have expired"),
             (outcome.pending, "still on the way"),
             (outcome.finished, "already finished"),
         ):

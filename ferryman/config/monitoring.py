@@ -39,6 +39,8 @@ class Retention(Declaration):
     send_failed: Period | None = None
     processing_failed: Period | None = None
     """A failed message is discarded after this time, and then stays as long as any discarded one."""
+    bodies: Period | None = None
+    """Drop the body and data of a finished message after this time. By default they stay as long as the message."""
     jobs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
     runs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
     """By status, over `FINISHED_WORK`."""

@@ -15,6 +15,7 @@ from ferryman.console import (
     banner,
     context,
     controls,
+    erasure,
     overview,
     probes,
     registers,
@@ -69,7 +70,7 @@ def application(
     app.after_request(context.forget_notice)
     for kind in (HTTPException, FerrymanError, *DATABASE_ERRORS):
         app.register_error_handler(kind, _explain)
-    for module in (overview, search, registers, triage, work, controls, probes):
+    for module in (overview, search, registers, triage, erasure, work, controls, probes):
         app.register_blueprint(module.pages)
     if prefix := prefix.strip("/"):
         app.wsgi_app = _under(f"/{prefix}", app.wsgi_app)  # type: ignore[method-assign]

@@ -36,6 +36,7 @@ def _act(action: str, wanted: MessageFilter, **options: Any) -> TriageResult:
 def _skipped(outcome: TriageResult) -> list[str]:
     reasons = {
         "overtaken by a newer state of the same key": outcome.overtaken,
+        "whose contents are erased or have expired": outcome.erased,
         "already under way": outcome.pending,
         "already finished": outcome.finished,
         "no longer there": outcome.unmatched,

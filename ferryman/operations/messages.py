@@ -65,6 +65,11 @@ class Detail:
     log: str | None
     journal: list[Entry]
 
+    @property
+    def removal(self) -> Entry | None:
+        """The journal's entry for the loss of its contents, if they were erased or have expired."""
+        return next((entry for entry in reversed(self.journal) if entry.event in ("erased", "stripped")), None)
+
 
 def filter_of(
     direction: str,

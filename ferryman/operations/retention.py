@@ -55,7 +55,8 @@ def histories(retention: Retention) -> Iterator[History]:
 
 def every(settings: Settings) -> float:
     """Seconds between rounds."""
-    return min(60.0, *(history.span.total_seconds() for history in histories(settings.retention)))
+    bodies = partitions.span_for(settings.retention.bodies).total_seconds()
+    return min(60.0, bodies, *(history.span.total_seconds() for history in histories(settings.retention)))
 
 
 def retention(turn: Turn) -> None:
@@ -74,6 +75,7 @@ def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:
         _tidy_periodic_jobs,
         *(partial(_make_ahead, history, ahead) for history in histories(keep)),
         *(partial(_expire, history, may_go_on) for history in histories(keep)),
+        *(partial(_expire_bodies, history, keep.bodies, may_go_on) for history in histories(keep)),
         partial(_expire_failed, keep, may_go_on),
         partial(_expire_rows, keep, may_go_on),
         verify_work.sweep,
@@ -123,6 +125,18 @@ def _expire(history: History, may_go_on: MayGoOn) -> None:
             partitions.shrink_default(history.table)
     if history.register in FINISHED:
         expiry.expire_tally("producer" if history.register == "outgoing" else "consumer", history.status, horizon)
+
+
+def _expire_bodies(history: History, keep: timedelta | None, may_go_on: MayGoOn) -> None:
+    if keep is None or history.register == "job" or (history.keep is not None and history.keep <= keep):
+        return
+    cutoff, span = partitions.now() - keep, partitions.span_for(keep)
+    drop = partial(expiry.drop_bodies, may_go_on=may_go_on, batches=history.register.endswith("_batch"))
+    drop(f"{history.table}_default", cutoff, span)
+    for partition in partitions.of(history.table):
+        if partition.start < cutoff:
+            # Once all of a partition has expired, one more pass finishes it.
+            drop(partition.name, cutoff, None if partition.end + span <= cutoff else span)
 
 
 def _expire_failed(keep: Retention, may_go_on: MayGoOn) -> None:

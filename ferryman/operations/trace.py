@@ -88,9 +88,14 @@ def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str 
         yield event(latest, "registered", origin and f'by consumer "{origin}"', part)
     if message.ready_at:
         latest = max(latest, message.ready_at)
-        yield event(latest, "ready", "a tombstone" if message.size is None else f"{message.size} bytes")
+        removed = any(entry.event in ("erased", "stripped") for entry in entries(journal))
+        size = None if removed else "a tombstone" if message.size is None else f"{message.size} bytes"
+        yield event(latest, "ready", size)
     attempt, last = 0, None
     for entry in entries(journal):
+        if entry.event in ("erased", "stripped"):  # it follows the finish, and is no step towards it
+            yield event(entry.at, entry.event, entry.detail, by=entry.by)
+            continue
         failed = entry.event.endswith("_failed")
         attempt = attempt + 1 if failed else 0 if entry.event == "requeued" else attempt
         latest, last = max(latest, entry.at), entry.event

@@ -20,7 +20,7 @@ class TriageResult:
     changed: int = 0
     """Requeued or discarded. In a dry run, how many would be."""
     overtaken: int = 0
-    """Skipped, because a newer message of the key has passed, or because the history could not keep their contents."""
+    """Skipped, because a newer message of the key has passed."""
     pending: int = 0
     """Not requeued, because they are on their way already."""
     finished: int = 0
@@ -28,6 +28,8 @@ class TriageResult:
     unmatched: int = 0
     """Ids that were given, and that no message of the register has, or none that meets the other conditions."""
     dry_run: bool = False
+    erased: int = 0
+    """Not requeued, because their contents were erased, have expired, or could not be kept in the history."""
 
 
 def requeue(
@@ -50,7 +52,7 @@ def requeue(
     search = Search(failed_by_default(chosen))
     named = {"force": force, "reserialize": reserialize, f"rate={rate or 0:.10g}": rate}
     options = [name for name, given in named.items() if given]
-    act = _Act(by, "requeue", search, " ".join(options))
+    act = AuditedAct(by, "requeue", search, " ".join(options))
     start, counts, seen = overview.now(), Counter[str](), 0
 
     def one_lane(lane: int, delays: dict[int, float]) -> list[str]:
@@ -64,12 +66,14 @@ def requeue(
     for chunk in interventions.chunks(search):
         # No two are due at the same instant, so that they go in by their order even with no rate.
         delays = {match.id: (seen + index) / (rate or MAX_RATE) for index, match in enumerate(chunk)}
-        for lane, ids in _by_lane(chunk).items():
+        for lane, ids in by_lane(chunk).items():
             change = partial(one_lane, lane, {number: delays[number] for number in ids})
             counts.update(change() if dry_run else interventions.between_batches(lane, change))
         seen += len(chunk)
         progress(seen)
-    return TriageResult(counts["requeue"], counts["overtaken"], counts["pending"], 0, _unmatched(chosen, seen), dry_run)
+    return TriageResult(
+        counts["requeue"], counts["overtaken"], counts["pending"], 0, unmatched(chosen, seen), dry_run, counts["erased"]
+    )
 
 
 def discard(
@@ -86,7 +90,7 @@ def discard(
         raise FerrymanError(f'a message that is "{over[0]}" has finished, and cannot be discarded')
     finished = listing.count(replace(chosen, statuses=FINISHED[chosen.direction])) if not chosen.statuses else 0
     search = Search(replace(chosen, statuses=chosen.statuses or UNFINISHED[chosen.direction]))
-    act = _Act(by, "discard", search, reason)
+    act = AuditedAct(by, "discard", search, reason)
     changed = seen = 0
 
     def one_lane(lane: int, ids: list[int]) -> int:
@@ -95,14 +99,14 @@ def discard(
         return moved
 
     for chunk in interventions.chunks(search):
-        for lane, ids in _by_lane(chunk).items():
+        for lane, ids in by_lane(chunk).items():
             changed += len(ids) if dry_run else interventions.between_batches(lane, partial(one_lane, lane, ids))
         seen += len(chunk)
         progress(seen)
-    return TriageResult(changed, 0, 0, finished + seen - changed, _unmatched(chosen, seen + finished), dry_run)
+    return TriageResult(changed, 0, 0, finished + seen - changed, unmatched(chosen, seen + finished), dry_run)
 
 
-class _Act:
+class AuditedAct:
     """One entry of the audit log, which grows with each transaction, so that an interrupted act is on record too."""
 
     def __init__(self, by: str, action: str, search: Search, detail: str | None) -> None:
@@ -117,12 +121,12 @@ class _Act:
             self._id = self._record(messages)
 
 
-def _by_lane(chunk: Sequence[Match]) -> dict[int, list[int]]:
+def by_lane(chunk: Sequence[Match]) -> dict[int, list[int]]:
     lanes = defaultdict(list)
     for match in chunk:
         lanes[match.lane].append(match.id)
     return lanes
 
 
-def _unmatched(chosen: MessageFilter, seen: int) -> int:
+def unmatched(chosen: MessageFilter, seen: int) -> int:
     return max(len(set(chosen.ids)) - seen, 0) if chosen.limit is None else 0

@@ -20,6 +20,7 @@ from ferryman.pipeline import conversion
 from ferryman.rules import Rules
 from ferryman.rules.endpoints import converter_of, rules_of
 from ferryman.store.capture.catalog import relation
+from ferryman.store.reports.message_filter import FINISHED
 from ferryman.transports.kafka import Kafka
 from ferryman.transports.rabbitmq import RabbitMQ
 
@@ -56,9 +57,13 @@ def of_parts(producer: Producer) -> Iterator[Finding]:
 
 
 def of_jobs(settings: Settings) -> Iterator[Finding]:
-    """Yield the unused options of events, flows and pools."""
+    """Yield the unused options of events, flows, pools and the retention job."""
     for event in settings.events:
         yield from _of_event(event)
+    keep = settings.retention
+    records = [getattr(keep, status) for statuses in FINISHED.values() for status in statuses]
+    if keep.bodies and all(period is not None and period <= keep.bodies for period in records):
+        yield _unused("settings", "Retention(bodies=)", "no finished message is kept that long", "shorten it")
     if settings.flow_vars and not settings.flows:
         yield _unused("settings", "flow_vars=", "there are no flows", "name their folder in flows=")
     flows, faults = read_folder(settings)

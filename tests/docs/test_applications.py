@@ -1,5 +1,7 @@
+import asyncio
 import shutil
 
+import asyncpg
 import pytest
 from confluent_kafka import Producer as KafkaProducer
 
@@ -14,13 +16,22 @@ PAGE = "docs/applications.md"
 
 
 def test_the_snippets_run(shop):
-    shop.configure(Producer("confirmations"))
+    shop.configure(Producer("confirmations"), events=[ferryman.Event("order_placed", handlers=[ferryman.EventHandler(print)])])
     connection = shop.connect()
     block(PAGE, "Enqueueing on your transaction").run(ferryman=ferryman, connection=connection)
     connection.commit()
     assert [message.data for message in shop.published()] == [{"order": "A-1"}]
     names = block(PAGE, "Handlers on your ORM").run(Settings=ferryman.Settings, Consumer=ferryman.Consumer)
     assert names["FERRYMAN"].consumer("payments").using == "django.db.connection"
+
+    async def place_order():
+        connection = await asyncpg.connect(shop.url)
+        await block(PAGE, "Asynchronous applications").run(ferryman=ferryman)["place_order"](connection, "A-2")
+        await connection.close()
+
+    shop.sql("create table orders (number text)")
+    asyncio.run(place_order())
+    assert shop.published()[-1].data == {"order": "A-2"}
 
 
 @pytest.mark.parametrize("library", ["peewee", "django", "sqlalchemy"])

@@ -1,9 +1,11 @@
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
+import httpx
 import pytest
 
-from ferryman import Producer, Table, database
+from ferryman import Consumer, Producer, Table, database
 from ferryman.config.validation import faults
 from models import TABLES
 from tests.docs.pages import block
@@ -71,6 +73,26 @@ def test_consumers_page(shop):
     ]
     assert shop.sent() == [(None, 0)]
     assert shop.statuses("incoming").count("processing_failed") == 1
+
+
+def test_delays_section(shop):
+    shop.configure(Producer("payments"))
+    block(PAGE, "Delays").run()
+    shop.sql(block(PAGE, "Delays", "sql").text)
+    shop.advance("4d")
+    assert shop.statuses() == ["sent", "delayed"] * 2
+
+
+def test_trying_again_section(shop, monkeypatch):
+    answers = [httpx.ConnectError("refused"), httpx.Response(503), httpx.Response(200, request=httpx.Request("POST", "/"))]
+    monkeypatch.setattr(httpx, "post", Mock(side_effect=answers))
+    notify = block("docs/consumers.md", "Trying again later").run(CRM_URL="/")["notify"]
+    shop.configure(Consumer("crm", topics=["in"], handler=notify))
+    shop.feed("crm", "{}")
+    shop.advance(2)
+    assert shop.sql("select status, error from ferryman.incoming") == [("waiting", "the CRM answered 503")]
+    shop.advance(30)
+    assert shop.sql("select status, log from ferryman.incoming") == [("processed", "try 3")]
 
 
 def test_settings_page():

@@ -8,6 +8,8 @@ import ferryman
 from ferryman import Consumer, Producer, Reject, Retention
 from ferryman.config.validation import faults
 from ferryman.jobs.schedules import Timetable
+from ferryman.operations import triage
+from ferryman.operations.messages import MessageFilter
 from ferryman.operations.retention import clean_up
 from ferryman.store.reports import traffic
 from ferryman.store.upkeep import expiry, partitions
@@ -264,3 +266,31 @@ def test_the_manuals_example_is_valid_and_a_bad_period_is_not():
     assert faults(block("docs/retention.md", "Retention").run()["FERRYMAN"]) == []
     for bad in (Retention(sent=7), Retention(sent=timedelta(0)), Retention(runs={"waiting": DAY})):
         assert faults(ferryman.Settings("shop", retention=bad))
+
+
+def test_bodies_go_sooner_than_their_records(shop):
+    shop.keep(bodies=DAY)
+    partitions.cover("outgoing_batch_sent", partitions.now() - 4 * DAY, partitions.now(), DAY)
+    shop.sql(
+        "select ferryman.enqueue('notes', 'deleted', deleted => true);"
+        "select ferryman.enqueue('notes', 'deleted', data => '1')"
+    )
+    shop.drain()
+    send(shop, "alone")
+    shop.feed("inbox", *({"key": str(n)} for n in range(200)), {"key": "failed", "body": "bad"})
+    shop.drain()
+    pass_time(shop, "3 days")
+    send(shop, "recent")
+    clean_up(shop.settings)
+    assert shop.sql("select key, body is null, data from ferryman.outgoing order by id") == [
+        ("deleted", True, "null"),
+        ("deleted", True, None),
+        ("alone", True, None),
+        ("recent", False, None),
+    ]
+    assert shop.sql("select count(*), array_agg(key) filter (where body is not null) from ferryman.incoming") == [
+        (201, ["failed"])
+    ]
+    outcome = triage.requeue(MessageFilter("outgoing", statuses=("sent",)), by="test", dry_run=True)
+    assert (outcome.changed, outcome.erased) == (2, 2)
+    assert triage.requeue(MessageFilter("incoming", statuses=("processed",)), by="test", force=True).erased == 200

@@ -1,6 +1,5 @@
 """Messages that are stored in batches behave as those that have a row each."""
 
-import json
 import random
 
 import pytest
@@ -10,7 +9,6 @@ from ferryman import Consumer, Producer, Table
 from ferryman.operations import messages, triage
 from ferryman.operations.status import status
 from ferryman.operations.trace import trace
-from ferryman.store.messages import history
 from ferryman.store.messages.message import COLUMNS
 from ferryman.store.reports import batch_search, listing
 from ferryman.store.reports.message_filter import MessageFilter
@@ -181,15 +179,6 @@ def test_incoming_messages_finish_in_batches_with_their_logs_and_can_be_requeued
     assert (outcome.changed, outcome.overtaken) == (1, 39)
     shop.drain()
     assert handled[40:] == ["39"]
-
-
-def test_one_body_can_be_removed_from_a_batch(items):
-    items.drain()
-    number = id_of(items, 7)
-    assert history.remove_bodies("outgoing", [number], "test") == 1
-    stored = items.sql("select convert_from(b, 'UTF8') from ferryman.outgoing_batch, unnest(body) b")
-    assert sorted(json.loads(body)["id"] for (body,) in stored) == [n for n in range(1, ROWS + 1) if n != 7]
-    assert items.sql("select status, key, body from ferryman.outgoing where id = %s", number) == [("sent", "7", None)]
 
 
 @pytest.mark.parametrize("seed", range(2))

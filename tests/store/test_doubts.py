@@ -4,6 +4,8 @@ import psycopg2
 import pytest
 
 from ferryman import Producer, Table
+from ferryman.operations.erasure import erase
+from ferryman.operations.messages import MessageFilter
 
 
 @pytest.fixture
@@ -63,3 +65,15 @@ def test_answered_send_leaves_no_doubt(products):
     products.drain()
     assert len(products.sent()) == 4
     assert products.sql("select count(*) from ferryman.doubt") == [(0,)]
+
+
+def test_erased_state_is_not_repeated_as_a_tombstone(products):
+    products.drain()
+    products.sql("""insert into ferryman.doubt (lane, position, key, delay, due_at)
+        select lane, 0, key, '10 s', now() from ferryman.outgoing where key = '1';
+        update ferryman.lane set doubt_due_at = now() where stage = 'publish'""")
+    let_time_pass(products)
+    assert prices(products, "1") == [10, 10]
+    erase(MessageFilter("outgoing", key="1"), by="test")
+    let_time_pass(products)
+    assert len(products.sent()) == 3

@@ -28,7 +28,7 @@ from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import is_outage
 from ferryman.store.connection.link import Link
 from ferryman.store.connection.orm import handlers_link
-from ferryman.store.messages import queues, receipts, waiting
+from ferryman.store.messages import erasure, queues, receipts, waiting
 from ferryman.store.messages.leases import MAX_USER_BATCH, Lease
 from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
@@ -109,6 +109,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         waiting.mark_waiting(lease, outcomes.waits, consumer.wait_timeout, notes, link)
         queues.mark_duplicate(lease, screening.duplicates, link)
+        erasure.erase_repeats(screening.originals, link)
         receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
         if consumer.pause_after:
             lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)

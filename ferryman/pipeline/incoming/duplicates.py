@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ferryman.store.messages import folding, queues, receipts
+from ferryman.store.messages import erasure, folding, queues, receipts
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.receipts import Receipt
@@ -13,6 +13,8 @@ class Duplicates:
 
     def __init__(self, endpoint: int, rows: Sequence[Message], skip_unchanged: bool) -> None:
         self.duplicates: dict[int, str] = {}
+        self.originals: dict[int, int] = {}
+        """By the id of a duplicate, the id of the message that it repeats or that has overtaken it."""
         self._earned: dict[int, tuple[str, Receipt]] = {}
         self._bodies: dict[int, tuple[str, Receipt]] = {}
         for row in rows:
@@ -48,6 +50,7 @@ class Duplicates:
                 del self._earned[row.position]
                 if not row.forced:
                     self.duplicates[row.position] = reason
+                    self.originals[row.id] = known[subject].message or 0
                     self._bodies.pop(row.position, None)
                     return
             else:
@@ -79,15 +82,16 @@ def drop_repeats(lease: Lease, first: int, last: int) -> set[int]:
     for rows in folding.known_by_id(lease, first, last):
         subjects = [_id_subject(lease.endpoint, source, message_id) for *_, source, message_id in rows]
         known = receipts.read(subjects)
-        earned, repeats = {}, {}
+        earned, repeats, originals = {}, {}, {}
         for subject, (position, number, *_) in zip(subjects, rows, strict=True):
             receipt = Receipt(None, None, number)
             if subject not in known:
                 known[subject] = earned[subject] = receipt
             elif reason := _repeat(receipt, known[subject]):
-                repeats[position] = reason
+                repeats[position], originals[number] = reason, known[subject].message or 0
         receipts.write(earned)
         queues.mark_duplicate(lease, repeats)
+        erasure.erase_repeats(originals)
         dropped.update(repeats)
     return dropped
 

@@ -27,15 +27,3 @@ def batches_with_keys(hashes: str) -> str:
 def unpack(direction: str, ids: Sequence[int]) -> None:
     """Give each of these finished messages a row of its own in the history, if it is in a batch."""
     db.run(f"select ferryman.unpack_{direction}(%s::bigint[])", [array(ids)])
-
-
-def remove_bodies(direction: str, ids: Sequence[int], by: str) -> int:
-    """Remove the bodies and source data of finished messages, and return how many had any. They cannot be requeued."""
-    with db.atomic():
-        unpack(direction, ids)
-        return db.run(
-            f"""update ferryman.{direction}_history set body = null, data = null,
-                journal = ferryman.noted(journal, 'stripped', 'its body was removed, so it cannot be requeued', %s)
-            where id = any (%s::bigint[]) and num_nonnulls(body, data) > 0""",
-            [by, array(ids)],
-        )

@@ -13,6 +13,7 @@ from ferryman.store.connection.link import db
 from ferryman.store.messages import history, inbox_batches, offsets
 from ferryman.store.messages.inbox_batches import Row
 from ferryman.store.messages.leases import MAX_USER_BATCH
+from ferryman.store.messages.stripping import IS_STRIPPED
 from ferryman.store.messages.tables import BY_INDEX
 from ferryman.transports.offsets import Partition, Progress
 from ferryman.transports.protocol import Record
@@ -47,25 +48,29 @@ select number, number, ferryman.lane_of(%(endpoint)s, %(lanes)s, key_hash), key_
     via, forced
 from (select ferryman.next_number() as number, {_KEY_HASH} as key_hash, r.* from {{records}} r) r
 """
-_PLACE = 'lane, key_hash, topic, partition, "offset", timestamp, key, message_id, body'
+_PLACE = 'lane, key_hash, topic, partition, "offset", timestamp, key, message_id, body, journal'
 _HASHES = "array(select key_hash from r)"
 # A recreated topic starts at offset 0 again, so an offset alone does not tell that a record is stored already.
 _STORED = f"""
 with r as materialized (select {_KEY_HASH} as key_hash, r.* from {{records}} r),
 known as materialized (
-    select topic, partition, "offset", timestamp, key, message_id, md5(body) as body from (
+    select topic, partition, "offset", timestamp, key, message_id, md5(body) as body, key_hash,
+        {IS_STRIPPED} as stripped
+    from (
         select {_PLACE} from ferryman.to_deserialize
         union all select {_PLACE} from ferryman.queued_in_batch
         union all select {_PLACE} from ferryman.parked
         union all select {_PLACE} from ferryman.incoming_history
         union all select {_PLACE} from ferryman.incoming_in_batch m where {history.batches_with_keys(_HASHES)}
-    ) stored
+    ) m
     where lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63 and key_hash = any ({_HASHES})
         and "offset" between (select min("offset") from r) and (select max("offset") from r)
 )
 select index from r
 where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, md5(body))::text
-    in (select row(known.*)::text from known)
+        in (select row(topic, partition, "offset", timestamp, key, message_id, body)::text from known)
+    or row(topic, partition, "offset", to_timestamp(timestamp), key_hash, message_id)::text
+        in (select row(topic, partition, "offset", timestamp, key_hash, message_id)::text from known where stripped)
 """
 
 
@@ -153,7 +158,7 @@ def store(
 
 def _with_records(sql: str, rows: Sequence[Row], parameters: dict[str, object]) -> list[Any]:
     records, values = as_table(rows, _ARRAYS, _BYTES)
-    return db.rows(sql.format(records=records), parameters | values)
+    return db.rows(sql.replace("{records}", records), parameters | values)
 
 
 def _new_rows(endpoint: int, rows: list[Row], progress: Sequence[Progress] | None) -> list[Row]:

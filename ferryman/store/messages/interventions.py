@@ -123,7 +123,7 @@ def _passed(table: str, same: str) -> str:
 
 
 def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool) -> dict[int, str]:
-    """`requeue`, `overtaken` or `pending` for each that is out of the queues. All are of one endpoint."""
+    """`requeue`, `overtaken`, `erased` or `pending` for each that is out of the queues. All are of one endpoint."""
     incoming = search.filter.direction == "incoming"
     same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id"
     if incoming:
@@ -160,7 +160,7 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
                 array(select distinct key_hash from m), (select min(id) from m), 0))
             select m.id, case
                 when m.status in ('new', 'delayed') or m.status = 'ready' and not %(reserialize)s then 'pending'
-                when m.stripped or {overtaken} then 'overtaken' else 'requeue' end
+                when m.stripped then 'erased' when {overtaken} then 'overtaken' else 'requeue' end
             from m {_ENDPOINT}""",
             search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize},
         )

@@ -15,6 +15,7 @@ from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import COLUMNS, Messages
 from ferryman.store.messages.queues import CHOSEN, Batch, chosen
 from ferryman.store.messages.receipts import digest
+from ferryman.store.messages.stripping import IS_STRIPPED
 from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, LANES_PER_ENDPOINT, insert_from
 
 # A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
@@ -220,7 +221,7 @@ def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> N
 
 _SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
     and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
-NEWEST_SENT = f"""delete from ferryman.outgoing_sent where id = any (array(
+NEWEST_SENT = f"""delete from ferryman.outgoing_sent m where not {IS_STRIPPED} and id = any (array(
     select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
             order by h.position desc limit 1) from s))
     returning *"""

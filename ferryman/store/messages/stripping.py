@@ -8,8 +8,9 @@ from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import db
 
-IS_STRIPPED = """coalesce(m.journal @> '[{"event": "stripped"}]', false)"""
-"""Whether the message `m` has lost its contents. Requeued, it would pass for a tombstone."""
+IS_ERASED = """coalesce(m.journal @> '[{"event": "erased"}]', false)"""
+IS_STRIPPED = f"""({IS_ERASED} or coalesce(m.journal @> '[{{"event": "stripped"}}]', false))"""
+"""Whether the message `m` has lost its contents, by erasure or otherwise. Sent again, it would pass for a tombstone."""
 
 _CONTENTS = ("body", "data", "headers", "raw_key", "type", "content_type", "message_id", "reply_to", "correlation_id")
 _ALL = (*_CONTENTS, "key", "topic", "origin", "via", "log")

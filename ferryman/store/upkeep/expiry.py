@@ -10,6 +10,16 @@ EXACT_MINUTES = timedelta(hours=3)
 """The tally is by the minute for this long, and by the hour after it."""
 
 _OF_KIND = "lane / 64 in (select id from ferryman.endpoint where kind = %(kind)s)"
+# A tombstone has nothing to drop, and so can still be requeued.
+_HAS_BODY = "(body is not null or data <> 'null')"
+_EXPIRED = "ferryman.noted({}, 'stripped', 'its body has expired, so it cannot be requeued', 'retention')"
+_WITHOUT_BODY = f"body = null, data = null, journal = {_EXPIRED.format('journal')}"
+# The messages of a batch have no journal until then.
+_BATCH_HOLDS_BODIES = "journal is null and num_nonnulls(body, data) > 0"
+_BATCH_WITHOUT_BODIES = f"""body = null, (data, journal) = (
+    select ferryman.null_if_unused(array_agg(case when {_HAS_BODY} then null else data end order by n)),
+        array_agg(case when {_HAS_BODY} then (select {_EXPIRED.format("null")}) end order by n)
+    from unnest(id, body, data) with ordinality m (id, body, data, n))"""
 
 
 def sweep(
@@ -19,10 +29,12 @@ def sweep(
     every: timedelta,
     may_go_on: Callable[[], bool],
     purpose: str = "",
+    change: str | None = None,
 ) -> int:
     """Go on with a pass that deletes the rows that meet a condition, if one is due. Returns how many went.
 
     It walks the table by page, so the workers pay for no index on age, and it skips the rows that they have locked.
+    With `change`, which is the SET clause of an update, the rows are changed and not deleted.
     """
     place = {"name": f"{table} {purpose}".strip(), "every": every}
     page = db.value(
@@ -33,6 +45,7 @@ def sweep(
     if page is None:
         return 0
     pages = db.value("select pg_relation_size(%s) / current_setting('block_size')::integer", [f"ferryman.{table}"])
+    action = f"update ferryman.{table} set {change}" if change else f"delete from ferryman.{table}"
     removed = 0
     while page < pages:
         if not may_go_on():
@@ -40,7 +53,7 @@ def sweep(
         removed += db.value(
             f"""set local jit = off; set local enable_seqscan = off;
             update ferryman.sweep set page = %(next)s where name = %(name)s;
-            with gone as (delete from ferryman.{table} where ctid = any (array(
+            with gone as ({action} where ctid = any (array(
                 select ctid from ferryman.{table} where ctid >= %(from)s::tid and ctid < %(to)s::tid and ({condition})
                 for update skip locked)) returning 1)
             select count(*) from gone""",
@@ -49,6 +62,18 @@ def sweep(
         page += SWEEP_PAGES
     db.run("update ferryman.sweep set page = 0, due_at = now() + %(every)s where name = %(name)s", place)
     return removed
+
+
+def drop_bodies(
+    table: str, cutoff: datetime, every: timedelta | None, may_go_on: Callable[[], bool], *, batches: bool
+) -> None:
+    """Go on with a pass that drops the bodies and data of a partition's messages that finished before `cutoff`.
+
+    `every` is the time between passes. With None, the next is a week later, for a row that was locked or has moved.
+    """
+    purpose, every = ("bodies", every) if every else ("all bodies", timedelta(days=7))
+    holds, change = (_BATCH_HOLDS_BODIES, _BATCH_WITHOUT_BODIES) if batches else (_HAS_BODY, _WITHOUT_BODY)
+    sweep(table, f"finished_at < %(cutoff)s and {holds}", {"cutoff": cutoff}, every, may_go_on, purpose, change)
 
 
 def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: Callable[[], bool]) -> int:

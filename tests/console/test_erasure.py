@@ -1,0 +1,33 @@
+from tests.console.scenes import open_shop, order, words
+
+ADMIN, VIEWER = ("admin", "sesame"), ("viewer", "looking")
+
+
+def test_an_administrator_erases_what_was_shown(shop, visit, accounts, monkeypatch):
+    open_shop(shop)
+    first, console = order(shop, "ann", "Elm Street"), visit(ADMIN)
+    address = f"/incoming/{first}"
+    assert "Erase" in console.text(address) and "Erase" not in visit(VIEWER).text(address)
+    assert visit(VIEWER).get(f"/incoming/erase?id={first}").status_code == 403
+    assert "No message is selected" in console.text("/incoming/erase?all=1", 400)
+
+    question = console.page("/incoming/erase?all=1&key=ann")
+    assert "Erase 1 incoming message?" in words(question)
+    later = order(shop, "ann")
+    assert "Erased 1 incoming message" in words(console.submit(question, "erase"))
+    page = console.text(address)
+    assert "It was erased by admin" in page and "Elm Street" not in page and "Requeue" not in page
+    assert "customer" in console.text(f"/incoming/{later}")
+
+    monkeypatch.setattr("ferryman.console.erasure.AT_ONCE", 0)
+    assert "A job will erase 1 message" in words(console.submit(console.page(f"/incoming/erase?id={later}"), "erase"))
+    shop.drain()
+    assert "It was erased by admin" in console.text(f"/incoming/{later}")
+
+
+def test_delayed_messages_are_counted_apart(shop, visit):
+    open_shop(shop)
+    ((number,),) = shop.sql("select ferryman.enqueue('payments', 'k', '1', delay => '3 days 1 hour')")
+    console = visit()
+    assert "1 delayed" in console.text("/")
+    assert "It is delayed, and falls due in 3 d" in console.text(f"/outgoing/{number}")
