@@ -15,7 +15,7 @@ ACTORS = """
     dedupe serialize publish load deserialize jobs backfill emit enqueue requeue"""
 TRANSPORTS = "Broker Envelope Finding Outage Reader Record Report Sender Subscription Topology send_in_rounds"
 TESTING = "BrokerContract Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
-PIPELINE = "advance clear drain feed published run runs"
+PIPELINE = "advance clear drain feed published run runs schema_registry_url"
 COMMAND_NAMES = """
     init dev migrate uninstall check status routes messages show trace requeue discard erase pause resume workers audit
     backfill replay skip gaps verify rules emit jobs flows console"""

@@ -2,9 +2,9 @@
 
 import click
 
+from ferryman import exact_json
 from ferryman.cli.output import counted, deployment, json_option, print_json, say
 from ferryman.errors import FerrymanError, Reject
-from ferryman.formats import exact_json
 from ferryman.operations.audit import operator
 from ferryman.operations.emit import emit as emit_event
 from ferryman.operations.foreground import run_here

@@ -1,6 +1,7 @@
 """`ferryman messages`, `show` and `trace`."""
 
 import sys
+from base64 import b64encode
 from dataclasses import replace
 from itertools import islice
 
@@ -11,6 +12,7 @@ from ferryman.cli.selecting import selecting
 from ferryman.errors import FerrymanError
 from ferryman.operations import messages as register
 from ferryman.operations import trace as tracing
+from ferryman.operations.framed_messages import Unframed, unframed
 from ferryman.operations.messages import STATUSES, Detail, MessageFilter, Summary
 
 TABLE_ROWS = 50
@@ -91,16 +93,16 @@ def show(words: tuple[str, ...], only_body: bool, as_json: bool) -> None:
     direction = " ".join(before).lower() or None
     if direction not in (None, *STATUSES) or not (number.isascii() and number.isdigit() and len(number) < 30):
         raise click.UsageError("give a message's id, perhaps after outgoing or incoming")
-    deployment()
+    settings = deployment()
     it = register.show(int(number), direction)
     if only_body:
         if it.body is None:
             raise FerrymanError(f"message {number} has no body: {_no_body(it)}")
         click.echo(plain(it.body, "\n\t") if sys.stdout.isatty() else it.body, nl=sys.stdout.isatty())
     elif as_json:
-        print_json(it.summary, **_json_fields(it))
+        print_json(it.summary, **_json_fields(it) | _decoded_fields(it, unframed(settings, it)))
     else:
-        _describe(it)
+        _describe(it, unframed(settings, it))
 
 
 def _json_fields(it: Detail) -> dict[str, object]:
@@ -113,6 +115,14 @@ def _json_fields(it: Detail) -> dict[str, object]:
     }
 
 
+def _decoded_fields(message: Detail, it: Unframed) -> dict[str, object]:
+    """Return JSON's further fields for a message in a schema registry's format. Its `body` is then the decoded one."""
+    texts = {"body": it.body and it.body.decode(), "decoded_key": it.key and it.key.decode()}
+    stored = it.body and message.body and b64encode(message.body).decode()
+    fields = texts | {"body_base64": stored, "schema_id": it.schema_id, "not_decoded": it.fault}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _no_body(it: Detail) -> str:
     if it.removal:
         return f"it was erased by {plain(it.removal.by)}" if it.removal.event == "erased" else it.removal.detail or ""
@@ -120,15 +130,18 @@ def _no_body(it: Detail) -> str:
     return "it has not been serialized" if unmade else "it is a tombstone"
 
 
-def _describe(it: Detail) -> None:
+def _describe(it: Detail, decoded: Unframed) -> None:
     summary = it.summary
     facts: dict[str, object] = {
         "id": summary.id,
         MessageFilter(summary.direction).kind: summary.endpoint,
         "status": _status(summary),
         "key": summary.key,
-        "key on the wire": it.raw_key,
+        "key on the wire": decoded.key or it.raw_key,
+        "schema id": decoded.schema_id,
+        "not decoded": decoded.fault,
     }
+    content = decoded.body or it.body
     names = "topic partition offset type message_id correlation_id reply_to content_type origin attempts timestamp"
     times = "registered_at ready_at last_tried_at next_attempt_at finished_at"
     for name in f"{names} {times}".split():
@@ -141,8 +154,8 @@ def _describe(it: Detail) -> None:
         for line in it.journal
         if line is not it.journal[-1] or line.detail != summary.error or not line.detail
     ]
-    body = f"(none: {_no_body(it)})" if it.body is None else plain(it.body[:SHOWN_BYTES], "\n\t") or "(empty)"
-    if len(it.body or b"") > SHOWN_BYTES:
+    body = f"(none: {_no_body(it)})" if content is None else plain(content[:SHOWN_BYTES], "\n\t") or "(empty)"
+    if len(content or b"") > SHOWN_BYTES:
         body += f"\n… of {summary.size:,} bytes; --body writes all"
     headers = [plain(name) + ("" if value is None else f": {plain(value)}") for name, value in it.headers]
     sections = {"headers": "\n".join(headers), "error": summary.error, "log": it.log, "journal": "\n".join(journal)}

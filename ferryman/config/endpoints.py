@@ -31,6 +31,8 @@ class Endpoint(Declaration):
     """How long a message may wait after `Again` or `Wait`, before it fails."""
     rules: str | Path | None = None
     format: str = "json"
+    key_format: Literal["text", "avro"] | None = None
+    """For a schema registry. By default a producer sends text, and a consumer decodes the keys that are framed."""
     xslt: str | Path | None = None
     contract: str | Path | None = None
     envelope: Literal["debezium"] | Debezium | None = None

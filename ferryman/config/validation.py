@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cache
+from pathlib import PurePath
 from types import GenericAlias
 from typing import Any, get_type_hints
 
@@ -97,6 +98,21 @@ def _envelope_faults(endpoint: Endpoint) -> Iterator[Finding]:
             yield Finding(here, "envelope= makes the body itself, as JSON", "remove serializer=, rules= and format=")
 
 
+def _registry_format_faults(endpoint: Endpoint) -> Iterator[Finding]:
+    body_format, suffix = endpoint.format.lower(), PurePath(endpoint.contract or "").suffix.lower()
+    if body_format not in ("avro", "json_schema") and suffix != ".avsc":
+        return
+    if endpoint.xslt:
+        yield Finding(str(endpoint), "a stylesheet needs XML, which no schema registry frames", "remove xslt=")
+    # A consumer may check the JSON that it decodes from Avro against a JSON Schema.
+    fitting = {".avsc": ("json", "avro"), ".json": ("json_schema", "avro" if endpoint.kind == "consumer" else "")}
+    if suffix and body_format not in fitting.get(suffix, ()):
+        cause = f'a {suffix} contract cannot describe format="{endpoint.format}"'
+        yield Finding(str(endpoint), cause, 'use .avsc with format="avro", and .json with format="json_schema"')
+    if endpoint.envelope and suffix == ".avsc":
+        yield Finding(str(endpoint), "Debezium's envelope has a schema of its own", "remove contract=")
+
+
 def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding]:
     here = str(endpoint)
     if not _NAME.fullmatch(endpoint.name):
@@ -108,6 +124,7 @@ def _endpoint_faults(endpoint: Endpoint, settings: Settings) -> Iterator[Finding
         yield Finding(here, "there are several brokers", f"name one with broker=: {', '.join(settings.brokers)}")
     if endpoint.broker is not None and endpoint.broker not in settings.brokers:
         yield Finding(here, f'there is no broker "{endpoint.broker}"{suggestion(endpoint.broker, settings.brokers)}')
+    yield from _registry_format_faults(endpoint)
     if isinstance(endpoint, Producer):
         if endpoint.name in map(replies_name, settings.brokers):
             yield Finding(here, "this name is kept for replies", "choose another")

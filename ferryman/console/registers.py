@@ -9,6 +9,7 @@ from ferryman.console.bodies import shown
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import messages
+from ferryman.operations.framed_messages import unframed
 from ferryman.operations.messages import STATUSES, MessageFilter, Page, Summary
 from ferryman.operations.trace import DIRECTIONS, trace
 from ferryman.store.reports import overview
@@ -69,12 +70,14 @@ def message(direction: str, number: int) -> str:
     detail = messages.show(number, direction)
     it = detail.summary
     timeline = None if it.key is None else trace(it.endpoint, it.key, direction, TIMELINE_MESSAGES)
+    decoded = unframed(context.settings(), detail)
     return render_template(
         "message.html",
         direction=direction,
         it=it,
         detail=detail,
-        body=None if detail.body is None else shown(detail.body),
+        body=None if detail.body is None else shown(decoded.body or detail.body),
+        decoded=decoded,
         data=None if detail.data is None else shown(detail.data.encode()),
         timeline=timeline,
         obstacles=_obstacles(it),

@@ -27,6 +27,7 @@ from .postgres import Postgres
 from .process import Process, run, tail
 from .rabbitmq import RabbitMQ
 from .redis import Redis
+from .schema_registry import EmbeddedRegistry
 from .server import Server
 
 _START_SECONDS = 120
@@ -65,6 +66,7 @@ class Stack:
     def _start(self) -> None:
         self._serve("REDIS_URL", Redis())
         self._serve("KAFKA_URL", EmbeddedKafka())
+        self._serve("SCHEMA_REGISTRY_URL", EmbeddedRegistry())
         if self._database_url:
             os.environ["DATABASE_URL"] = self._database_url
         else:
@@ -117,7 +119,7 @@ class Stack:
                 raise ServerError(f"{otherwise} after {_START_SECONDS} s:\n{tail(self.processes['worker'].log_text)}")
             time.sleep(0.1)
 
-    def _serve(self, variable: str, server: Server) -> None:
+    def _serve(self, variable: str, server: Server | EmbeddedRegistry) -> None:
         self._say(f"starting {server.name}")
         os.environ[variable] = self.addresses[variable] = self._exits.enter_context(server).url
 
@@ -135,6 +137,8 @@ class Stack:
             elif shown.get("kind") == "RabbitMQ":
                 same = urlsplit(wanted["AMQP_URL"] or "").netloc.rpartition("@")[2] in shown["url"]
                 used.append((f'broker "{name}"', "AMQP_URL", os.environ["AMQP_URL"] if same else ""))
+            if "schema.registry.url" in shown:
+                used.append((f'the schema registry of "{name}"', "SCHEMA_REGISTRY_URL", shown["schema.registry.url"]))
         for what, variable, address in used:
             if address != wanted[variable]:
                 raise FerrymanError(

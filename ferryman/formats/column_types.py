@@ -33,19 +33,19 @@ _KINDS: dict[str, Kind] = {
 _CATEGORIES: dict[str, Kind] = {"S": "text", "A": "json", "C": "json"}
 
 _TYPES = f"""
-with recursive typed (name, type, modifier, required, fallback) as (
-    select attname::text, atttypid, atttypmod, attnotnull, case
+with recursive typed (name, type, modifier, dimensions, required, fallback) as (
+    select attname::text, atttypid, atttypmod, attndims::integer, attnotnull, case
         when attidentity <> '' then format('nextval(%%L)', pg_get_serial_sequence(attrelid::regclass::text, attname))
         else pg_get_expr(adbin, adrelid) end
     from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
     where attrelid = %s and attnum > 0 and not attisdropped
     union all
-    select name, typbasetype, greatest(modifier, typtypmod), required or typnotnull,
+    select name, typbasetype, greatest(modifier, typtypmod), greatest(dimensions, typndims), required or typnotnull,
         coalesce(fallback, pg_get_expr(typdefaultbin, 0))
     from typed join pg_type t on t.oid = type where typtype = 'd'
 )
 select name, {qualified_type("typed.type", "modifier")}, typname::text, typcategory::text, required, fallback,
-    array(select enumlabel::text from pg_enum where enumtypid = type order by enumsortorder)
+    array(select enumlabel::text from pg_enum where enumtypid = type order by enumsortorder), dimensions
 from typed join pg_type t on t.oid = type where typtype <> 'd'
 """
 
@@ -61,6 +61,8 @@ class ColumnType:
     default: str | None = None
     """The SQL expression."""
     labels: tuple[str, ...] = ()
+    dimensions: int = 0
+    """Of an array, as it was declared. PostgreSQL does not hold its values to that."""
 
     @property
     def scale(self) -> int | None:
@@ -83,8 +85,8 @@ def computed_type(of: DataType) -> ColumnType:
 def column_types(table: Relation, link: Link) -> dict[str, ColumnType]:
     columns = {column.name: column for column in table.columns}
     found = {}
-    for name, sql, base, category, required, default, labels in link.rows(_TYPES, [table.oid]):
+    for name, sql, base, category, required, default, labels, dimensions in link.rows(_TYPES, [table.oid]):
         kind = _KINDS.get(base) or _CATEGORIES.get(category, "other")
         if name in columns:  # unless it was added a moment ago
-            found[name] = ColumnType(sql, kind, columns[name], required, default, tuple(labels))
+            found[name] = ColumnType(sql, kind, columns[name], required, default, tuple(labels), dimensions)
     return found

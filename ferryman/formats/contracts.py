@@ -1,4 +1,4 @@
-"""A contract: the XSD or JSON Schema that a body must keep."""
+"""A contract: the XSD, JSON Schema or Avro schema that a body must keep."""
 
 from pathlib import Path
 from typing import Protocol
@@ -15,10 +15,10 @@ class _Schema(Protocol):
 
 
 class Contract:
-    """An XSD or a JSON Schema, as the file's name says. A fault in the file raises `FerrymanError`.
+    """An XSD, a JSON Schema or an Avro schema, as the file's name says. A fault in the file raises `FerrymanError`.
 
     Args:
-        path: An `.xsd` or a `.json` file.
+        path: An `.xsd`, `.json` or `.avsc` file.
 
     Attributes:
         files: That file, and those that it refers to.
@@ -36,8 +36,12 @@ class Contract:
             from ferryman.formats.json_schema import JsonSchema
 
             self.format, schema = "json", JsonSchema(path)
+        elif suffix == ".avsc":
+            from ferryman.formats.avro.contract import AvroContract
+
+            self.format, schema = "avro", AvroContract(path)
         else:
-            raise FerrymanError(f"the contract {path} must be an .xsd or a .json file")
+            raise FerrymanError(f"the contract {path} must be an .xsd, a .json or an .avsc file")
         self.breaches, self.files = schema.breaches, schema.files
 
     def check(self, body: str | bytes | None) -> None:

@@ -4,10 +4,10 @@ from base64 import b64encode
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ferryman import exact_json
 from ferryman.config.events import OnMessage
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Outage, Reject, storable
-from ferryman.formats import exact_json
 from ferryman.messages import Incoming, batch, to_bytes
 from ferryman.store.connection.link import Link
 from ferryman.store.jobs import events

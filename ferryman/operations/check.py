@@ -22,6 +22,7 @@ from ferryman.operations import (
     health,
     migrate,
     redis_tls,
+    schema_checks,
     server_checks,
     source_faults,
     unused_options,
@@ -142,6 +143,9 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
         if not (producer.rules and any(it.severity == "error" for it in by_rules)):
             yield from _guarded(str(producer), partial(source_faults.findings, producer))
             yield from _guarded(str(producer), partial(unused_options.of_parts, producer))
+    if not any(it.severity == "error" for it in by_rules):
+        for endpoint in (*settings.producers, *settings.consumers):
+            yield from _guarded(str(endpoint), partial(schema_checks.findings, settings, endpoint))
     outdated = _guarded("registers", _registers)
     yield from outdated
     if not outdated:

@@ -12,6 +12,7 @@ from ferryman.flows import declaring
 from ferryman.operations import deploy_faults
 from ferryman.pipeline import conversion, fingerprints
 from ferryman.pipeline.outgoing import change_events
+from ferryman.rules import registry_formats
 from ferryman.store.capture import documents, source_changes, trigger_steps
 from ferryman.store.capture.documents import Tree
 from ferryman.store.capture.triggers import Capture
@@ -109,7 +110,7 @@ def _columns(settings: Settings, endpoint: Endpoint) -> Declared:
         return Declared("consumer", endpoint.name, broker, endpoint.lanes, endpoint.latest, None, False, False, 0)
     assert isinstance(endpoint, Producer)
     topic = None if endpoint.routed else settings.topic_of(endpoint)
-    screened = endpoint.routed or endpoint.contract is not None
+    screened = endpoint.routed or endpoint.contract is not None or endpoint.format.lower() in registry_formats.FORMATS
     return Declared(
         "producer",
         endpoint.name,

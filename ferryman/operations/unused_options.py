@@ -19,6 +19,7 @@ from ferryman.operations import envelope_faults
 from ferryman.pipeline import conversion
 from ferryman.rules import Rules
 from ferryman.rules.endpoints import converter_of, rules_of
+from ferryman.rules.registry_formats import FORMATS, registry_format
 from ferryman.store.capture.catalog import relation
 from ferryman.store.reports.message_filter import FINISHED
 from ferryman.transports.kafka import Kafka
@@ -30,6 +31,8 @@ def of_endpoint(settings: Settings, endpoint: Endpoint) -> Iterator[Finding]:
     if not _is_importable(endpoint):
         return
     yield from (_unused(endpoint, option, reason) for option, reason in envelope_faults.unused(endpoint))
+    if endpoint.key_format and not registry_format(endpoint):
+        yield _unused(endpoint, "key_format=", "no schema registry is used", 'set format="avro"')
     if isinstance(endpoint, Producer):
         yield from _of_producer(endpoint)
     if isinstance(endpoint, Consumer):
@@ -122,7 +125,7 @@ def _of_producer(producer: Producer) -> Iterator[Finding]:
             yield _unused(producer, "lookups=", "the rules choose what is sent", "give their references follow: true")
         if any(isinstance(it, Table | RecordSet | Part) and it.columns is not None for it in (source, *parts)):
             yield _unused(producer, "columns=", "the rules choose what is sent", "drop the other fields from the rules")
-    elif producer.serializer and body_format != "json" and not (body_format == "xml" and producer.xslt):
+    elif producer.serializer and body_format not in ("json", *FORMATS) and not (body_format == "xml" and producer.xslt):
         yield _unused(producer, f'format="{producer.format}"', "the serializer makes the body itself", "use rules=")
 
 
@@ -137,7 +140,7 @@ def _of_consumer(settings: Settings, consumer: Consumer) -> Iterator[Finding]:
         yield from _overridden_by_rules(consumer, rules)
         if consumer.binary:
             yield _unused(consumer, "binary=", "rules always read the body's bytes")
-    elif body_format != "json" and all(it.format or it.xslt for it in rules):
+    elif body_format not in ("json", *FORMATS) and all(it.format or it.xslt for it in rules):
         option = f'format="{consumer.format}"'
         if body_format != "xml":
             reason = "only rules read this format, and a handler function gets the body as it came"

@@ -16,9 +16,11 @@ from ferryman.errors import FerrymanError, Reject
 from ferryman.formats.syntax import format_named
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Incoming, Outgoing, batch, takes_batch
+from ferryman.pipeline.outgoing.dict_results import returning_json
 from ferryman.rules import Rules
 from ferryman.rules.converter import RulesInput
 from ferryman.rules.endpoints import converter_of, envelope_of, format_of
+from ferryman.rules.registry_formats import registry_format
 from ferryman.store.capture.documents import Shape
 from ferryman.store.connection.link import current_link
 
@@ -54,6 +56,8 @@ def serializer_of(producer: Producer) -> Function | None:
         converter = converter_of(producer, serializer)
         converter.compiled()  # a mistake in the file is no message's fault, so it stops the lane and fails none
         return batch(lambda changes: converter.serialize(changes, content_type=producer.content_type))
+    if registry_format(producer):
+        return serializer and returning_json(serializer)
     if serializer is None and format_of(producer).lower() != "json":
         serializer = _default_body(producer)
     return _styled(serializer, producer) if serializer and producer.xslt else serializer

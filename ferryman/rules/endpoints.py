@@ -6,6 +6,7 @@ from pathlib import Path
 from ferryman.config.declaration import find
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.sources import names
+from ferryman.formats.avro.contract import is_avro_contract
 from ferryman.formats.wire_body import WireBody
 from ferryman.rules.converter import Converter
 from ferryman.rules.declaration import Rules
@@ -39,7 +40,8 @@ def converter_of(endpoint: Endpoint, rules: Rules) -> Converter:
 
 
 def envelope_of(endpoint: Endpoint) -> WireBody:
-    return _envelope(Path.cwd(), endpoint.xslt, endpoint.contract)
+    """Return its stylesheet and contract. An Avro contract is left out, because encoding by it is the check."""
+    return _envelope(Path.cwd(), endpoint.xslt, None if is_avro_contract(endpoint.contract) else endpoint.contract)
 
 
 @cache

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats import exact_json
 from ferryman.formats.column_types import ColumnType
 from ferryman.formats.plan import Entity
 from ferryman.store.capture.catalog import quoted

@@ -2,17 +2,22 @@
 
 import itertools
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from ferryman import exact_json
 from ferryman.config.loading import adopt
 from ferryman.config.settings import Settings
-from ferryman.errors import FerrymanError, storable
+from ferryman.dev.schema_registry import EmbeddedRegistry
+from ferryman.errors import FerrymanError
 from ferryman.flows.definition import seconds
+from ferryman.formats import framing
 from ferryman.jobs.events import emit
 from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unpack_headers
 from ferryman.operations.flows import Run, find_run, list_runs
@@ -23,8 +28,10 @@ from ferryman.store.jobs import runs
 from ferryman.store.messages import endpoints, inbox
 from ferryman.store.messages.models import IncomingMessage
 from ferryman.testing import clock, in_process
+from ferryman.testing.framed import decoded_key, framed, is_framed
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
+from ferryman.transports.schema_registry import SchemaRegistry
 
 MAX_TIMERS = 200
 
@@ -39,17 +46,26 @@ class Published:
     headers: Headers
     """The application's own, without those that a transport adds."""
     correlation_id: str | None
+    _unframe: Callable[[bytes], Any] | None = field(default=None, repr=False, compare=False)
 
     @property
     def data(self) -> Any:
-        """The body as JSON, with fractions as `Decimal`."""
+        """The body as JSON, with fractions as `Decimal`. A body in a schema registry's format is decoded."""
+        if self.body and self._unframe and framing.schema_id(self.body):
+            return self._unframe(self.body)
         return None if self.body is None else exact_json.parse(self.body)
 
 
 class _StandIn(Memory):
-    def __init__(self, real: Broker, sent: list[Envelope]) -> None:
+    def __init__(self, real: Broker, sent: list[Envelope], registry_url: Callable[[], str]) -> None:
         super().__init__()
-        self.sent, self._real = sent, real
+        self.sent, self._real, self._registry_url = sent, real, registry_url
+
+    @cached_property
+    def schema_registry(self) -> SchemaRegistry:
+        """The throw-away registry, with subjects named as in the real one."""
+        real = self._real.schema_registry
+        return SchemaRegistry({"url": self._registry_url(), "subject.name.strategy": real.strategy}, real.prefix)
 
     def delivers(self, topic: str, subscription: Subscription) -> bool:
         """As the real broker would, since that decides which echoes are suppressed."""
@@ -64,8 +80,18 @@ class Pipeline:
     def __init__(self, settings: Settings, database_url: str) -> None:
         self._sent: list[Envelope] = []
         self._offsets = itertools.count()
-        brokers = {name: _StandIn(broker, self._sent) for name, broker in settings.brokers.items()}
+        brokers = {
+            name: _StandIn(broker, self._sent, lambda: self.schema_registry_url)
+            for name, broker in settings.brokers.items()
+        }
         self._configure(replace(settings, brokers=brokers, database_url=database_url, alerts=()))
+
+    @cached_property
+    def schema_registry_url(self) -> str:
+        """The address of a throw-away schema registry, which stands in for those of the settings."""
+        registry = EmbeddedRegistry().start()
+        weakref.finalize(self, registry.stop)
+        return registry.url
 
     def drain(self) -> None:
         """Run every stage and job until none has anything to do. Raises if work is stuck through no message's fault."""
@@ -80,14 +106,20 @@ class Pipeline:
     def published(self, topic: str | None = None) -> list[Published]:
         """Drain, then give all that has been sent so far, in order: to one topic, or to any."""
         self.drain()
+        unframers = {
+            it.first_name: framing.Unframer(self.settings.broker_of(it).schema_registry)
+            for it in self.settings.producers
+            if is_framed(it)
+        }
         return [
             Published(
                 it.topic,
-                None if it.key is None else storable(it.key),
+                None if it.key is None else decoded_key(it.key, unframers.get(it.producer)),
                 it.body,
                 it.type,
                 Headers(pack_headers(it.headers)),
                 it.correlation_id,
+                unframers.get(it.producer),
             )
             for it in self._sent
             if topic in (None, it.topic)
@@ -111,9 +143,16 @@ class Pipeline:
         content_type: str | None = None,
         reply_to: str | None = None,
         correlation_id: str | None = None,
+        schema: str | Path | None = None,
     ) -> IncomingMessage:
-        """Deliver a message, drain, and give its row. A body is text, bytes, None for a tombstone, or else JSON."""
+        """Deliver a message, drain, and give its row. A body is text, bytes, None for a tombstone, or else JSON.
+
+        For a consumer of a schema registry's format, a body that is not bytes is framed first. `schema` may name the
+        `.avsc` file that its sender writes by.
+        """
         declared = self.settings.consumer(consumer)
+        if (schema or is_framed(declared)) and not isinstance(body, bytes | None):
+            body = framed(body, schema, self.settings.broker_of(declared).schema_registry)
         offset = next(self._offsets)
         record = Record(
             topic or declared.topics[0],

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
 from ferryman.transports.offsets import MemoryOffsets, OffsetStore, Positions, Progress
+from ferryman.transports.schema_registry import SchemaRegistry
 
 HeaderPairs = Sequence[tuple[str, bytes | None]]
 
@@ -262,6 +264,11 @@ class Broker(ABC):
             subscription: What the consumer reads.
         """
         return topic in subscription.topics
+
+    @cached_property
+    def schema_registry(self) -> SchemaRegistry:
+        """The registry of its messages' schemas. By default it is the one that `SCHEMA_REGISTRY_URL` names."""
+        return SchemaRegistry()
 
     def locate(self, subscription: Subscription) -> Positions:
         """Store the position that a reader would begin at for each partition that has none, and return them all.

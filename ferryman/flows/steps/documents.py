@@ -5,11 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ferryman import exact_json
 from ferryman.config.sources import Columns, names
 from ferryman.errors import Reject
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.formats import exact_json
 from ferryman.formats.contracts import Contract
 from ferryman.rules import export as exporting
 

@@ -12,11 +12,11 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+from ferryman import exact_json
 from ferryman.errors import Reject, missing_extra
 from ferryman.flows.definition import seconds
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.formats import exact_json
 
 try:
     import httpx

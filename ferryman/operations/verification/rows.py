@@ -14,6 +14,7 @@ from ferryman.jobs.turn import Turn
 from ferryman.operations.verification.topics import digest_of
 from ferryman.pipeline.outgoing.change_events import ChangeEvents
 from ferryman.pipeline.outgoing.changes import unchanged_update
+from ferryman.pipeline.outgoing.encoding import encoder_of
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer
 from ferryman.store.capture import documents
 from ferryman.store.capture.documents import Tree
@@ -51,6 +52,9 @@ class Rows:
             events = ChangeEvents(turn.settings, producer, endpoints.id_of("producer", producer.name), tree)
             self.renderer = replace(self.renderer, events=events)
         self._digest = digest_of(producer)
+        if encoder := encoder_of(turn.settings, producer, tree):
+            encoder.register()
+            self.renderer = replace(self.renderer, encoder=encoder)
         self._turn = turn
         self._topic = turn.settings.topic_of(producer)
         self._timeout = producer.timeout or turn.settings.handler_timeout

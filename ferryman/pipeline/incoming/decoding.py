@@ -15,6 +15,8 @@ from ferryman.config.settings import Settings
 from ferryman.formats.debezium.reading import EventReader
 from ferryman.formats.records import Decoded, Step
 from ferryman.messages import Incoming
+from ferryman.pipeline.incoming.unframing import Unframing
+from ferryman.rules.registry_formats import registry_format
 
 
 class Decoder:
@@ -44,6 +46,8 @@ class Decoder:
 def decoder_of(consumer: Consumer, settings: Settings) -> Decoder | None:
     """Return the decoder for one batch of the consumer's messages, or None if they need no decoding."""
     steps: list[Step] = []
+    if registry_format(consumer):
+        steps.append(Unframing(consumer, settings.broker_of(consumer).schema_registry))
     if consumer.debezium:
         steps.append(EventReader(consumer.debezium))
     return Decoder(steps) if steps else None

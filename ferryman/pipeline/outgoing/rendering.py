@@ -12,6 +12,7 @@ from ferryman.messages import Change, Outgoing, pack_headers, takes_batch, to_by
 from ferryman.pipeline import conversion
 from ferryman.pipeline.outgoing.change_events import ChangeEvents
 from ferryman.pipeline.outgoing.changes import at_rest, change_of, state_of
+from ferryman.pipeline.outgoing.encoding import Encoder
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.outbox import Ready
 
@@ -32,6 +33,8 @@ class Renderer:
     check: Callable[[bytes], None] | None
     events: ChangeEvents | None = None
     """What makes the messages in place of a serializer, under Debezium's envelope."""
+    encoder: Encoder | None = None
+    """What turns JSON bodies into a schema registry's format."""
 
     @classmethod
     def of(cls, producer: Producer, max_body: int) -> Self:
@@ -39,7 +42,7 @@ class Renderer:
 
     @property
     def needs_python(self) -> bool:
-        return bool(self.serializer or self.check or self.producer.routed or self.events)
+        return bool(self.serializer or self.check or self.producer.routed or self.events or self.encoder)
 
     @property
     def takes_batch(self) -> bool:
@@ -137,10 +140,14 @@ class Renderer:
         messages: list[Ready] = []
         for result in results:
             body = None if result.body is None else to_bytes(result.body)
+            if body is not None and self.check and len(body) <= self.max_body:
+                self.check(body)
+            if self.encoder and len(body or b"") <= self.max_body:
+                registered = row.raw_key if row.raw_key is not None or row.key is None else row.key.encode()
+                result = self.encoder.encode(result, row.topic, registered)
+                body = None if result.body is None else to_bytes(result.body)
             if body is not None and len(body) > self.max_body:
                 raise Reject(over_the_limit(len(body), self.max_body))
-            if body is not None and self.check:
-                self.check(body)
             key = row.raw_key if result.key is None else to_bytes(result.key)
             headers = row.headers
             if result.headers:
@@ -151,9 +158,7 @@ class Renderer:
             # A requeue sends in the order of the ids. A tombstone's new id must not put it after its key's next event.
             keeps_id = not messages and not self.events
             state = self.makes_states and row.key is not None
-            messages.append(
-                Ready(row.position, keeps_id, body, state, topic, raw_key, headers, type_, content_type)
-            )
+            messages.append(Ready(row.position, keeps_id, body, state, topic, raw_key, headers, type_, content_type))
         if len(messages) > 1:
             # Several messages for one key and topic make up the state together, so none may replace another.
             counts = Counter((message.topic, message.raw_key) for message in messages)

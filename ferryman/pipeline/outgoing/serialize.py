@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from ferryman.config.endpoints import Producer
-from ferryman.errors import FerrymanError
+from ferryman.errors import FerrymanError, Reject
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.outgoing import change_events, changes, following
+from ferryman.pipeline.outgoing.encoding import encoder_of, serialize_encoded_keys
 from ferryman.pipeline.outgoing.rendering import Rendered, Renderer, over_the_limit
 from ferryman.pipeline.outgoing.source_cache import source_of
+from ferryman.rules.registry_formats import registry_format
 from ferryman.runtime import user_code
 from ferryman.runtime.backstop import BatchRun, StageCode
 from ferryman.runtime.user_code import Call, Isolation, Outcomes
@@ -65,6 +67,9 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
             if found_changes is not None:
                 return found_changes
         renderer = replace(renderer, events=events)
+    if encoder := encoder_of(worker.settings, producer, tree):
+        encoder.register()
+        renderer = replace(renderer, encoder=encoder)
     if renderer.needs_python:
         rows = min(MAX_USER_BATCH, 2 * _fitting.get(producer.name, MAX_USER_BATCH))
         batch = run.claim(lease, _ALL_FIELDS, user_code.next_batch_size(lease, rows))
@@ -112,16 +117,23 @@ def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | 
     Returns whether there was work, or None if the messages have to be claimed and looked at. That is also the way
     for a batch that fails here, as the backstop can then narrow it down.
     """
-    if (source := source_of(worker.settings, producer, lease.endpoint, check=False)) is None:
+    # A schema is registered before the statement that would find its table altered, so it must be the current one.
+    has_schema = registry_format(producer) is not None
+    if (source := source_of(worker.settings, producer, lease.endpoint, check=has_schema)) is None:
         return None
     serialize = partial(outbox.serialize_keys, lease, source.tree, source.version, worker.settings.max_body)
+    if has_schema and (encoder := encoder_of(worker.settings, producer, source.tree)):
+        if encoder.key:
+            return None
+        encoder.register()
+        serialize = partial(serialize_encoded_keys, lease, source, encoder, worker.settings.max_body)
     try:
         head = serialize()
         if head.outcome == "fold":
             with lease.transaction():
                 folding.fold(lease, head.first, None if head.batch.full else head.batch.last)
             head = serialize(folded=True)
-    except (Overtaken, *DATABASE_ERRORS) as error:
+    except (Overtaken, Reject, *DATABASE_ERRORS) as error:
         if is_outage(error):
             raise
         return None

@@ -50,7 +50,7 @@ class Head(NamedTuple):
     """What `serialize_keys` found at the head of a lane."""
 
     outcome: Literal["done", "empty", "fold", "mixed"]
-    """As the SQL function `ferryman.serialize_keys` explains it."""
+    """As the SQL function `ferryman.take_keys` explains it."""
     first: int
     batch: Batch
     """The stretch of the queue that it looked at. The messages themselves stay in the database."""

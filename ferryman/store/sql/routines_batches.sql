@@ -54,7 +54,8 @@ select b.stage, b.first_position as batch_position, b.lane, m.* from ferryman.qu
 
 -- Puts the bodies that were just read from a table into the publisher's queue, as one batch unless they are few.
 create or replace function ferryman.queue_bodies(
-    lane integer, ids bigint[], hashes integer[], times timestamptz[], keys text[], origins text[], bodies bytea[]
+    lane integer, ids bigint[], hashes integer[], times timestamptz[], keys text[], origins text[], bodies bytea[],
+    content_type text
 ) returns void language plpgsql as $$
 #variable_conflict use_variable
 declare
@@ -65,7 +66,7 @@ begin
         insert into ferryman.to_publish
             (id, position, lane, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
         select m.id, ferryman.next_number(), lane, m.key_hash, m.registered_at, m.key, m.origin, statement_timestamp(),
-            m.body, 'application/json', true
+            m.body, content_type, true
         from unnest(ids, hashes, times, keys, origins, bodies) as m (id, key_hash, registered_at, key, origin, body);
         return;
     end if;
@@ -74,7 +75,7 @@ begin
         id, position, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
     select 'publish', lane, cardinality(ids), min(i), max(i), positions[1], positions[cardinality(ids)],
         ids, positions, hashes, times, keys, ferryman.null_if_unused(origins), array_fill(statement_timestamp(), size),
-        bodies, array_fill('application/json'::text, size), array_fill(true, size)
+        bodies, array_fill(content_type, size), array_fill(true, size)
     from unnest(ids) i;
 end $$;
 
@@ -139,15 +140,15 @@ begin
     delete from ferryman.to_publish q where q.ctid = any (array(select unnest(p.row_ids) from packed p, stored));
 end $$;
 
--- Serializes the head of a lane in one call, if it holds nothing but changed keys: it reads their rows, queues the
--- bodies for the publisher, and removes the keys. `reading` is the query that gives a body for each of the keys $1.
+-- Removes the head of a lane and gives its messages as arrays, if it holds nothing but changed keys. The caller must
+-- queue their bodies in the same transaction.
 --
 -- `outcome` is 'done', 'empty', 'fold' if superseded changes must be dropped first, or 'mixed' if the head holds
 -- other messages, which are then serialized one row at a time. Only 'done' has changed anything.
-create or replace function ferryman.serialize_keys(
-    lane integer, cursor bigint, watched xid8[], floors bigint[], folded_to bigint,
-    max_rows integer, max_bytes integer, max_body integer, reading text,
-    out outcome text, out first bigint, out last bigint, out is_full boolean, out snapshot text
+create or replace function ferryman.take_keys(
+    lane integer, cursor bigint, watched xid8[], floors bigint[], folded_to bigint, max_rows integer,
+    out outcome text, out first bigint, out last bigint, out is_full boolean, out snapshot text,
+    out ids bigint[], out hashes integer[], out times timestamptz[], out keys text[], out origins text[]
 ) language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
@@ -155,16 +156,6 @@ declare
     only_keys boolean;
     row_ids tid[];
     batch_ids tid[];
-    ids bigint[];
-    hashes integer[];
-    times timestamptz[];
-    keys text[];
-    origins text[];
-    body bytea;
-    bodies bytea[] := '{}';
-    bytes bigint := 0;
-    queued integer := 0;
-    n integer := 0;
 begin
     with start as materialized (select ferryman.read_after(cursor, watched, floors) as position),
     waiting as (
@@ -209,6 +200,40 @@ begin
         return;
     end if;
 
+    delete from ferryman.to_serialize q where q.ctid = any (row_ids);
+    if batch_ids <> '{}' then
+        delete from ferryman.queued_batch b where b.ctid = any (batch_ids);
+    end if;
+    outcome := 'done';
+end $$;
+
+-- Serializes the head of a lane in one call: it takes the keys, reads their rows, and queues the bodies for the
+-- publisher. `reading` is the query that gives a body for each of the keys $1. The results are those of take_keys.
+create or replace function ferryman.serialize_keys(
+    lane integer, cursor bigint, watched xid8[], floors bigint[], folded_to bigint,
+    max_rows integer, max_bytes integer, max_body integer, reading text,
+    out outcome text, out first bigint, out last bigint, out is_full boolean, out snapshot text
+) language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+declare
+    ids bigint[];
+    hashes integer[];
+    times timestamptz[];
+    keys text[];
+    origins text[];
+    body bytea;
+    bodies bytea[] := '{}';
+    bytes bigint := 0;
+    queued integer := 0;
+    n integer := 0;
+begin
+    select * into outcome, first, last, is_full, snapshot, ids, hashes, times, keys, origins
+    from ferryman.take_keys(lane, cursor, watched, floors, folded_to, max_rows);
+    if outcome <> 'done' then
+        return;
+    end if;
+
     -- The rows are read in a later snapshot than the keys, so each body holds the change that its key stands for.
     for body in execute reading using keys loop
         n := n + 1;
@@ -219,18 +244,30 @@ begin
                 raise program_limit_exceeded using message = 'a body is over the limit';
             end if;
             perform ferryman.queue_bodies(lane, ids[queued + 1:n], hashes[queued + 1:n], times[queued + 1:n],
-                keys[queued + 1:n], origins[queued + 1:n], bodies);
+                keys[queued + 1:n], origins[queued + 1:n], bodies, 'application/json');
             queued := n;
             bodies := '{}';
             bytes := 0;
         end if;
     end loop;
     assert queued = cardinality(ids);
-    delete from ferryman.to_serialize q where q.ctid = any (row_ids);
-    if batch_ids <> '{}' then
-        delete from ferryman.queued_batch b where b.ctid = any (batch_ids);
-    end if;
-    outcome := 'done';
+end $$;
+
+-- Gives the JSON of the first documents, until they pass `max_bytes`. `reading` is the query that gives one for each of
+-- the keys $1. They are parted by a control character, which JSON never contains, and a missing one is `null`.
+create or replace function ferryman.read_documents(reading text, keys text[], max_bytes integer) returns text
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    document text;
+    documents text[] := '{}';
+    bytes bigint := 0;
+begin
+    for document in execute reading using keys loop
+        documents := array_append(documents, document);
+        bytes := bytes + coalesce(octet_length(document), 0);
+        exit when bytes > max_bytes;
+    end loop;
+    return array_to_string(documents, chr(1), 'null');
 end $$;
 
 -- Keeps the last change of each key among the batches of changed keys from position `first` to `last`, and moves

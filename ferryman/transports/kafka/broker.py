@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
 from ferryman.transports.offsets import Positions
 from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, TopicLog, Topology
+from ferryman.transports.schema_registry import SchemaRegistry
 
 from .config import Config, accept, address, certificates_from_environment, for_display
 
@@ -15,8 +17,13 @@ from .config import Config, accept, address, certificates_from_environment, for_
 class Kafka(Broker):
     """A Kafka cluster. Without an address, `KAFKA_URL` and Heroku's other variables are read when first needed.
 
-    Any of librdkafka's settings passes through: dotted in `config`, or with underscores as a keyword. `prefix` goes
-    before every topic and group on the cluster, and never shows inside Ferryman.
+    Args:
+        url: The bootstrap servers, as `host:port[,host:port]`.
+        config: Any of librdkafka's settings, by their dotted names.
+        prefix: It goes before every topic and group on the cluster, and never shows inside Ferryman.
+        schema_registry: The address of a schema registry, or a mapping with `url` and the other settings of
+            confluent-kafka's `SchemaRegistryClient`. By default `SCHEMA_REGISTRY_URL` is read when first needed.
+        **settings: More of librdkafka's settings, with underscores for dots.
     """
 
     def __init__(
@@ -25,12 +32,14 @@ class Kafka(Broker):
         config: Mapping[str, Any] | None = None,
         *,
         prefix: str | None = None,
+        schema_registry: str | Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
         if not isinstance(url, str | None):
             raise FerrymanError('Kafka: the first argument is the address, "host:port"; pass settings as config={...}')
         self._settings = ({} if url is None else address(url)) | accept(config or {}, settings)
-        self._prefix = prefix
+        self._prefix, self._registry_settings = prefix, schema_registry
+        SchemaRegistry(schema_registry)  # refuses a wrong argument now
 
     @classmethod
     def from_env(cls, config: Mapping[str, Any] | None = None, *, prefix: str | None = None, **settings: Any) -> Self:
@@ -45,7 +54,13 @@ class Kafka(Broker):
             config = self._config()
         except FerrymanError:
             config = Config({"bootstrap.servers": "$KAFKA_URL"} | self._settings, self._prefix or "")
-        return {"kind": "Kafka"} | for_display(config.settings) | ({"prefix": config.prefix} if config.prefix else {})
+        shown = for_display(config.settings) | ({"prefix": config.prefix} if config.prefix else {})
+        return {"kind": "Kafka"} | shown | SchemaRegistry(self._registry_settings).describe()
+
+    @cached_property
+    def schema_registry(self) -> SchemaRegistry:
+        from_environment = "" if "bootstrap.servers" in self._settings else os.environ.get("KAFKA_PREFIX", "")
+        return SchemaRegistry(self._registry_settings, from_environment if self._prefix is None else self._prefix)
 
     def sender(self, source: str, max_body: int) -> Sender:
         from .sender import KafkaSender

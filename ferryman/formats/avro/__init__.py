@@ -1,0 +1,1 @@
+"""Avro: schemas from columns, and the conversion between Ferryman's JSON documents and Avro's binary encoding."""

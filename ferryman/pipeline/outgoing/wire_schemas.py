@@ -1,0 +1,153 @@
+"""The schemas that a producer registers for its bodies and keys, and how JSON is encoded by each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from ferryman import exact_json
+from ferryman.config.endpoints import Producer
+from ferryman.errors import FerrymanError, Reject
+from ferryman.formats import json_format
+from ferryman.formats.avro import from_columns, schemas
+from ferryman.formats.avro.as_json_schema import DRAFT, json_schema_of
+from ferryman.formats.avro.schemas import AvroType
+from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.plan import Misfit, Plan
+from ferryman.formats.scalars import shown
+from ferryman.formats.schema_bundle import bundled
+from ferryman.rules.endpoints import converter_of, rules_of
+from ferryman.rules.keys import key_columns
+from ferryman.rules.registry_formats import avro_contract, contract_path, registry_format
+from ferryman.store.capture.documents import Tree
+from ferryman.store.connection.link import db
+from ferryman.transports.schema_registry import SchemaText
+
+
+@dataclass(frozen=True)
+class WireSchema:
+    """A schema, with the functions that encode by it.
+
+    Attributes:
+        text: The schema as it is registered.
+        name: Its full name, from which some strategies make the subject.
+        write: Encodes the JSON of a body or the text of a key. It raises `Reject`.
+        write_rows: Encodes many default bodies and puts a header before each, where that is quicker than `write`.
+    """
+
+    text: SchemaText
+    name: str
+    write: Callable[[bytes], bytes]
+    write_rows: Callable[[Sequence[Any], bytes], list[bytes]] | None = None
+
+
+def body_schema(producer: Producer, tree: Tree | None) -> WireSchema:
+    """Return the schema of a producer's bodies: its contract, or else one made from its rules or its columns."""
+    if registry_format(producer) == "json_schema":
+        schema = json_body_schema(producer, tree)
+        if schema is None:
+            raise _no_schema(producer, "json")
+        title = schema.get("title") if isinstance(schema, dict) else None
+        return WireSchema(SchemaText("JSON", _text(schema)), title or producer.first_name, _checked_json)
+    is_default = bool(tree) and not (producer.serializer or producer.rules)
+    leniency = Leniency(any_as_text=is_default or bool(rules_of(producer)))
+    if contract := avro_contract(producer):
+        leniency = Leniency(extra_fields=is_default, any_as_text=leniency.any_as_text)
+        fault = f"the body breaks the contract {contract.path.name}"
+        return _avro(contract.text, partial(_body, Writer(contract.schema, leniency), fault))
+    if (text := document_schema(producer, tree)) is None:
+        raise _no_schema(producer, "avsc")
+    parsed = schemas.parse(text)
+    write = partial(_body, Writer(parsed, leniency), "the body cannot be written as Avro")
+    if not is_default or parsed.kind != "record":
+        return _avro(text, write)
+    from ferryman.formats.avro.columnar import RowsWriter  # its tables take memory that other producers do not need
+
+    return replace(_avro(text, write), write_rows=RowsWriter(parsed))
+
+
+def document_schema(producer: Producer, tree: Tree | None) -> str | None:
+    """Return the Avro schema that is made from a producer's rules or columns, or None if it has neither."""
+    if plan := _plan(producer):
+        return _text(from_columns.of_plan(plan))
+    return _text(from_columns.of_tree(tree, producer.first_name, db)) if tree else None
+
+
+def json_body_schema(producer: Producer, tree: Tree | None, at: str = "#") -> Any:
+    """Return the JSON Schema of a producer's JSON bodies, or None if none is known. `at` is as in `bundled`."""
+    if path := contract_path(producer):
+        return _bundled(path, at)
+    if plan := _plan(producer):
+        (text,) = json_format.schema(plan, "body").values()
+        return exact_json.parse(text) | {"$schema": DRAFT}
+    if producer.serializer or (avro := document_schema(producer, tree)) is None:
+        return None
+    return {"$schema": DRAFT} | json_schema_of(schemas.parse(avro))
+
+
+def key_schema(producer: Producer, tree: Tree | None) -> WireSchema | None:
+    """Return the schema of a producer's keys under `key_format="avro"`: a record of the key's fields, or a string."""
+    if producer.key_format != "avro":
+        return None
+    schema: Any = "string"
+    if tree:
+        plan = _plan(producer)
+        is_converted = plan and tuple(column.name for column in tree.by) == plan.root.by and plan.root.key
+        if plan and is_converted:
+            schema = from_columns.of_plan_key(plan, key_columns(plan.root))
+        else:
+            schema = from_columns.of_key(tree, producer.first_name, db)
+    parsed = schemas.parse(text := _text(schema))
+    return _avro(text, partial(_key, Writer(parsed, Leniency(any_as_text=True)), parsed))
+
+
+_bundled = cache(bundled)
+
+
+def _plan(producer: Producer) -> Plan | None:
+    return next((converter_of(producer, rules).compiled().plan for rules in rules_of(producer)), None)
+
+
+def _text(schema: Any) -> str:
+    return exact_json.encode(schema).decode()
+
+
+def _no_schema(producer: Producer, suffix: str) -> FerrymanError:
+    name = f"{producer.name}.{suffix}"
+    return FerrymanError(f'no columns describe its bodies, so it needs a schema; name one with contract="{name}"')
+
+
+def _avro(text: str, write: Callable[[bytes], bytes]) -> WireSchema:
+    root = schemas.parse(text)
+    named = root.inner[0] if root.kind == "array" else root
+    return WireSchema(SchemaText("AVRO", text), named.name or named.kind, write)
+
+
+def _checked_json(body: bytes) -> bytes:
+    exact_json.parse(body)
+    return body
+
+
+def _body(write: Writer, fault: str, body: bytes) -> bytes:
+    try:
+        return write(exact_json.parse(body))
+    except Misfit as error:
+        raise Reject(f"{fault}: {error}") from None
+
+
+def _key(write: Writer, schema: AvroType, key: bytes) -> bytes:
+    """Encode a key that is spelt as Ferryman spells them: the value itself, or a JSON array of several."""
+    text = key.decode(errors="replace")
+    try:
+        key.decode()
+        if not schema.members:
+            return write(text)
+        first = schema.members[0].type
+        is_text = (
+            first.logical != "decimal" and not first.holds and (first.logical or first.kind in ("string", "bytes"))
+        )
+        values = exact_json.parse(text) if len(schema.members) > 1 else [text if is_text else exact_json.parse(text)]
+        return write(dict(zip((member.key for member in schema.members), values, strict=True)))
+    except (Reject, ValueError, TypeError) as error:
+        fields = ", ".join(f"{member.key}: {member.type}" for member in schema.members) or "a string"
+        raise Reject(f"the key {shown(text)} cannot be written as Avro ({fields})") from error
