@@ -206,6 +206,10 @@ class Entity:
     def members(self) -> Iterator[Field]:
         return members(self.fields)
 
+    def with_branches(self) -> list["Entity"]:
+        """Return this table and every reference and part below it."""
+        return [self, *(each.entity for each in descendants(self.fields) if each.entity)]
+
     def unique_within(self, columns: tuple[str, ...]) -> tuple[str, ...] | None:
         return next((unique for unique in self.table.unique if set(unique) <= set(columns)), None)
 

@@ -13,7 +13,8 @@ from ferryman.formats.safe_xml import etree, new_parser, parse, parse_file
 
 _XSL = "{http://www.w3.org/1999/XSL/Transform}"
 _DOCUMENT_CALL = re.compile(r"""\bdocument\s*\(\s*(["'])([^"']+)\1""")
-_CALL = re.compile(r"(?<![\w:.$@-])([a-z][a-z-]*)\s*\(")
+_CALL = re.compile(r"(?<![\w:.$@-])(?:([A-Za-z_][\w.-]*):)?([a-z][A-Za-z-]*)\s*\(")
+_LATER_NAMESPACES = ("http://www.w3.org/2005/xpath-functions", "http://www.w3.org/2001/XMLSchema")
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
 
 # fmt: off
@@ -183,4 +184,6 @@ def _later_features(element: Any) -> Iterator[str]:
         elif is_instruction and key == "mode" and re.search(r"#|\S\s+\S", value):
             yield f'mode="{value}"'
     for text in _expressions(element):
-        yield from (f"{call}()" for call in _CALL.findall(_LITERAL.sub("''", text)) if call not in _FUNCTIONS)
+        for prefix, call in _CALL.findall(_LITERAL.sub("''", text)):
+            if element.nsmap.get(prefix, "").startswith(_LATER_NAMESPACES) if prefix else call not in _FUNCTIONS:
+                yield f"{prefix}:{call}()".removeprefix(":")

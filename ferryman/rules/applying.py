@@ -25,6 +25,8 @@ class ObjectState(NamedTuple):
     """The object, or the rows of the set. None is a tombstone."""
     spelling: Spelling | None = None
     """Given if the table holds different keys equal."""
+    waits_for_earlier: bool = False
+    """It, and the states after it, may refer to rows that the states before it create."""
 
 
 class _Stored(NamedTuple):
@@ -98,9 +100,12 @@ class Applier:
         types = [owner.types[leaf.columns[0]] for _, owner, leaf in leaves]
         seen: Counter[int] = Counter()
         waves: dict[int, list[ObjectState]] = {}
+        first = 0
         for state, rank in zip(states, ranks(self._link, types, keys), strict=True):
-            waves.setdefault(seen[rank], []).append(state)
-            seen[rank] += 1
+            first = len(waves) if state.waits_for_earlier else first
+            number = max(seen[rank], first)
+            waves.setdefault(number, []).append(state)
+            seen[rank] = number + 1
         return list(waves.values())
 
     def _sql(self, entity: Entity) -> Statements:
@@ -140,7 +145,7 @@ class Applier:
         emptied = self._identify(root, [state.key for state in states if not state.rows]) if states else []
         owners = [_Owner(by, [], False) for by in emptied]
         self._resolve(root, [row for state in states for row in state.rows or ()])
-        for key, rows, _ in states:
+        for key, rows, *_ in states:
             if rows:
                 by = {name: key.values[name] for name in root.by}
                 for name, value in by.items():

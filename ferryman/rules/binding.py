@@ -9,10 +9,10 @@ from ferryman.errors import FerrymanError, Reject
 from ferryman.findings import Finding
 from ferryman.formats import scalars
 from ferryman.formats.column_types import ColumnType, column_types, computed_type
-from ferryman.formats.plan import PARENT, Entity, Expression, Field, Name, Plan, Value, members
+from ferryman.formats.plan import PARENT, Entity, Expression, Field, Name, Plan, Value
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.rules import options
-from ferryman.rules.agreement import shared_columns
+from ferryman.rules.matching import VIEWS, column_field, incoming_faults, with_key
 from ferryman.rules.picks import each_of, with_pick
 from ferryman.rules.rule_file import Spec
 from ferryman.rules.selection import chosen
@@ -22,12 +22,15 @@ from ferryman.store.capture.catalog import Relation, relation
 from ferryman.store.connection.database import sqlstate
 from ferryman.store.connection.link import Link
 
-VIEWS = ("v", "m")
-"""The kinds of relation that are views."""
-
 
 def bind(spec: Spec, link: Link, single: bool = False) -> Plan:
-    """With `single`, a `match` that is not unique does not make a record set. Raises `Mistakes`."""
+    """Return the plan of a rules file for the tables as they are. Raises `Mistakes`.
+
+    Args:
+        spec: The file.
+        link: The connection whose tables it describes.
+        single: Read the file as one object, even where a `match` that is not unique suggests a record set.
+    """
     binder = _Binder(spec, link)
     with binder.noting():
         plan = binder.plan(single)
@@ -119,7 +122,7 @@ class _Binder:
             rule.unknown == "reject",
             rule.groups,
             presumed,
-            tuple(_incoming_faults(root)),
+            tuple(incoming_faults(root)),
             rule.strict,
             each,
             (*self._warnings, *options.idle_at_top(spec, root)),
@@ -254,7 +257,7 @@ class _Binder:
         bare = not spec.fields and len(match) == 1
         if base.place == "attribute" and not bare:
             raise spec.mistake("attribute", "an attribute holds one value", "leave out fields:, and match one column")
-        fields = (_plain(table, match[0], spec),) if bare else self._fields(spec, table, namespace)
+        fields = (column_field(table.types, match[0], spec),) if bare else self._fields(spec, table, namespace)
         branch = parent.branch(table.relation.name)
         entity = self._entity(spec, table, fields, by=by, to=columns, match=match, branch=branch)
         entity = self._keyed(spec, replace(entity, where=None, order_by=(), follow=spec.rule.follow))
@@ -285,20 +288,8 @@ class _Binder:
         return Entity(table.relation, table.types, fields, timeout=rule.timeout, location=location, **shape)
 
     def _keyed(self, spec: Spec, entity: Entity, top: bool = False) -> Entity:
-        """The entity with the fields of its key found, and marked as required."""
-        shared = entity.by if top and entity.many else ()
-        carriers = {name: member for member in reversed(list(entity.members())) for name in member.columns}
-        carriers |= {name: m for m in entity.members() for name in m.columns if m.receives and m.value}
-        for name in entity.match:
-            if name not in carriers and name not in shared and not self.mistakes:
-                raise spec.mistake("match", f'no field carries the match column "{name}"', f"add a field for {name}")
-        # Where several fields carry a column, as the branches of a choice do, any one of them is enough.
-        needed = {*entity.match, *shared} - shared_columns(entity).keys()
-        fields = _required(entity.fields, {carriers[name] for name in needed if name in carriers})
-        renewed = dict(zip(entity.members(), members(fields), strict=True))
-        table = _TableInProgress(entity.table, entity.types)
-        key = (renewed[carriers[n]] if n in carriers else _plain(table, n, spec) for n in shared or entity.match)
-        return replace(entity, fields=fields, key=tuple(dict.fromkeys(key)))
+        # A field with a mistake is not among the entity's, and must not be reported as missing too.
+        return with_key(spec, entity, top, complete=not self.mistakes)
 
 
 def _column_named(expression: Expression) -> tuple[int, str] | None:
@@ -309,35 +300,3 @@ def _column_named(expression: Expression) -> tuple[int, str] | None:
             if column.name in (name, name.lower()):
                 return depth, column.name
     return None
-
-
-def _plain(table: _TableInProgress, column: str, spec: Spec) -> Field:
-    of = table.types[column]
-    return Field(column, spec.location, Name(column), (column,), Value(of.kind, None, scalars.reader(of), of.labels))
-
-
-def _required(fields: tuple[Field, ...], key: set[Field]) -> tuple[Field, ...]:
-    def marked(each: Field) -> Field:
-        if each in key and not (each.value and each.value.constant is not None):
-            return replace(each, required=True, nullable=False)
-        if each.value or each.entity:
-            return each
-        inner = _required(each.fields, key)
-        needed = any(member.required for member in inner)
-        return replace(each, fields=inner, required=needed, nullable=not needed)
-
-    return tuple(map(marked, fields))
-
-
-def _incoming_faults(entity: Entity) -> Iterator[Finding]:
-    if not entity.many and not entity.unique_within(entity.match):
-        names = ", ".join(entity.match)
-        cause = f'({names}) is not unique in table "{entity.table.name}"'
-        fix = f"create unique index on {entity.table.name} ({names})"
-        yield Finding(entity.location, cause, "name a table, not a view" if entity.table.kind in VIEWS else fix)
-    for member in entity.key:
-        if not member.receives:
-            yield Finding(member.location, f'"{member.name}" is in the key, but is never read', "match on another")
-    for member in entity.members():
-        if member.entity and member.receives:
-            yield from _incoming_faults(member.entity)

@@ -11,9 +11,9 @@ from ferryman.errors import Reject
 from ferryman.formats.scalars import text_of
 from ferryman.messages import to_bytes
 from ferryman.rules import outgoing
-from ferryman.rules.binding import VIEWS
 from ferryman.rules.converter import Converter
 from ferryman.rules.declaration import Rules
+from ferryman.rules.matching import VIEWS
 from ferryman.rules.selection import narrowed_to
 from ferryman.store.capture import documents
 from ferryman.store.connection.link import Link, db

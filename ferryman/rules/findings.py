@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import combinations
 
 from ferryman.config.endpoints import Endpoint, Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
+from ferryman.formats import json_format, json_layout
 from ferryman.formats.plan import Entity, Plan, descendants
 from ferryman.formats.scalars import text_of
 from ferryman.formats.syntax import format_named
@@ -59,6 +61,10 @@ def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
     converter.syntax.writer(plan)
     is_xml = converter.syntax.CONTENT_TYPE == "application/xml"
     yield from plan.warnings
+    is_built_in = is_xml or converter.syntax is json_format
+    if not is_built_in and (plan.each or not json_layout.is_plain(plan.root.fields)):
+        cause = "each, pick, name and item work only if its own format carries them out"
+        yield Finding(str(endpoint), cause, "see Plan.each and Field.pick, or use JSON or XML", "warning")
     yield from _filters(converter, plan)
     yield from _of_stylesheet(endpoint, converter.envelope)
     for contract in (converter.envelope.contract, envelope_of(endpoint).contract):
@@ -74,6 +80,7 @@ def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
         yield Finding(plan.root.location, cause, "add a unique index, or write by: for match:", "warning")
     yield from _unfilled(plan.root)
     yield from _unchecked(converter, plan)
+    yield from _rival_parts(plan)
     for spec in converter.spec.walk():
         for sent, count in Counter(it for codes in spec.codes.values() for it in set(map(text_of, codes))).items():
             if count > 1 and spec.rule.only != "out":
@@ -86,7 +93,7 @@ def _unchecked(converter: Converter, plan: Plan) -> Iterator[Finding]:
     if converter.spec.has("strict"):
         return
     fix = "add strict: true to the top of the file, to fail it"
-    for entity in (plan.root, *(each.entity for each in descendants(plan.root.fields) if each.entity)):
+    for entity in plan.root.with_branches():
         read = [each for each in entity.members() if each.receives]
         linked = {name for each in read if each.entity for name in each.columns}
         linked.update(entity.by if entity.many and entity.to else ())
@@ -96,6 +103,17 @@ def _unchecked(converter: Converter, plan: Plan) -> Iterator[Finding]:
                 cause = f'a message in which "{each.label}" contradicts {what} is applied all the same'
                 yield Finding(each.location, cause, fix, "warning")
                 return
+
+
+def _rival_parts(plan: Plan) -> Iterator[Finding]:
+    """Yield a warning for parts that own the same rows, since storing one deletes what the other has stored."""
+    for entity in plan.root.with_branches():
+        parts = [(each, each.entity) for each in entity.members() if each.entity and each.many and each.receives]
+        for (first, one), (second, other) in combinations(parts, 2):
+            is_same = (one.table.oid, one.by) == (other.table.oid, other.by)
+            if is_same and (one.where == other.where or not (one.where and other.where)):
+                cause = f'"{second.name}" replaces the rows of "{one.table.name}" that "{first.name}" stores'
+                yield Finding(second.location, cause, "give each part a where: that tells its rows apart", "warning")
 
 
 def _unwatched(plan: Plan, tree: documents.Tree) -> Iterator[Finding]:
@@ -112,7 +130,7 @@ def _unwatched(plan: Plan, tree: documents.Tree) -> Iterator[Finding]:
 
 def _filters(converter: Converter, plan: Plan) -> Iterator[Finding]:
     places = {spec.rule.where: spec.places["where"] for spec in converter.spec.walk() if spec.rule.where}
-    for entity in (plan.root, *(each.entity for each in descendants(plan.root.fields) if each.entity)):
+    for entity in plan.root.with_branches():
         if entity.where:
             try:
                 with db.atomic():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ferryman.findings import Finding
-from ferryman.formats.plan import Entity, Field, descendants
+from ferryman.formats.plan import Entity, Field
 from ferryman.rules.rule_file import Spec
 
 _XML = {"namespace", "namespaces"}
@@ -67,7 +67,7 @@ def idle_at_top(spec: Spec, root: Entity) -> Iterator[Finding]:
         reasons["order_by"] = "the file describes one row, and not a record set"
         reasons |= {} if spec.has("each") else {"set_element": reasons["order_by"]}
     yield from _idle(spec, reasons)
-    for entity in (root, *(each.entity for each in descendants(root.fields) if each.entity)):
+    for entity in root.with_branches():
         for each in entity.fields:
             if each.omit_null and (each.required or each.place == "text"):
                 why = "the row is found by this field" if each.required else "its element stands for the whole row"

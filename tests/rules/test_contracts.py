@@ -163,6 +163,7 @@ def test_what_only_a_later_xslt_has_is_refused(write, version):
         '<xsl:for-each-group select="a" group-by="b"/>': "xsl:for-each-group",
         '<xsl:value-of select="a" separator=","/>': "separator=",
         '<r><xsl:attribute name="a" select="b"/></r>': "select= on xsl:attribute",
+        '<r xmlns:xs="http://www.w3.org/2001/XMLSchema" a="{xs:date(b)}"/>': r"xs:date\(\)",
         '<r a="{upper-case(b)}"/>': r"upper-case\(\)",
     }.items():
         with pytest.raises(FerrymanError, match=f"s.xsl:1: {named} is not part of XSLT 1.0"):

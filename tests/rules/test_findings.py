@@ -42,6 +42,11 @@ def test_a_producers_fault_is_found_once(db, write, old, new, options, expected)
     [
         ("[tax_id]", "[name]", r"error .*r.yaml:11: .*create unique index on customer \(name\)"),
         ("Sku: sku, ", "", 'warning .*r.yaml:14: a new row of "invoice_line" needs sku.*'),
+        (
+            "  Lines:",
+            "  Fees: {rows: invoice_line, fields: {S: sku}}\n  Lines:",
+            'warning .*"Lines" replaces the rows.*',
+        ),
         ("posted: P", "posted: D", 'warning .*r.yaml:7: "D" stands for 2 values.*'),
     ],
 )

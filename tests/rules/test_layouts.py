@@ -79,6 +79,28 @@ def test_each_groups_the_rows_of_record_sets(db, rules_of, write):
     assert round_trip(rules, "1", write) == '{"Moves":[{"Doc":"1","Sku":"a"},{"Doc":"1","Sku":"c"}]}'
 
 
+def test_objects_of_one_message_may_refer_to_each_other_in_any_order(db, rules_of):
+    db.run("create table kind (id serial primary key, code text unique, parent_id int references kind)")
+    parent = "{column: parent_id, table: kind, match: code}"
+    rules = rules_of(f"table: kind\nmatch: code\neach: .\nfields: {{Code: code, Parent: {parent}}}")
+    tree = [{"Code": "c", "Parent": "b"}, {"Code": "b", "Parent": "a"}, {"Code": "a", "Parent": None}]
+    take(rules, tree, [{"Code": "c", "Parent": "a"}, {"Code": "a", "Parent": "c"}])
+    stored = "select kind.code || parent.code from kind join kind parent on parent.id = kind.parent_id order by 1"
+    assert db.rows(stored) == [("ac",), ("ba",), ("ca",)]
+
+
+def test_a_message_with_many_objects_is_applied_whole_or_not_at_all(shop, write):
+    shop.sql("create table price (sku text primary key, amount int check (amount > 0))")
+    path = write("r.yaml", "table: price\nmatch: sku\neach: List/Price\nfields: {Sku: sku, Amount: amount}")
+    shop.configure(Consumer("c", topics=["t"], rules=path))
+    lists = ({"a": 1, "b": 1}, {"a": 2, "c": 0}, {"d": 1})
+    prices = ([{"Sku": sku, "Amount": amount} for sku, amount in each.items()] for each in lists)
+    shop.feed("c", *(json.dumps({"List": {"Price": each}}) for each in prices))
+    shop.drain()
+    assert shop.statuses("incoming") == ["processed", "processing_failed", "processed"]
+    assert shop.sql("select * from price order by 1") == [("a", 1), ("b", 1), ("d", 1)]
+
+
 PICKS = """\
   State: {column: state, pick: last}
   Vat: {name: Tax, pick: {Scheme/Id: VAT}, omit_null: true, fields: {No: note}}

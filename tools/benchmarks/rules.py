@@ -132,8 +132,8 @@ def body(number: int, quantity: int = 0) -> bytes:
     )
 
 
-def _rules(bench: Bench) -> dict[str, Any]:
-    (path := bench.folder() / "invoice.yaml").write_text(RULES)
+def _rules(bench: Bench, more: str = "") -> dict[str, Any]:
+    (path := bench.folder() / "invoice.yaml").write_text(RULES + more)
     return {"rules": path}
 
 
@@ -167,15 +167,22 @@ def outgoing(options: Callable[[Bench], dict[str, Any]], bench: Bench) -> Sample
     return sample
 
 
-def incoming(options: Callable[[Bench], dict[str, Any]], bench: Bench) -> Sample:
+def incoming(options: Callable[[Bench], dict[str, Any]], bench: Bench, per_message: int = 1) -> Sample:
     """Half of the invoices are there already, and each of their lines changes."""
     url, count = bench.database(), bench.size(INVOICES)
     sql(url, TABLES + FILL + FILL_LINES, {"count": count // 2})
     settings = _deploy(bench, url, consumers=[Consumer("invoices", topics=["invoices"], **options(bench))])
     usual: dict[str, Any] = {"topic": "invoices", "headers": (), "timestamp": 1.7e9, "partition": 0}
     records = [Record(key=f"N{n}".encode(), body=body(n, quantity=1), offset=n, **usual) for n in range(1, count + 1)]
+    if per_message > 1:
+        files = (
+            b",".join(each.body or b"" for each in records[n : n + per_message]) for n in range(0, count, per_message)
+        )
+        records = [
+            Record(key=None, body=b'{"Invoices":[%s]}' % file, offset=n, **usual) for n, file in enumerate(files)
+        ]
     with ferryman.database.borrowed():
-        for start in range(0, count, 2000):
+        for start in range(0, len(records), 2000):
             inbox.store(endpoints.id_of("consumer", "invoices"), records[start : start + 2000], "bench")
     sample = _timed(bench, settings, "deserialize", count)
     stored = sql(url, "select count(distinct invoice_id), count(*), sum(quantity) from invoice_line")
@@ -198,3 +205,16 @@ CASES = [
         ("in", "deserialize", incoming, lambda bench: {"handler": upsert}),
     )
 ]
+CASES.append(
+    Case(
+        "rules-each",
+        "Ten-line invoices, a hundred in each message",
+        "invoices/s",
+        {
+            "each": partial(incoming, partial(_rules, more="each: Invoices"), per_message=100),
+            "one in a message": partial(incoming, _rules),
+        },
+        [Target("each", at_least=0.9, of="one in a message")],
+        note="One thread runs the deserialize stage alone, in JSON.",
+    )
+)
