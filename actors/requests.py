@@ -10,7 +10,7 @@ from ferryman.config.loading import load_settings
 from ferryman.errors import describe
 from ferryman.operations import triage
 from ferryman.operations.backfill import start_backfill
-from ferryman.operations.messages import filter_of
+from ferryman.operations.messages import filter_of, narrowed_to_cause
 
 from .broker import QUEUE, broker
 from .host import hint, stage_actor
@@ -85,7 +85,7 @@ def requeue(
     load_settings()
     chosen = filter_of(direction, () if ids is None else ids, **conditions)
     with ferryman.database.borrowed():
-        triage.requeue(chosen, by=by, force=force, reserialize=reserialize, rate=rate)
+        triage.requeue(narrowed_to_cause(chosen), by=by, force=force, reserialize=reserialize, rate=rate)
 
 
 @stage_actor(**REQUEST_OPTIONS)

@@ -17,6 +17,7 @@ COMMANDS = {
     "status": "status:status",
     "messages": "messages:messages",
     "show": "messages:show",
+    "find": "messages:find",
     "trace": "messages:trace",
     "requeue": "triage:requeue",
     "discard": "triage:discard",

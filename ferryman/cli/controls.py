@@ -1,12 +1,14 @@
 """`ferryman pause`, `resume`, `workers` and `audit`."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
 
-from ferryman.cli.output import deployment, json_option, print_json, say, table
+from ferryman.cli.output import confirm, counted, deployment, json_option, print_json, say, table
+from ferryman.cli.triage import yes_option
 from ferryman.operations import audit as auditing
 from ferryman.operations import controls
 from ferryman.operations.controls import Pause
@@ -30,34 +32,51 @@ def _targeting(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _tell(verb: str, pauses: list[Pause]) -> None:
-    for target in dict.fromkeys(it.target for it in pauses):
-        its = [it for it in pauses if it.target == target]
-        say(f"{verb} {', '.join(it.stage for it in its)} for {its[0].subject}")
+    for words in controls.in_words(pauses):
+        say(f"{verb} {words}")
+
+
+def _may_ask(yes: bool) -> bool:
+    """Only a person at a terminal is asked. A script's `pause` and `resume` do as they say."""
+    return not yes and sys.stdin.isatty()
 
 
 @click.command()
 @_targeting
 @click.option("--reason", help="Shown by `status` while the pause lasts.")
+@yes_option
 @json_option
-def pause(stages: tuple[str, ...], target: str | None, reason: str | None, as_json: bool) -> None:
+def pause(stages: tuple[str, ...], target: str | None, reason: str | None, yes: bool, as_json: bool) -> None:
     """Pause STAGES: by default serialize, publish, load and deserialize. Register and jobs have to be named."""
-    deployment()
-    made = controls.pause(stages, target or "*", by=auditing.operator(), reason=reason)
+    settings, target = deployment(), target or "*"
+    if losing := controls.losing_changes(settings, stages, target):
+        say(f"while register is paused, changes for {', '.join(losing)} are not recorded, and are never sent", err=True)
+        if _may_ask(yes):
+            confirm("pause it all the same?")
+    made = controls.pause(stages, target, by=auditing.operator(), reason=reason)
     if as_json:
         print_json({"paused": made})
     else:
         _tell("paused", made) if made else say("that is paused already")
-    if any(it.stage == "register" for it in made):
-        say("changes made from now on are not recorded; after resuming, run `ferryman verify --repair`", err=True)
+    if losing:
+        say("after resuming, run `ferryman verify --repair` for each", err=True)
+    if target.startswith("pool:") and target not in [it.name for it in controls.targets(settings)]:
+        say(f"no handler, flow or job uses {controls.subject_of(target)}", err=True)
 
 
 @click.command()
 @_targeting
+@yes_option
 @json_option
-def resume(stages: tuple[str, ...], target: str | None, as_json: bool) -> None:
+def resume(stages: tuple[str, ...], target: str | None, yes: bool, as_json: bool) -> None:
     """Lift pauses: all of them, or those of some STAGES or of one target."""
     deployment()
-    lifted = controls.resume(stages, target, by=auditing.operator())
+    by, found = auditing.operator(), controls.matching(stages, target)
+    if target is None and _may_ask(yes) and any(it.paused_by != by for it in found):
+        for it in found:
+            say(f"{it.stage} for {it.subject}, by {it.paused_by}" + (f" ({it.reason})" if it.reason else ""), err=True)
+        confirm(f"lift {counted(len(found), 'pause')}?")
+    lifted = controls.resume(stages, target, by=by, shown=[it.stamp for it in found])
     if as_json:
         print_json({"resumed": lifted, "paused": controls.pauses()})
     else:

@@ -1,4 +1,4 @@
-"""`ferryman messages`, `show` and `trace`."""
+"""`ferryman messages`, `show`, `find` and `trace`."""
 
 import sys
 from base64 import b64encode
@@ -10,6 +10,7 @@ import click
 from ferryman.cli.output import deployment, json_option, plain, print_json, say, table, text_or_base64
 from ferryman.cli.selecting import selecting
 from ferryman.errors import FerrymanError
+from ferryman.operations import find as finding
 from ferryman.operations import messages as register
 from ferryman.operations import trace as tracing
 from ferryman.operations.framed_messages import Unframed, unframed
@@ -27,7 +28,6 @@ _ROWS_AT_ONCE = 5000
 @json_option
 def messages(chosen: MessageFilter, group_by: str | None, as_json: bool) -> None:
     """List messages, newest first, or count them. A table has 50 unless given --limit; JSON has all."""
-    deployment()
     if group_by == "error":
         _causes(chosen, as_json)
     elif group_by:
@@ -66,7 +66,12 @@ def _causes(chosen: MessageFilter, as_json: bool) -> None:
         for it in causes:
             print_json(it, error=it.cause, **{chosen.kind: it.endpoint})
     elif causes:
-        rows = [[it.messages, it.endpoint, it.status, it.last_at, it.example, it.cause] for it in causes]
+        rows: list[list[object]] = []
+        for it in causes:
+            rows.append([it.messages, it.endpoint, it.status, it.last_at, it.example, it.cause])
+            lines = [f"  {one.messages:,} of them: {one.cause}" for one in it.variants if one.cause != it.cause]
+            lines += [f"  and {more:,} more variants"] if (more := it.distinct - len(it.variants)) else []
+            rows += [[None] * 5 + [line] for line in lines]
         table(["messages", chosen.kind, "status", "last", "example", "cause"], rows)
     else:
         say("no failed messages match")
@@ -89,7 +94,7 @@ def _counts(chosen: MessageFilter, field: str, as_json: bool) -> None:
 @json_option
 def show(words: tuple[str, ...], only_body: bool, as_json: bool) -> None:
     """One message: its body, headers, log, and every error and act."""
-    *before, number = words
+    before, number = words[:-1], words[-1].strip().removeprefix("#")
     direction = " ".join(before).lower() or None
     if direction not in (None, *STATUSES) or not (number.isascii() and number.isdigit() and len(number) < 30):
         raise click.UsageError("give a message's id, perhaps after outgoing or incoming")
@@ -163,6 +168,26 @@ def _describe(it: Detail, decoded: Unframed) -> None:
         if text:
             click.secho(f"\n{title}", bold=True)
             say("  " + text.replace("\n", "\n  "))
+
+
+@click.command()
+@click.argument("key")
+@json_option
+def find(key: str, as_json: bool) -> None:
+    """How a key stands at each producer and consumer."""
+    settings = deployment()
+    answers = finding.find(key).answers
+    if as_json:
+        for it in answers:
+            print_json(it.message, earlier_failures=[failure.id for failure in it.earlier_failures])
+    elif answers:
+        table(["id", "time", "name", "key", "status", "attempts", "error"], [_row(it.message) for it in answers])
+        for failure in (failure for it in answers for failure in it.earlier_failures):
+            say(f"an earlier message of {failure.endpoint}, {failure.id}, is still {failure.status}")
+    else:
+        say(f'no message has the key "{key}"')
+        for producer, spelling in finding.key_columns(settings).items():
+            say(f"the key of {producer} is {spelling}")
 
 
 @click.command()

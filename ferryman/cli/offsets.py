@@ -97,6 +97,8 @@ def gaps(consumer: str | None, acknowledge: bool, reason: str | None, dry_run: b
     acting = acknowledge and not dry_run
     if found and acting:
         if not yes:
+            for it in found:
+                say(f"{it.consumer}: {it}", err=True)
             confirm(f"accept the loss of up to {counted(sum(it.messages for it in found), 'message')}?")
         found = gap_operations.acknowledge(found, by=operator(), reason=reason)
     if as_json:

@@ -43,7 +43,8 @@ def verify(producer: str, repair: bool, as_json: bool) -> None:
         print_json(report, job=job.id)
     else:
         _print(report)
-    sys.exit(DIFFERENT if report.differences else UNKNOWN if report.unknown else 0)
+    unsettled = report.unknown or (report.paused and report.pending)
+    sys.exit(DIFFERENT if report.differences else UNKNOWN if unsettled else 0)
 
 
 class _Watcher:
@@ -80,6 +81,8 @@ def _print(report: VerifyReport) -> None:
             say(f"{verdict:<8}  and {more:,} more")
     found = f"{report.missing:,} missing, {report.stale:,} stale, {report.orphaned:,} orphaned"
     say(f"{report.producer}: {counted(report.keys, 'key')} against {counted(report.messages, 'message')}: {found}")
+    if report.unknown or report.pending:
+        say(report.outcome)
     for caveat in report.caveats:
         say(f"note: {plain(caveat)}")
     if report.registered:

@@ -10,8 +10,6 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from flask import Request, Response, abort, g, request
-from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
 
 from ferryman.errors import FerrymanError
 
@@ -72,20 +70,13 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def operator_of(request: Request, accounts: list[Account], identify: Identify | None) -> Operator:
+def operator_without_accounts(identify: Identify | None) -> Operator:
+    """Return whom the host site names or, with no host site, the administrator who is at this machine."""
     if identify:
         return identify(request.environ) or abort(403, "Sign in to the site as someone who may use the console.")
-    if not accounts:
-        if not _is_local(request):
-            abort(403, f"With no accounts the console answers only on this machine; {HOW_TO_OPEN}.")
-        return Operator("local", "administrator")
-    given = request.authorization
-    if given and given.type == "basic":
-        for account in accounts:
-            if _same(given.username, account.operator.name) & _same(given.password, account.password):
-                return account.operator
-    challenge = WWWAuthenticate("basic", {"realm": "Ferryman", "charset": "UTF-8"})
-    raise Unauthorized("Give the name and password of a console account.", www_authenticate=challenge)
+    if not _is_local(request):
+        abort(403, f"With no accounts the console answers only on this machine; {HOW_TO_OPEN}.")
+    return Operator("local", "administrator")
 
 
 def _is_local(request: Request) -> bool:
@@ -104,22 +95,23 @@ def _host_name(host: str) -> str:
         return ""
 
 
-def _same(given: str | None, known: str) -> bool:
+def same(given: str | None, known: str) -> bool:
+    """Compare two texts in a time that does not depend on where they differ."""
     return hmac.compare_digest((given or "").encode(errors="replace"), known.encode(errors="replace"))
 
 
-def guard_changes(operator: Operator) -> None:
-    """Refuse a change that is a viewer's, or that did not come from one of the console's own forms."""
+def guard_changes(*, allowed: bool) -> None:
+    """Refuse a change that is not `allowed`, or that did not come from one of the console's own forms."""
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return
-    if not operator.may_act:
+    if not allowed:
         abort(403, "A viewer cannot change anything. Sign in as an administrator.")
     # Another port or subdomain can plant a cookie, so the browser's word on the origin counts too.
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     hosts = (request.host, request.headers.get("X-Forwarded-Host"))
     foreign = site != "same-origin" if site else origin is not None and origin.partition("://")[2] not in hosts
     cookie = request.cookies.get(_COOKIE)
-    if foreign or not cookie or not _same(request.form.get("token"), cookie):
+    if foreign or not cookie or not same(request.form.get("token"), cookie):
         abort(403, "This form did not come from the console. Go back, reload the page and try again.")
 
 

@@ -16,10 +16,13 @@ from ferryman.console import (
     context,
     controls,
     erasure,
+    gaps,
+    outcomes,
     overview,
     probes,
     registers,
     search,
+    sign_in,
     spelling,
     triage,
     wording,
@@ -30,17 +33,20 @@ from ferryman.errors import FerrymanError, describe
 from ferryman.masking import masked
 from ferryman.operations.messages import NoSuchMessage
 from ferryman.operations.shown import Changed
-from ferryman.store.connection.database import DATABASE_ERRORS, database
+from ferryman.store.connection.database import DATABASE_ERRORS, database, sqlstate
 from ferryman.store.upkeep import schema
 
 
 def application(
     settings: Settings | None = None, *, identify: access.Identify | None = None, prefix: str = ""
 ) -> Flask:
-    """The console of the deployment that `FERRYMAN_SETTINGS` names.
+    """Return the console as a WSGI application.
 
-    `identify` lets the host site's own sign-in stand for the console's accounts. `prefix` is for a host that leaves
-    the prefix in the path, instead of moving it to SCRIPT_NAME.
+    Args:
+        settings: The deployment. By default the one that `FERRYMAN_SETTINGS` names.
+        identify: Takes a request's WSGI environment, and returns its `Operator` or None to refuse. It lets the host
+            site's own sign-in stand for the console's accounts.
+        prefix: The console's path, for a host that leaves it in PATH_INFO instead of moving it to SCRIPT_NAME.
     """
     app = Flask(__package__)
     settings = settings or load_settings()
@@ -50,18 +56,23 @@ def application(
     app.jinja_env.globals.update(
         token=access.token, notice=context.notice, lines=banner.lines, deployment=settings.name
     )
-    accounts = access.accounts_in_environment()
+    app.jinja_env.globals.update(outcomes=outcomes.outcomes, report_of=outcomes.report_of)
+    listed = access.accounts_in_environment()
+    accounts = app.config["ACCOUNTS"] = sign_in.Accounts(listed, settings.name) if listed and not identify else None
 
     @app.before_request
     def admit() -> None:
         g.operator, g.resources = None, ExitStack()
+        if accounts and request.endpoint in ("sign_in.show", "sign_in.sign_in", "static"):
+            access.guard_changes(allowed=True)
+            return
         # A load balancer has no password, and learns from /healthz only whether all is well.
         public = request.endpoint in ("probes.healthz", "static") and (accounts or identify)
         with suppress(HTTPException) if public else nullcontext():
-            g.operator = access.operator_of(request, accounts, identify)
+            g.operator = accounts.operator() if accounts else access.operator_without_accounts(identify)
         if g.operator:
-            access.guard_changes(g.operator)
-        if request.endpoint and request.endpoint != "static" and request.blueprint != "probes":
+            access.guard_changes(allowed=g.operator.may_act or request.blueprint == "sign_in")
+        if request.endpoint and request.endpoint != "static" and request.blueprint not in ("probes", "sign_in"):
             g.resources.enter_context(database.borrowed())
             schema.require_current()
 
@@ -70,7 +81,7 @@ def application(
     app.after_request(context.forget_notice)
     for kind in (HTTPException, FerrymanError, *DATABASE_ERRORS):
         app.register_error_handler(kind, _explain)
-    for module in (overview, search, registers, triage, erasure, work, controls, probes):
+    for module in (overview, search, registers, triage, erasure, work, controls, gaps, sign_in, probes):
         app.register_blueprint(module.pages)
     if prefix := prefix.strip("/"):
         app.wsgi_app = _under(f"/{prefix}", app.wsgi_app)  # type: ignore[method-assign]
@@ -82,12 +93,16 @@ def _explain(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         code, title, cause = error.code or 500, error.name, error.description
         headers = [pair for pair in error.get_headers() if pair[0] != "Content-Type"]
+        if code == 401:
+            return make_response(sign_in.form(), code, headers)
     elif isinstance(error, NoSuchMessage):
         code, title, cause = 404, "Not Found", describe(error)
     elif isinstance(error, Changed):
         code, title, cause = 409, "This has changed since it was shown", describe(error)
     elif isinstance(error, FerrymanError):
         code, title, cause = 400, "That cannot be done", describe(error)
+    elif (sqlstate(error) or "").startswith("22"):  # a value that PostgreSQL cannot take, as in another encoding
+        code, title, cause = 400, "PostgreSQL cannot search for that", describe(error)
     else:
         code, title, cause = 503, "PostgreSQL does not answer", describe(error)
     return make_response(render_template("error.html", title=title, cause=cause), code, headers)

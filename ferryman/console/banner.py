@@ -41,10 +41,12 @@ def _advice(it: Finding, endpoint: EndpointStatus | None) -> tuple[str, str, str
     """The cause, and the page that stands for the command in the finding's fix."""
     stuck = "failed" if it.severity == "error" else None
     kind, _, quoted = it.location.partition(" ")
-    if endpoint and "ferryman messages" in it.fix:
+    if endpoint and endpoint.failed and "--group-by error" in it.fix:
         held = f", with {endpoint.held:,} more held behind" if endpoint.held else ""
         address = url_for("registers.register", direction=endpoint.direction, name=endpoint.name, status="failed")
         return f"{counted(endpoint.failed, 'message')} failed{held}", "See why", address
+    if "ferryman gaps" in it.fix:
+        return it.cause, "See the gaps", url_for("gaps.show")
     if "ferryman resume" in it.fix:
         return it.cause, "See the pauses", url_for("controls.show")
     if endpoint and "ferryman verify" in it.fix:

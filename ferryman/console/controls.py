@@ -1,14 +1,16 @@
 """Steering the deployment, its settings, and who did what."""
 
-from flask import Blueprint, render_template, url_for
+from flask import Blueprint, render_template, request, url_for
 from werkzeug import Response
 
 from ferryman.config.monitoring import FINISHED_WORK
 from ferryman.console import context, spelling
+from ferryman.console.wording import counted
 from ferryman.errors import FerrymanError
 from ferryman.jobs.kinds import Started
 from ferryman.operations import alerts, audit, backfill, controls, jobs, verify
 from ferryman.operations.jobs import JobFilter
+from ferryman.operations.shown import seal
 
 pages = Blueprint("controls", __name__)
 
@@ -16,14 +18,10 @@ pages = Blueprint("controls", __name__)
 @pages.get("/controls")
 def show() -> str:
     settings = context.settings()
-    targets = ["*", *(f"broker:{name}" for name in settings.brokers)]
-    targets += [f"{it.kind}:{it.name}" for it in (*settings.producers, *settings.consumers)]
-    targets += [f"pool:{name}" for name in settings.pools]
     return render_template(
         "controls.html",
         status=context.watch().status(),
-        targets=targets,
-        pausable=controls.PAUSABLE,
+        targets=controls.targets(settings),
         sourced=[producer.name for producer in settings.producers if producer.captures],
         repair=context.text("repair"),
         recent=jobs.list_jobs(JobFilter(kinds=("backfill", "verify", "bulk")), 8),
@@ -35,18 +33,27 @@ def _stages() -> list[str]:
 
 
 @pages.post("/controls/pause")
-def pause() -> Response:
-    target = context.text("target") or "*"
-    made = controls.pause(_stages(), target, by=context.administrator(), reason=context.text("reason"))
-    said = f"Paused {', '.join(it.stage for it in made)}." if made else "That was paused already."
-    return context.done(said, url_for(".show"))
+def pause() -> Response | str:
+    target, reason = context.text("target") or "*", context.text("reason")
+    losing = controls.losing_changes(context.settings(), _stages(), target)
+    if losing and context.text("shown") != seal(losing):
+        fields = [("target", target), ("stage", "register"), ("reason", reason or ""), ("shown", seal(losing))]
+        return render_template("confirm_pause.html", subject=controls.subject_of(target), losing=losing, fields=fields)
+    if not (made := controls.pause(_stages(), target, by=context.administrator(), reason=reason)):
+        return context.done("That was paused already.", url_for(".show"), "warn")
+    return context.done(f"Paused {controls.in_words(made)[0]}.", url_for(".show"))
 
 
 @pages.post("/controls/resume")
 def resume() -> Response:
-    lifted = controls.resume(_stages(), context.text("target"), by=context.administrator())
-    said = f"Resumed {', '.join(dict.fromkeys(it.stage for it in lifted))}." if lifted else "That was not paused."
-    return context.done(said, url_for(".show"))
+    shown = request.form.getlist("pause") or None
+    lifted = controls.resume(_stages(), context.text("target"), by=context.administrator(), shown=shown)
+    said = f"Resumed {'; '.join(controls.in_words(lifted))}." if lifted else "That pause had been lifted already."
+    if len(said) > 150:
+        said = f"Lifted {counted(len(lifted), 'pause')}."
+    if left := controls.still_holding(context.text("target"), _stages()):
+        said += f" Still paused: {'; '.join(controls.in_words(left))}."
+    return context.done(said, url_for(".show"), "good" if lifted and not left else "warn")
 
 
 @pages.post("/controls/workers")

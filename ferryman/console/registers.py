@@ -9,13 +9,14 @@ from ferryman.console.bodies import shown
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
 from ferryman.operations import messages
+from ferryman.operations.find import key_columns
 from ferryman.operations.framed_messages import unframed
 from ferryman.operations.messages import STATUSES, MessageFilter, Page, Summary
 from ferryman.operations.trace import DIRECTIONS, trace
 from ferryman.store.reports import overview
 from ferryman.store.reports.message_filter import MAX_ID
 
-FIELDS = ("status", "name", "topic", "key", "error", "since", "until")
+FIELDS = ("status", "name", "topic", "key", "error", "cause", "since", "until")
 REGISTER = "/<any(outgoing, incoming):direction>"
 TIMELINE_MESSAGES = 15
 
@@ -23,20 +24,24 @@ pages = Blueprint("registers", __name__)
 
 
 def given_filter() -> dict[str, str]:
-    return {name: value for name in FIELDS if (value := context.text(name))}
+    """Return the filter's fields as they were typed, without the spaces around them. A key may really have some."""
+    given = {name: context.text(name) or "" for name in FIELDS}
+    given = {name: value if name == "key" else value.strip() for name, value in given.items()}
+    return {name: value for name, value in given.items() if value}
 
 
-def chosen(direction: str) -> MessageFilter:
-    given = given_filter()
+def chosen(direction: str, given: dict[str, str]) -> MessageFilter:
+    """Return the filter of these fields and of the request's ids."""
     since, until = (messages.parse_time(given[name]) if name in given else None for name in ("since", "until"))
     return MessageFilter(
         direction,
         ids=tuple(map(context.whole, request.values.getlist("id"))),
-        statuses=(given["status"],) if "status" in given else (),
+        statuses=tuple(given["status"].split(",")) if "status" in given else (),
         endpoint=given.get("name"),
         topic=given.get("topic"),
         key=given.get("key"),
         error=given.get("error"),
+        cause=given.get("cause"),
         since=since,
         until=until,
     )
@@ -44,9 +49,12 @@ def chosen(direction: str) -> MessageFilter:
 
 @pages.get(REGISTER)
 def register(direction: str) -> tuple[str, int]:
-    page, causes, fault = Page([], None), [], None
+    page, causes, fault, given = Page([], None), [], None, given_filter()
     try:
-        wanted = chosen(direction)
+        key = given.get("key", "")
+        if key != key.strip() and not messages.count(MessageFilter(direction, key=key), at_most=1):
+            given = {name: value.strip() for name, value in given.items() if value.strip()}
+        wanted = chosen(direction, given)
         page = messages.page(wanted, context.number("before"), context.PAGE_ROWS)
         failed = tuple(status for status in wanted.wanted if status.endswith("_failed"))
         causes = messages.causes(replace(wanted, statuses=failed, limit=10)) if failed else []
@@ -57,7 +65,8 @@ def register(direction: str) -> tuple[str, int]:
         direction=direction,
         statuses=STATUSES[direction],
         names=[it.name for it in overview.endpoints() if DIRECTIONS[it.kind] == direction],
-        given=given_filter(),
+        given=given,
+        keys=key_columns(context.settings(), given["name"]) if direction == "outgoing" and "name" in given else {},
         page=page,
         causes=causes,
         fault=fault,

@@ -65,7 +65,7 @@ def badge(status: str) -> Markup:
 
 
 def brief(text: str | None, length: int = 160) -> str:
-    line = (text or "").partition("\n")[0]
+    line = (text or "").lstrip("\r\n").partition("\n")[0]
     return line if len(line) <= length else line[: length - 1] + "…"
 
 

@@ -10,13 +10,20 @@ from ferryman.jobs import kinds
 from ferryman.jobs.kinds import Started
 from ferryman.jobs.turn import Turn
 from ferryman.operations import erasure, triage
+from ferryman.operations.preview import require_as_shown
 from ferryman.store.messages.receipts import digest
 from ferryman.store.reports.message_filter import MessageFilter
 
 
-def start_bulk(action: str, chosen: MessageFilter, total: int, by: str, **options: object) -> Started:
-    """The filter must have an `until` in the past. A message that has been dealt with then never matches again."""
+def start_bulk(
+    action: str, chosen: MessageFilter, total: int, by: str, shown: str | None = None, **options: object
+) -> Started:
+    """Start a job that requeues or discards the `total` messages of a preview, whose seal is `shown`.
+
+    The filter must have an `until` in the past. A message that has been dealt with then never matches again.
+    """
     assert chosen.until is not None
+    require_as_shown(chosen, shown)
     params = {"action": action, "filter": chosen, "total": total, "options": {"by": by, **options}}
     return kinds.start("bulk", params, name=f"{action} {chosen.direction}", key=digest(action, str(chosen)))
 

@@ -32,6 +32,11 @@ def gaps(settings: Settings, consumer: str | None = None) -> list[Gap]:
     return recorded + [it for it in ahead if (it.consumer, it.topic, it.partition, it.first_offset) not in reached]
 
 
+def recorded_gaps() -> list[Gap]:
+    """Return the unacknowledged gaps that readers have reached. No broker is asked."""
+    return offsets.gaps()
+
+
 def _gaps_ahead(settings: Settings, consumer: Consumer) -> list[Gap]:
     """Return a gap for each partition whose log starts after the consumer's stored position."""
     broker, found = settings.broker_of(consumer), []

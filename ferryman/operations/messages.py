@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from ferryman.errors import FerrymanError
+from ferryman.masking import MASK, is_secret, masked
 from ferryman.messages import unpack_headers
 from ferryman.store.reports import listing
-from ferryman.store.reports.listing import Cause, Page, Summary, causes, count, counts_by
+from ferryman.store.reports.causes import Cause, causes
+from ferryman.store.reports.listing import Page, Summary, count, counts_by
 from ferryman.store.reports.message_filter import STATUSES, MessageFilter
 
 __all__ = [
@@ -26,12 +28,15 @@ __all__ = [
     "each",
     "failed_by_default",
     "filter_of",
+    "narrowed_to_cause",
     "page",
     "parse_time",
     "show",
 ]
 
-_AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])(?: ago)?", re.IGNORECASE)
+_AGO = re.compile(
+    r"(\d{1,9}(?:\.\d+)?) *([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)(?: +ago)?", re.IGNORECASE
+)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -81,33 +86,50 @@ def filter_of(
     topic: str | None = None,
     key: object = None,
     error: str | None = None,
+    cause: str | None = None,
     since: str | None = None,
     until: str | None = None,
     limit: int | None = None,
 ) -> MessageFilter:
-    """A filter from the words that the commands and `actors.requeue` take."""
+    """Return a filter from the words that the commands and `actors.requeue` take."""
     given, wrong = (producer, consumer) if direction == "outgoing" else (consumer, producer)
     if wrong is not None and direction in STATUSES:
         raise FerrymanError("outgoing messages have a producer, and incoming messages a consumer")
     # An unset shell variable must not widen a filter to everything.
-    if error == "":
+    if "" in (error, cause):
         raise FerrymanError("the error to look for is empty")
     statuses = [status] if isinstance(status, str) else status
     return MessageFilter(
         direction,
         ids=(ids,) if isinstance(ids, int) else tuple(ids),
         statuses=tuple(word.strip().lower() for words in statuses for word in words.split(",")),
-        endpoint=given,
+        endpoint=given and given.strip(),
         topic=topic,
         key=None if key is None else str(key),
         error=error,
+        cause=cause and cause.strip(),
         since=None if since is None else parse_time(since),
         until=None if until is None else parse_time(until),
         limit=limit,
     )
 
 
+def narrowed_to_cause(chosen: MessageFilter) -> MessageFilter:
+    """Return the filter with its `error` taken as a whole cause, if it is one.
+
+    An operator copies a cause from the list of causes, and does not mean the longer errors that contain it. Discarded
+    messages count too, so that a discard that is run again does not go on to those longer errors.
+    """
+    if not chosen.error or chosen.cause is not None:
+        return chosen
+    cause = chosen.error.strip()
+    failed = MessageFilter(chosen.direction, statuses=("failed", "discarded", *chosen.statuses), cause=cause)
+    is_cause = count(replace(failed, endpoint=chosen.endpoint), at_most=1)
+    return replace(chosen, error=None, cause=cause) if is_cause else chosen
+
+
 def failed_by_default(chosen: MessageFilter) -> MessageFilter:
+    """Return the filter for failed messages only, unless it names ids or statuses."""
     return chosen if chosen.ids or chosen.statuses else replace(chosen, statuses=("failed",))
 
 
@@ -128,7 +150,7 @@ def each(chosen: MessageFilter) -> Iterator[Summary]:
 
 
 def show(number: int, direction: str | None = None) -> Detail:
-    """The two registers share one series of ids, so the direction may be left out."""
+    """Return one message in full. The two registers share their ids, so the direction may be left out."""
     columns = "m.body, m.data, m.content_type, m.headers, m.raw_key, m.origin, m.timestamp, m.log, m.journal"
     if found := listing.one(number, [direction] if direction else list(STATUSES), columns):
         summary, (body, data, content_type, headers, raw_key, origin, timestamp, log, journal) = found
@@ -138,30 +160,47 @@ def show(number: int, direction: str | None = None) -> Detail:
             body,
             data,
             content_type,
-            unpack_headers(headers),
+            [(name, _masked_header(name, value)) for name, value in unpack_headers(headers)],
             raw_key,
             origin,
             timestamp,
-            log,
+            log and masked(log),
             entries(journal),
         )
     register = f"{direction} " if direction else ""
     raise NoSuchMessage(f"there is no {register}message {number}; it may have expired from the history")
 
 
+def _masked_header(name: str, value: bytes | None) -> bytes | None:
+    if value and is_secret(name):
+        return MASK.encode()
+    return value and masked(value.decode("latin-1")).encode("latin-1")
+
+
 def entries(journal: list[dict[str, str]] | None) -> list[Entry]:
+    """Return the lines of a message's or a job's journal, with their secrets masked."""
     return [
-        Entry(datetime.fromisoformat(line["at"]), line["event"], line.get("detail"), line.get("by"))
+        Entry(
+            datetime.fromisoformat(line["at"]),
+            line["event"],
+            masked(line.get("detail", "")).strip() or None,
+            line.get("by"),
+        )
         for line in journal or ()
     ]
 
 
 def parse_time(text: str) -> datetime:
-    """A time in ISO 8601, in UTC unless it names a zone, or an age such as `90m`."""
+    """Read a time as the pages print it or in ISO 8601, in UTC unless it names a zone, or an age: `90m`, `1 hour`."""
+    given = " ".join(text.split()).upper()
     try:
-        if ago := _AGO.fullmatch(text.strip()):
-            return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2].lower()])
-        time = datetime.fromisoformat(text.strip().upper())
+        if given in ("NOW", "JUST NOW"):
+            return datetime.now(UTC)
+        if ago := _AGO.fullmatch(given):
+            return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2][0].lower()])
+        time = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$| (?=[+-]\d|Z$)", "", given))
+        # PostgreSQL takes fewer offsets than Python does.
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
-        raise FerrymanError(f'"{text}" is not a time; write 2026-03-01T14:30Z, or an age: 45s, 10m, 2h, 7d') from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+        hint = "write 2026-03-01 14:30, or an age: 45s, 10m, 2h, 7d"
+        raise FerrymanError(f'"{text[:100]}" is not a time; {hint}') from None

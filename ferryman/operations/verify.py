@@ -22,7 +22,7 @@ from ferryman.operations import audit
 from ferryman.operations.backfill import migrated_producer
 from ferryman.operations.migrate import tree_of
 from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
-from ferryman.operations.verification.report import Asides, VerifyReport, caveats
+from ferryman.operations.verification.report import Asides, VerifyReport, caveats, paused_stages
 from ferryman.operations.verification.rows import Rows
 from ferryman.operations.verification.suspects import Examiner
 from ferryman.operations.verification.topics import Topics, bounds, require_readable
@@ -128,6 +128,7 @@ class Verification:
                 self.report.capture_errors_cleared += verify_work.clear_capture_errors(self.turn.id)
                 source_changes.clear(self.turn.id)
             verify_work.sweep(self.turn.id)
+            self.report.paused = bool(paused_stages(self.producer) & {"serialize", "publish"})
             self.report.caveats = list(caveats(self.settings, self.producer, self.report, self.asides))
             self._save(None, self.report.keys, self.report.keys)
         for keys in self.report.samples.values():

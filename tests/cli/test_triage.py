@@ -4,6 +4,8 @@ import threading
 import pytest
 
 from ferryman import Consumer, Producer, Reject, Table, Wait, database, enqueue
+from ferryman.operations import triage
+from ferryman.operations.messages import MessageFilter
 from ferryman.store.messages import interventions
 from tests.waiting import wait_until
 
@@ -254,6 +256,34 @@ def test_a_waiting_message_is_tried_again(shop, ferryman):
     ferryman("requeue", "incoming", "--status", "waiting", "--yes")
     shop.drain()
     assert shop.statuses("incoming") == ["processed"]
+
+
+def test_a_command_acts_on_what_it_showed(shop, ferryman, monkeypatch):
+    handler = Handler("tea", "tea bags", "C10", "X99")
+    shop.configure(Consumer("prices", topics=["t"], handler=handler))
+    shop.feed("prices", "tea", "tea bags", "C10", "X99", {"key": "k", "body": "tea bags"})
+    shop.drain()
+    assert "1 of them: no price for X99" in ferryman.text("messages", "incoming", "--group-by", "error")
+    for option, cause, count in (("--error", "tea", 1), ("--error", "tea", 0), ("--cause", "C10", 1)):
+        assert ferryman.json("discard", "incoming", option, f"no price for {cause}", "--yes")[0]["discarded"] == count
+
+    handler.bad.clear()
+    (number,) = [it["id"] for it in ferryman.json("find", "k ")]
+    asked = []
+
+    def colleague_is_quicker(question):
+        asked.append(question)
+        triage.requeue(MessageFilter("incoming", ids=(number,)), by="a colleague")
+        shop.drain()
+
+    monkeypatch.setattr("ferryman.cli.triage.confirm", colleague_is_quicker)
+    assert "3 messages were shown, and 2 match now" in ferryman.text("discard", "incoming")
+    assert asked == ["discard 3 incoming messages?", "discard 2 incoming messages?"]
+    assert "skipped 1: already processed" in ferryman.text("requeue", "incoming", f"#{number}")
+    assert "is already processed" in ferryman.text("requeue", "incoming", number, "--status", "failed", code=1)
+    shop.drain()
+    assert handler.seen == ["tea bags"]
+    assert "requeued 1" in ferryman.text("requeue", "incoming", number, "--status", "processed")
 
 
 def test_bad_arguments_name_their_cause(shop, ferryman):

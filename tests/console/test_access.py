@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import httpx
 import pytest
 from werkzeug.test import Client
 
 from ferryman import FerrymanError
+from ferryman.console import guessing
 from ferryman.console.access import accounts_in_environment
 from ferryman.dev.ports import free_port
-from tests.console.scenes import open_shop
+from tests.console.scenes import open_shop, words
 from tests.docs.pages import block
 from tests.processes import Site
 from tests.waiting import wait_until
@@ -24,14 +27,14 @@ def test_without_accounts_only_this_machine_is_served(shop, visit):
             assert console.get(address, headers=header).status_code == 403
 
 
-def test_every_page_needs_an_account_and_every_change_an_administrator_and_a_token(shop, visit, accounts):
+def test_every_page_needs_an_account_and_every_change_an_administrator_and_a_token(shop, visit, accounts, monkeypatch):
+    monkeypatch.setattr(guessing, "REPEAT_SECONDS", 0)
     open_shop(shop)
     console = visit(ADMIN)
     token = console.page("/controls").forms[0].fields["token"]
     values = {"direction": "incoming", "section": "flows", "action": "discard", "number": 1, "part": "body"}
-    rules = [
-        it for it in console.client.application.url_map.iter_rules() if it.endpoint not in ("static", "probes.healthz")
-    ]
+    public = ("static", "probes.healthz", "sign_in.show", "sign_in.sign_in")
+    rules = [it for it in console.client.application.url_map.iter_rules() if it.endpoint not in public]
     assert sum("POST" in rule.methods for rule in rules) >= 7
     for rule in rules:
         address = rule.build({name: values[name] for name in rule.arguments})[1]
@@ -42,7 +45,7 @@ def test_every_page_needs_an_account_and_every_change_an_administrator_and_a_tok
 
         assert {status(auth) for auth in (None, ("admin", "looking"), ("nobody", "sesame"), ("", ""))} == {401}
         if method == "POST":
-            assert status(VIEWER, {"token": token}) == 403
+            assert rule.endpoint == "sign_in.sign_out" or status(VIEWER, {"token": token}) == 403
             assert status(ADMIN) == status(ADMIN, {"token": "é"}) == 403
             assert status(ADMIN, {"token": token}, {"Origin": "http://localhost:9"}) == 403
             assert status(ADMIN, {"token": token}, {"Sec-Fetch-Site": "same-site"}) == 403
@@ -50,6 +53,45 @@ def test_every_page_needs_an_account_and_every_change_an_administrator_and_a_tok
     assert console.get("/audit", auth=("second", "pä:ss")).status_code == 200
     assert "script-src 'self'" in console.get("/audit").headers["Content-Security-Policy"]
     assert console.get("/healthz", auth=None).json == {"status": "failing"}
+
+
+def test_wrong_passwords_are_slowed_down_and_those_who_know_theirs_are_not(shop, visit, accounts, monkeypatch):
+    clock = SimpleNamespace(now=0.0, slept=[])
+    monkeypatch.setattr(guessing, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=clock.slept.append))
+    open_shop(shop)
+    console = visit()
+
+    def attempt(name, password, client="192.0.2.9"):
+        response = console.get("/sign-out", auth=(name, password), headers={"X-Forwarded-For": client})
+        return response.status_code, response.headers.get("Retry-After")
+
+    assert {attempt("viewer", "an old password") for _ in range(8)} == {(401, None)} and len(clock.slept) == 3
+    assert attempt(*VIEWER) == attempt(*ADMIN, client="192.0.2.1") == (200, None)
+    for name in ("admin", "nobody"):
+        assert [attempt(name, f"guess {n}", f"198.51.100.{n}")[0] for n in range(6)] == [401] * 5 + [429]
+    assert attempt(*ADMIN) == (429, "1") and attempt(*ADMIN, client="192.0.2.1") == (200, None)
+    assert "too many wrong" in words(console.submit(console.page("/sign-in"), name="admin", password="sesame"))
+    clock.now += 1
+    assert [attempt("admin", "another guess"), attempt(*ADMIN)] == [(401, None), (429, "2")]
+    clock.now += 2
+    assert attempt(*ADMIN) == (200, None)
+
+
+def test_a_session_leads_back_only_into_the_console_and_ends_with_its_password(shop, visit, accounts, monkeypatch):
+    open_shop(shop)
+    console = visit()
+    form = console.page("/audit?before=9", 401)
+    assert "is wrong" in words(console.submit(form, name="admin", password="looking"))
+    fields = dict(form.forms[0].form_values(), name="admin", password="sesame")
+    assert console.client.post("/sign-in", data=fields | {"token": ""}).status_code == 403
+    for then, address in ((fields["then"], "/audit?before=9"), ("//elsewhere.example", "/"), ("/\t/x.example", "/")):
+        assert console.client.post("/sign-in", data=fields | {"then": then}).location == address
+    session = console.client.get_cookie("ferryman_session").value
+    for password, status in (("sesame", 200), ("changed", 401)):
+        monkeypatch.setenv("FERRYMAN_ADMINISTRATORS", f"admin:{password}")
+        restarted = visit()
+        restarted.client.set_cookie("ferryman_session", session)
+        assert restarted.get("/audit").status_code == status
 
 
 @pytest.mark.parametrize("value", ["sesame", "admin:", ":sesame", "admin:sesame,admin:other"])

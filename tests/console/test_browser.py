@@ -3,6 +3,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from ferryman.console import application
 from ferryman.dev.programs import which
+from ferryman.operations import controls
+from ferryman.operations.backfill import start_backfill
 from tests.console.scenes import open_shop, order
 
 expect.set_options(timeout=30_000)
@@ -86,3 +88,86 @@ def test_on_a_phone_a_selection_is_discarded_and_no_page_is_too_wide(shop, sign_
     expect(page.locator("#verdict")).to_contain_text("It was discarded")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert shop.statuses("incoming") == ["processed", "processing_failed", "discarded"]
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_message_that_a_colleague_has_requeued_is_not_handled_again(shop, sign_in):
+    mine, late, asked = (sign_in("admin", "sesame") for _ in range(3))
+    (number,) = shop.sql("select id from ferryman.incoming where key = '1042'")[0]
+    for page in (mine, late, asked):
+        page.goto(f"{page.url}incoming/{number}")
+    shop.sql("insert into customer values ('Northwind')")
+    press(asked, "Requeue"), press(mine, "Requeue"), press(mine, "Requeue 1 message")
+    expect(mine.get_by_role("status")).to_have_text("Requeued 1 message.")
+    shop.drain()
+
+    press(late, "Requeue"), press(asked, "Requeue 1 message"), mine.go_back()
+    for page in (mine, late, asked):
+        expect(page.locator("main")).to_contain_text(f"Message #{number} is already processed")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button")).to_have_count(0)
+    assert shop.sql("select action, messages from ferryman.audit") == [("requeue", 1)]
+
+
+def test_a_cause_or_one_of_its_variants_is_discarded_alone_and_going_back_keeps_the_filter(shop, sign_in):
+    for key, customer in enumerate(("C10", "C10", "X99")):
+        order(shop, str(key), customer)
+    page = sign_in("admin", "sesame")
+    page.goto(f"{page.url}incoming?status=failed&since=1 hour")
+    page.get_by_role("link", name="Discard all that match").click()
+    page.get_by_role("link", name="Go back").click()
+    expect(page.get_by_label("Since")).to_have_value("1 hour")
+    page.get_by_role("listitem").filter(has_text="C10").get_by_role("link", name="Discard").click()
+    press(page, "Discard 2 messages")
+    expect(page.get_by_label("Since")).to_have_value("1 hour")
+    assert shop.statuses("incoming")[1:] == ["processing_failed", "discarded", "discarded", "processing_failed"]
+
+
+def test_controls_warn_of_lost_changes_and_show_a_colleagues_pause(shop, sign_in):
+    page = sign_in("admin", "sesame")
+    page.get_by_role("link", name="Controls").click()
+    payments = page.get_by_label('What to pause for producer "payments"')
+    assert payments.locator("option").all_text_contents() == ["its messages", "serialize", "publish"]
+    page.get_by_label("What to pause for everything").select_option("register")
+    press(page, "Pause everything")
+    expect(page.get_by_role("alert").last).to_contain_text("changes made during this pause are lost")
+    page.get_by_role("link", name="Go back").click()
+    assert controls.pauses() == []
+
+    press(page, 'Pause producer "invoices"')
+    expect(page.get_by_role("status")).to_have_text('Paused serialize, publish for producer "invoices".')
+    page.get_by_label("Reason for pausing everything").fill("typed")
+    page.locator("h1").click()
+    controls.pause([], "producer:payments", by="a colleague")
+    expect(page.locator("#pauses")).to_contain_text("a colleague")
+    expect(page.get_by_label("Reason for pausing everything")).to_have_value("typed")
+    press(page, 'Resume producer "invoices"')
+    expect(page.get_by_role("status")).to_contain_text("Resumed")
+    assert {it.target for it in controls.pauses()} == {"producer:payments"}
+
+
+def test_the_rows_of_jobs_stay_fresh_and_keep_their_ticks(shop, sign_in):
+    first = start_backfill(shop.settings, "invoices").id
+    page = sign_in("admin", "sesame")
+    page.goto(f"{page.url}upkeep")
+    page.get_by_label(f"Select {first}", exact=True).check()
+    second = start_backfill(shop.settings, "invoices", "copy").id
+    expect(page.get_by_label(f"Select {second}", exact=True)).not_to_be_checked()
+    expect(page.get_by_label(f"Select {first}", exact=True)).to_be_checked()
+
+
+def test_an_operator_signs_out_and_in_as_another_although_the_browser_keeps_the_password(shop, sign_in):
+    page = sign_in("viewer", "looking")
+    overview = page.url
+    page.get_by_role("link", name="Sign out").click()
+    press(page, "Sign out")
+    expect(page.get_by_label("Password")).to_be_visible()
+    assert page.goto(f"{overview}audit").status == 401
+    page.get_by_label("Name").fill("second")
+    page.get_by_label("Password").fill("pä:ss")
+    press(page, "Sign in")
+    expect(page.get_by_role("banner")).to_contain_text("second · administrator")
+    assert page.url == f"{overview}audit"

@@ -12,6 +12,7 @@ async function refresh() {
       if (response.ok) page = new DOMParser().parseFromString(await response.text(), "text/html");
     } catch {}
     document.getElementById("stale").hidden = page !== null;
+    if (page) offerTickAll(page);
     if (page) parts.forEach((part) => replace(part, page.getElementById(part.id)));
   }
   setTimeout(refresh, REFRESH_MS);
@@ -21,7 +22,10 @@ async function refresh() {
 function replace(part, fresh) {
   const selection = getSelection();
   if (!fresh || fresh.isEqualNode(part) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
-  const stops = (root) => [...root.querySelectorAll("a, button, summary, [tabindex]")];
+  // Replacing a field that has the focus would close its list, or move the caret.
+  if (part.contains(document.activeElement) && document.activeElement.matches("select, input:not([type=checkbox])")) return;
+  keepEntries(part, fresh);
+  const stops = (root) => [...root.querySelectorAll("a, button, summary, [tabindex], [type=checkbox]")];
   const states = (root) => [...root.querySelectorAll("details, .scroll, pre")];
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const place = stops(part).indexOf(focused);
@@ -33,11 +37,27 @@ function replace(part, fresh) {
   if (next && next.cloneNode().isEqualNode(focused.cloneNode())) next.focus({ preventScroll: true });
 }
 
-setTimeout(refresh, REFRESH_MS);
-
-for (const all of document.querySelectorAll("[data-all]")) {
-  all.hidden = false;
-  all.addEventListener("change", () => {
-    for (const box of all.closest("table").querySelectorAll("tbody input")) box.checked = all.checked;
-  });
+// A tick follows its row's id, and never its place. Fields that nobody has touched take their fresh values.
+function keepEntries(part, fresh) {
+  const fields = (root) => [...root.querySelectorAll("select, input:not([type=hidden]):not([data-all])")];
+  const key = (field) => [field.form?.dataset.key, field.name, field.type === "checkbox" && field.value].join();
+  const old = new Map(fields(part).map((field) => [key(field), field]));
+  for (const field of fields(fresh)) {
+    const was = old.get(key(field));
+    if (!was) continue;
+    if (field.type === "checkbox") field.checked = was.checked;
+    else if (field.options ? was.selectedIndex > 0 && [...field.options].some((it) => it.value === was.value) : was.value !== was.defaultValue)
+      field.value = was.value;
+  }
 }
+
+function offerTickAll(root) {
+  for (const all of root.querySelectorAll("[data-all]")) all.hidden = false;
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-all]")) return;
+  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
+});
+offerTickAll(document);
+setTimeout(refresh, REFRESH_MS);

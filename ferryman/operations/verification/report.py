@@ -30,6 +30,8 @@ class VerifyReport(msgspec.Struct):
     """What their rows would produce cannot be told."""
     pending: int = 0
     """They differed, but kept changing or had a message on its way."""
+    paused: bool = False
+    """The producer's messages were held by a pause at the end, so its pending keys will not settle."""
     registered: int = 0
     capture_errors_cleared: int = 0
     samples: dict[str, list[str]] = {}
@@ -39,6 +41,15 @@ class VerifyReport(msgspec.Struct):
     @property
     def differences(self) -> int:
         return self.missing + self.stale + self.orphaned
+
+    @property
+    def outcome(self) -> str:
+        """The result in a few words. It claims that there is no difference only if every key was judged."""
+        parts = [f"{self.differences:,} difference{'s' * (self.differences != 1)}"] if self.differences else []
+        if unjudged := self.unknown + self.pending:
+            why = ", as the producer is paused" if self.paused and self.pending else ""
+            parts.append(f"{unjudged:,} key{'s' * (unjudged != 1)} could not be judged{why}")
+        return "; ".join(parts) or "no difference was found"
 
     def count(self, verdict: str, key: bytes, topic: str | None = None) -> None:
         setattr(self, verdict, getattr(self, verdict) + 1)

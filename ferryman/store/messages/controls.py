@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from peewee import fn
+from peewee import Value, fn
 
+from ferryman.store.connection.link import db
 from ferryman.store.messages.models import EndpointRow, PauseRow, StageState
 
 _COLUMNS = (PauseRow.stage, PauseRow.target, PauseRow.paused_at, PauseRow.paused_by, PauseRow.reason)
@@ -63,6 +64,18 @@ def pauses_of_pool(pool: str) -> list[Pause]:
     covers = PauseRow.target == fn.ANY(_pause_targets("pool", pool, None))
     query = PauseRow.select(*_COLUMNS).where(PauseRow.stage == "jobs", covers).order_by(PauseRow.paused_at)
     return [Pause(*row) for row in query.tuples()]
+
+
+def producers_under(target: str) -> set[str]:
+    """Return the names of the producers that a pause of this target would apply to."""
+    it = EndpointRow
+    covers = Value(target) == fn.ANY(_pause_targets(it.kind, it.name, it.broker))
+    return set(it.select(it.name).where(it.kind == "producer", covers).scalars())
+
+
+def pools_in_use() -> list[str]:
+    """Return the pools of the migrated handlers and flows, and of the unfinished jobs."""
+    return [pool for (pool,) in db.rows("select pool from ferryman.reaction union select pool from ferryman.job")]
 
 
 def pause(stages: Sequence[str], target: str, by: str, reason: str | None) -> list[Pause]:

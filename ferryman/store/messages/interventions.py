@@ -24,6 +24,8 @@ LOCK_WAIT_SECONDS = 90
 _ENDPOINT = "join ferryman.endpoint e on e.id = m.lane / 64"
 _LANE = "ferryman.lane_of(e.id, e.lanes, m.key_hash)"
 _READS_AGAIN = "(e.captures and m.key is not null and m.data is null and (e.latest or %(reserialize)s))"
+_MENDED = """m.status in ('processed', 'sent') and m.journal @> '[{"event": "requeued"}]'
+    and m.journal @> any (array['[{"event": "processing_failed"}]', '[{"event": "send_failed"}]']::jsonb[])"""
 _FRESH = {
     "lane": _LANE,
     "attempts": "null",
@@ -122,8 +124,11 @@ def _passed(table: str, same: str) -> str:
         or exists (select from batched h where {same} and h.id > m.id offset 0))"""
 
 
-def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool) -> dict[int, str]:
-    """`requeue`, `overtaken`, `erased` or `pending` for each that is out of the queues. All are of one endpoint."""
+def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool, again: bool) -> dict[int, str]:
+    """Return `requeue`, `overtaken`, `erased`, `pending` or `finished` for each message that is out of the queues.
+
+    All are of one endpoint. Unless `again`, one that failed, was requeued and then succeeded is `finished`.
+    """
     incoming = search.filter.direction == "incoming"
     same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id"
     if incoming:
@@ -152,7 +157,7 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
         verdicts |= db.rows(
             f"""set local jit = off; with m as materialized (
                 select id, lane, key, key_hash, topic, raw_key, via, registered_at, ready_at, status,
-                    left(data, 1) as data, {IS_STRIPPED} as stripped,
+                    left(data, 1) as data, {IS_STRIPPED} as stripped, {_MENDED} as mended,
                     max(id) over (partition by lane, key, topic, raw_key) as newest
                 from {place.table} m where {_among(place)} and {its_batches}),
             batched as materialized (select * from ferryman.newest_batched_{direction}(
@@ -160,9 +165,10 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool)
                 array(select distinct key_hash from m), (select min(id) from m), 0))
             select m.id, case
                 when m.status in ('new', 'delayed') or m.status = 'ready' and not %(reserialize)s then 'pending'
+                when m.mended and not %(again)s then 'finished'
                 when m.stripped then 'erased' when {overtaken} then 'overtaken' else 'requeue' end
             from m {_ENDPOINT}""",
-            search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize},
+            search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize, "again": again},
         )
     return verdicts
 

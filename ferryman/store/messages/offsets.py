@@ -164,6 +164,11 @@ class Gap:
     def __str__(self) -> str:
         return f"{self.topic}[{self.partition}] {self.first_offset} to {self.last_offset}"
 
+    @property
+    def stamp(self) -> str:
+        """Names exactly these offsets, so that a gap that has grown since it was shown is not acknowledged."""
+        return f"{self.consumer} {self}"
+
 
 def gaps() -> list[Gap]:
     """Return the gaps that nobody has acknowledged, oldest first. Those of retired consumers are left out."""

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
+from ferryman.masking import masked
 from ferryman.store.connection.database import database
 from ferryman.store.connection.link import db
 from ferryman.store.messages import history
 from ferryman.store.reports import batch_search
-from ferryman.store.reports.message_filter import CAUSE, MAX_ID, MessageFilter, MessageTable, Search
+from ferryman.store.reports.message_filter import MAX_ID, MOVING, MessageFilter, MessageTable, Search
 
 SCAN_ROWS = 100_000
 """The most rows of history that one page looks at."""
@@ -43,6 +45,16 @@ class Summary:
     next_attempt_at: datetime | None
     finished_at: datetime | None
 
+    def __post_init__(self) -> None:
+        if self.error:  # an earlier release masked less, and kept a leading line break
+            object.__setattr__(self, "error", masked(self.error).strip())
+
+    @property
+    def stamp(self) -> str:
+        """The id and a digest of the state. It differs once the message has failed, finished or been requeued."""
+        state = "moving" if self.status in MOVING else f"{self.status} {self.at.timestamp():.6f}"
+        return f"{self.id}.{crc32(state.encode()):x}"
+
     @property
     def at(self) -> datetime:
         """The time that filters go by."""
@@ -60,17 +72,14 @@ class Page:
     """The `before` of the next page, or None if the search has reached the end."""
 
 
-@dataclass(frozen=True)
-class Cause:
-    cause: str
-    """The error's first line, with `…` for its numbers and values. It serves as a filter's `error`."""
+class Group(NamedTuple):
+    """The matches of one endpoint and status."""
+
     endpoint: str
     status: str
     messages: int
-    first_at: datetime
-    last_at: datetime
-    example: int
-    """The id of the newest."""
+    digest: int
+    """Of their ids."""
 
 
 @contextmanager
@@ -193,7 +202,8 @@ def _merged(spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     return merged
 
 
-def _matches(places: Sequence[MessageTable], columns: str) -> str:
+def all_matches(places: Sequence[MessageTable], columns: str) -> str:
+    """Return a query for `columns` of the matches in all the places. `{place.status}` and its like are filled in."""
     return " union all ".join(
         f"select {columns.format(place=place)} from {place.table} m where {place.where}" for place in places
     )
@@ -204,30 +214,25 @@ def count(chosen: MessageFilter, at_most: int | None = None) -> int:
     if not search.places:
         return 0
     limit = min(filter(None, (chosen.limit, at_most)), default=None)
-    sql = f"select count(*) from ({_matches(search.places, '')} limit %(limit)s) m"
+    sql = f"select count(*) from ({all_matches(search.places, '')} limit %(limit)s) m"
     number: int = db.value(sql, search.parameters | {"limit": limit})
     return number
 
 
-def causes(chosen: MessageFilter) -> list[Cause]:
-    """Most frequent first."""
+def groups(chosen: MessageFilter) -> list[Group]:
+    """Count the matches, or the oldest up to the filter's limit, by endpoint and status. The largest comes first."""
     search = Search(chosen)
     if not search.places:
         return []
-    columns = """m.id, m.lane, {place.status} as status, m.error,
-        coalesce({place.finished_at}, m.last_tried_at, m.registered_at) as at"""
-    # Equal first lines are counted before the pattern, which is slow, sees them.
+    oldest = "order by id limit %(limit)s" if chosen.limit else ""
     rows = db.rows(
-        f"""select {CAUSE}, e.name, status, sum(messages)::bigint, min(first_at), max(last_at), max(example)
-        from (
-            select split_part(error, E'\\n', 1) collate "C" as error, lane / 64 as endpoint, status,
-                count(*) as messages, min(at) as first_at, max(at) as last_at, max(id) as example
-            from ({_matches(search.row_places, columns)}) m where error is not null group by 1, 2, 3
-        ) lines join ferryman.endpoint e on e.id = endpoint, lateral (select error collate "default") m (error)
-        group by 1, 2, 3 order by 4 desc, 1 limit %(limit)s""",
+        f"""select e.name, status, messages, digest from (
+            select lane / 64 as endpoint, status, count(*) as messages, sum(hashint8(id)) as digest
+            from ({all_matches(search.places, "m.id, m.lane, {place.status} as status")} {oldest}) m group by 1, 2
+        ) counted join ferryman.endpoint e on e.id = endpoint order by 3 desc, 1, 2""",
         search.parameters | {"limit": chosen.limit},
     )
-    return [Cause(*row) for row in rows]
+    return [Group(*row) for row in rows]
 
 
 def counts_by(chosen: MessageFilter, field: str) -> list[tuple[str | None, int]]:
@@ -236,7 +241,7 @@ def counts_by(chosen: MessageFilter, field: str) -> list[tuple[str | None, int]]
     if not search.places:
         return []
     value = {"status": "status", "endpoint": "e.name", "topic": "coalesce(m.topic, e.topic)", "key": "key"}[field]
-    matches = _matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")
+    matches = all_matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")
     return db.rows(
         f"""select {value}, count(*) from ({matches}) m
         join ferryman.endpoint e on e.id = m.lane / 64 group by 1 order by 2 desc, 1 limit %(limit)s""",

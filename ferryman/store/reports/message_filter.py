@@ -5,11 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from ferryman.errors import FerrymanError, storable, suggestion
-from ferryman.store.connection.link import db
+from ferryman.masking import MASK
+from ferryman.store.connection.encoding import for_database
 from ferryman.store.messages import history
+from ferryman.store.messages.models import EndpointRow
 from ferryman.store.messages.tables import STAGES, Stage
 
 FAILED = ("processing_failed", "send_failed")
+MOVING = ("new", "ready", "delayed", "waiting")
+"""A message with one of these goes on by itself."""
 FINISHED = {
     "outgoing": ("sent", "duplicate", "cancelled", "discarded"),
     "incoming": ("processed", "duplicate", "discarded"),
@@ -20,9 +24,14 @@ UNFINISHED = {
 }
 STATUSES = {direction: (*UNFINISHED[direction], *FINISHED[direction]) for direction in FINISHED}
 MAX_ID = 2**63 - 1
-# What differs between errors of one cause: a constraint's values, and words with a digit in them.
-CAUSE = r"""regexp_replace(left(split_part(m.error, E'\n', 1), 300),
-    E'(?<==[(])[^)]+|\\m[[:alnum:]-]*\\d[[:alnum:]-]*', '…', 'g')"""
+# An error's first line that is not blank.
+LINE = r"""coalesce(nullif(rtrim(left(
+    split_part(split_part(ltrim(m.error, E' \t\r\n'), E'\n', 1), E'\r', 1), 300), E' \t'), ''),
+    case when m.error is not null then '(no text)' end)"""
+# That line without what differs between errors of one cause: a constraint's values, and words with a digit in them.
+CAUSE = rf"regexp_replace({LINE}, E'(?<==[(])[^)]+|\\m[[:alnum:]-]*\\d[[:alnum:]-]*', %(ellipsis)s, 'g')"
+# An earlier release may have stored a secret in an error. Such a cause is shown masked, and named by its digest.
+DIGEST = "'[' || lpad(to_hex(hashtextextended({}, 0)), 16, '0') || ']'"
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,9 @@ class MessageFilter:
     topic: str | None = None
     key: str | None = None
     error: str | None = None
-    """A part of the error's text, in any letter case, or a whole cause as `causes` gives it."""
+    """A part of the error's text, in any letter case. With `…` in it, it may also be a whole cause."""
+    cause: str | None = None
+    """A whole cause as `causes` gives it, or one of that cause's variants. Nothing longer matches."""
     since: datetime | None = None
     until: datetime | None = None
     """Both go by when a message finished, else when it was last tried, else when it was registered."""
@@ -71,12 +82,17 @@ class MessageFilter:
         return self.stages[0].kind
 
     @property
+    def by_error(self) -> bool:
+        """Whether only messages that have an error can match."""
+        return bool(self.error) or self.cause is not None
+
+    @property
     def wanted(self) -> list[str]:
         """The statuses that a match can have."""
         given = {*self.statuses, *(FAILED if "failed" in self.statuses else ())}
         possible = [status for status in STATUSES[self.direction] if status in given or not given]
         # A message that has succeeded keeps its errors only in its journal.
-        return [status for status in possible if not (self.error and status in ("sent", "processed", "cancelled"))]
+        return [status for status in possible if not (self.by_error and status in ("sent", "processed", "cancelled"))]
 
     def __str__(self) -> str:
         words = [self.direction]
@@ -110,9 +126,10 @@ class Search:
     def __init__(self, chosen: MessageFilter) -> None:
         self.filter = chosen
         self.endpoint = None if chosen.endpoint is None else endpoint_id(chosen.kind, chosen.endpoint)
-        texts = {name: getattr(chosen, name) for name in ("topic", "key", "error")}
+        texts = {name: getattr(chosen, name) for name in ("topic", "key", "error", "cause")}
         self.parameters: dict[str, Any] = {
             **{name: text and storable(text) for name, text in texts.items()},
+            "ellipsis": "…" if for_database("…") == "…" else "...",
             "ids": list(chosen.ids),
             "since": chosen.since,
             "until": chosen.until,
@@ -130,11 +147,14 @@ class Search:
         chosen = self.filter
         own_topic = "m.topic is null and m.lane / 64 in (select id from ferryman.endpoint where topic = %(topic)s)"
         cause = f" or {CAUSE} = %(error)s" if "…" in (chosen.error or "") else ""
+        is_masked = MASK in (chosen.cause or "")
+        digests = f" or right(%(cause)s, 18) in ({DIGEST.format(LINE)}, {DIGEST.format(CAUSE)})" if is_masked else ""
         conditions = {
             "m.id = any (%(ids)s::bigint[])": chosen.ids,
             f"(m.topic = %(topic)s or {own_topic})": chosen.topic is not None,
             "m.key_hash = hashtext(%(key)s) and m.key = %(key)s": chosen.key is not None,
             f"(strpos(lower(m.error), lower(%(error)s)) > 0{cause})": chosen.error,
+            f"(%(cause)s in ({LINE}, {CAUSE}){digests})": chosen.cause is not None,
             f"{time} >= %(since)s": chosen.since,
             f"{time} < %(until)s": chosen.until,
         }
@@ -169,7 +189,7 @@ class Search:
     def queued_batches(self) -> list[MessageTable]:
         """A message in a batch has never failed, so it has no error."""
         stages = [it.name for it in self.filter.stages if it.status in self.parameters["unfinished"]]
-        if self.filter.error or not stages:
+        if self.filter.by_error or not stages:
             return []
         where = self._where("m.registered_at", f"m.stage in ({', '.join(map(repr, stages))})")
         status = "case m.stage when 'publish' then 'ready' else 'new' end"
@@ -178,7 +198,7 @@ class Search:
     @property
     def finished_batches(self) -> list[MessageTable]:
         chosen = self.filter
-        if chosen.error or not set(self.parameters["finished"]) - {"discarded"}:
+        if chosen.by_error or not set(self.parameters["finished"]) - {"discarded"}:
             return []
         conditions = {
             "m.status = any (%(finished)s)": True,
@@ -205,8 +225,9 @@ _TOUCHED = "coalesce(m.last_tried_at, m.registered_at)"
 
 
 def endpoint_id(kind: str, name: str) -> int:
-    """Retired endpoints count too: their messages can still be found and discarded."""
-    known: dict[str, int] = dict(db.rows("select name, id from ferryman.endpoint where kind = %s", [kind]))
+    """Return an endpoint's id. Retired ones count too: their messages can still be found and discarded."""
+    query = EndpointRow.select(EndpointRow.name, EndpointRow.id).where(EndpointRow.kind == kind)
+    known: dict[str, int] = dict(query.tuples())
     if name not in known:
         raise FerrymanError(f'there is no {kind} "{name}"{suggestion(name, known)}')
     return known[name]

@@ -1,0 +1,33 @@
+"""The offsets that a broker removed before they were read, and acknowledging their loss."""
+
+from flask import Blueprint, render_template, request, url_for
+from werkzeug import Response
+
+from ferryman.console import context
+from ferryman.console.wording import counted
+from ferryman.operations import gaps
+from ferryman.operations.shown import Changed
+from ferryman.store.messages.offsets import Gap
+
+pages = Blueprint("gaps", __name__)
+
+
+def _found() -> list[Gap]:
+    """The brokers are asked only on request, because one that is down takes seconds not to answer."""
+    return gaps.gaps(context.settings()) if context.text("ask") else gaps.recorded_gaps()
+
+
+@pages.get("/gaps")
+def show() -> str:
+    return render_template("gaps.html", gaps=_found(), asked=bool(context.text("ask")))
+
+
+@pages.post("/gaps/acknowledge")
+def acknowledge() -> Response:
+    shown = request.form.getlist("gap")
+    meant = [it for it in _found() if it.stamp in shown]
+    if not shown or len(meant) < len(set(shown)):
+        raise Changed("nothing was done, because a gap has grown or been acknowledged since; go back and reload")
+    done = gaps.acknowledge(meant, by=context.administrator(), reason=context.text("reason"))
+    said = f"Acknowledged {counted(len(done), 'gap')}."
+    return context.done(said, url_for(".show"), "good" if len(done) == len(meant) else "warn")
