@@ -30,6 +30,9 @@ def parse(body: str | bytes, subject: str = "the body") -> Any:
     try:
         return _DECODER.decode(raw)
     except (msgspec.DecodeError, UnicodeDecodeError, ArithmeticError) as error:
+        if raw[:2] == b"\0\0" and len(raw) > 5:
+            fix = 'if it is framed by a schema registry, set format="avro" or "json_schema"'
+            raise Reject(f"{subject} is not JSON, as it begins with a zero byte; {fix}") from None
         try:
             raw.decode()
         except UnicodeDecodeError as wrong:

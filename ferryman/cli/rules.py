@@ -137,11 +137,11 @@ def _described(effect: Effect) -> str:
 
 @rules.command()
 @click.argument("file", type=_FILE, required=False)
-@click.option("--format", help="json for a JSON Schema, xml for an XSD. By default json, or what --output ends in.")
+@click.option("--format", help="json (a JSON Schema), xml (an XSD) or avro. By default json, or what --output ends in.")
 @click.option("--output", "-o", type=_FILE, help="Write it here. Each further XML namespace gets a file beside it.")
 @click.option("--editor", is_flag=True, help="Write the JSON Schema of rules files themselves, for an editor.")
 def schema(file: Path | None, format: str | None, output: Path | None, editor: bool) -> None:
-    """Write the JSON Schema or XSD of the bodies that FILE describes."""
+    """Write the JSON Schema, XSD or Avro schema of the bodies that FILE describes."""
     if editor == (file is not None):
         raise click.UsageError("give a rules FILE, or --editor")
     if file is None:
@@ -150,6 +150,8 @@ def schema(file: Path | None, format: str | None, output: Path | None, editor: b
         return
     if format == "xsd" or (format is None and output and output.suffix.lower() == ".xsd"):
         format = "xml"
+    if format is None and output and output.suffix.lower() == ".avsc":
+        format = "avro"
     with _connected():
         converter = Converter(Rules(file, format=format))
         files = converter.syntax.schema(converter.compiled().plan, (output or file).stem)

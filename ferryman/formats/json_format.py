@@ -33,7 +33,7 @@ def dump(data: Any, name: str) -> bytes:
 def writer(plan: Plan) -> Callable[[Any], bytes]:
     if plan.each is None and json_layout.is_plain(plan.root.fields):
         return exact_json.encode
-    whole, enclose, is_array = _whole(plan)
+    whole, enclose, is_array = whole_body(plan)
     one = json_layout.writer(whole.root.fields)
     if whole.root.many:
         return lambda document: exact_json.encode(each_item(one, enclose(document)))
@@ -43,12 +43,12 @@ def writer(plan: Plan) -> Callable[[Any], bytes]:
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
     if plan.each is None and json_layout.is_plain(plan.root.fields):
         return exact_json.parse
-    _whole(plan)
+    whole_body(plan)
     read = json_layout.reader(plan)
     return lambda body: read(exact_json.parse(body))
 
 
-def _whole(plan: Plan) -> tuple[Plan, Convert, bool]:
+def whole_body(plan: Plan) -> tuple[Plan, Convert, bool]:
     """Return the plan of the whole body, the function that gives its document, and whether the body is an array."""
     for each in descendants(plan.root.fields):
         if each.pick and each.pick.conditions and (each.is_list or each.fields[0].name == OWN_TEXT):
@@ -60,7 +60,7 @@ def _whole(plan: Plan) -> tuple[Plan, Convert, bool]:
 
 
 def schema(plan: Plan, stem: str) -> dict[str, str]:
-    whole, _, is_array = _whole(plan)
+    whole, _, is_array = whole_body(plan)
     one = _object(whole.root.fields)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": plan.element.local}
     found = head | ({"type": "array", "items": one} if is_array else one)

@@ -1,5 +1,6 @@
 """Apicurio Registry: a real schema registry that speaks Confluent's API."""
 
+import os
 from pathlib import Path
 from urllib.error import URLError
 from urllib.request import urlopen
@@ -40,3 +41,9 @@ class Apicurio(Server):
                 return True
         except (URLError, OSError):
             return False
+
+
+def avro_classpath() -> str:
+    """Return a class path with Java's Avro library, which the registry brings with it."""
+    names = ("org.apache.avro.avro-", "com.fasterxml.jackson.core.", "org.slf4j.slf4j-api-")
+    return os.pathsep.join(str(jar) for name in names for jar in home().glob(f"lib/{name}*.jar"))

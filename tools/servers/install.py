@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from ferryman.dev.programs import install_from_debian, which
-from tools.servers import ApacheKafka, Postgres, ServerError
+from tools.servers import ApacheKafka, Postgres, ServerError, apicurio
 
 # A program, and the Debian package that has it. PostgreSQL, Java and Maven install themselves on first use.
 PACKAGES = {
@@ -27,6 +27,7 @@ def main() -> bool:
         ", ".join(missing): lambda: install_from_debian(*missing) if missing else None,
         "PostgreSQL": lambda: Postgres().program("postgres"),
         "Apache Kafka": lambda: ApacheKafka().tool("kafka.Kafka"),
+        "Apicurio Registry": apicurio.home,
     }
     failed = False
     for name, step in steps.items():

@@ -12,6 +12,7 @@ from ferryman import exact_json
 from ferryman.formats.avro.schemas import HOLDS, ORIGINAL_NAME, PRIMITIVES, parse
 from ferryman.formats.avro.writing import scalar_converter
 from ferryman.formats.column_types import ColumnType, column_types
+from ferryman.formats.json_format import whole_body
 from ferryman.formats.plan import Entity, Field, Plan
 from ferryman.store.capture.catalog import Column
 from ferryman.store.capture.data_types import DataType
@@ -86,14 +87,15 @@ def of_key(tree: Tree, name: str, link: Link) -> Schema:
 
 def of_plan(plan: Plan) -> Schema:
     """Return the schema of the documents that rules write."""
-    record = _rules_record(avro_name(plan.element.local), plan.root, plan.root.fields)
-    return {"type": "array", "items": record} if plan.root.many else record
+    whole, _, is_array = whole_body(plan)
+    record = _rules_record(avro_name(plan.element.local), whole.root, whole.root.fields)
+    return {"type": "array", "items": record} if is_array else record
 
 
 def of_plan_key(plan: Plan, leaves: Iterable[tuple[Sequence[Field], Entity, Field]]) -> Schema:
     """Return the schema of the key that rules write, given the references that lead to each of its fields."""
     own = f"{avro_name(plan.element.local)}_key"
-    named = [("_".join(it.name for it in (*path, leaf)), owner, leaf) for path, owner, leaf in leaves]
+    named = [("_".join(it.label for it in (*path, leaf)), owner, leaf) for path, owner, leaf in leaves]
     return _record(own, [_Entry(name, _rules_entry(own, owner, leaf).type) for name, owner, leaf in named])
 
 
@@ -117,8 +119,9 @@ def _record(name: str, entries: Sequence[_Entry]) -> Schema:
             field["default"] = entry.default
         fields.append(field)
     # A record may not have the name of a primitive, such as that of a column called "bytes".
-    is_reserved = name.rpartition(".")[2] in PRIMITIVES
-    return {"type": "record", "name": f"{name}_" if is_reserved else name, "fields": fields}
+    namespace, _, own = name.rpartition(".")
+    named = {"type": "record", "name": f"{own}_" if own in PRIMITIVES else own}
+    return named | ({"namespace": namespace} if namespace else {}) | {"fields": fields}
 
 
 def _nullable(schema: Schema) -> Schema:
@@ -175,9 +178,10 @@ def _rules_record(name: str, entity: Entity, fields: Iterable[Field]) -> Schema:
 
 
 def _rules_entry(parent: str, entity: Entity, field: Field) -> _Entry:
-    name, owner = f"{parent}.{avro_name(field.name)}", field.entity or entity
-    nullable, default = field.nullable or field.omit_null, None
-    if field.bare:
+    name, owner, default = f"{parent}.{avro_name(field.label)}", field.entity or entity, None
+    if field.pick:  # several fields share one array, whose items have different shapes
+        return _Entry(field.label, _JSON, nullable=True)
+    if field.bare or field.is_list:
         inner = _rules_entry(name, owner, field.fields[0])
         schema = _nullable(inner.type) if inner.nullable else inner.type
     elif (value := field.value) is None:
@@ -187,5 +191,5 @@ def _rules_entry(parent: str, entity: Entity, field: Field) -> _Entry:
     else:
         schema = _OF_KIND.get(value.kind, "string")
     if field.many:
-        return _Entry(field.name, {"type": "array", "items": schema}, field.omit_null, [])
-    return _Entry(field.name, schema, nullable, default)
+        return _Entry(field.label, {"type": "array", "items": schema}, field.omit_null, [])
+    return _Entry(field.label, schema, field.nullable or field.omit_null, default)

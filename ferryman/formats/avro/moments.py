@@ -1,19 +1,16 @@
 """Avro's dates and times, which are numbers, to and from the text that PostgreSQL writes in JSON.
 
-PostgreSQL has years that Python has not. The calendar repeats every 400 years, so such a date is moved into Python's
-range and back. `infinity` and `-infinity` are the largest and the smallest number of the type.
+`infinity` and `-infinity` are the largest and the smallest number of the type.
 """
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import time
+
+from ferryman.formats.debezium import times
 
 UNITS = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EPOCH_DAY = _EPOCH.toordinal()
-_SECOND = timedelta(seconds=1)
-_CYCLE_DAYS = 146_097
-_MOMENT = re.compile(r"(\d{4,7})(-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d+))?(Z|[-+][\d:]+)?)?( BC)?", re.ASCII)
+_MOMENT = re.compile(r"(\d{4,7}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d+))?(Z|[-+][\d:]+)?)?( BC)?", re.ASCII)
 _INFINITE_DAYS = {"infinity": 2**31 - 1, "-infinity": -(2**31)}
 _INFINITE_TICKS = {"infinity": 2**63 - 1, "-infinity": -(2**63)}
 _INFINITE_DAY_NAMES = {number: name for name, number in _INFINITE_DAYS.items()}
@@ -26,10 +23,10 @@ def ticks_of(text: str, unit: int) -> int:
         return _INFINITE_TICKS[text]
     if not (found := _MOMENT.fullmatch(text)):
         raise ValueError(text)
-    year, month_and_day, clock, fraction, zone, before_christ = found.groups()
-    cycles, year_in_cycle = divmod((1 - int(year) if before_christ else int(year)) - 2000, 400)
-    moved = datetime.fromisoformat(f"{2000 + year_in_cycle}{month_and_day}T{clock or '00:00'}{zone or 'Z'}")
-    seconds = (moved - _EPOCH) // _SECOND + cycles * _CYCLE_DAYS * 86_400
+    day, clock, fraction, zone, era = found.groups()
+    offset = time.fromisoformat(f"00:00{zone or 'Z'}").utcoffset()
+    seconds = times.timestamp_micros(f"{day}T{clock or '00:00'}{era or ''}") // times.SECOND
+    seconds -= int(offset.total_seconds()) if offset else 0
     return seconds * unit + int((fraction or "")[:9].ljust(9, "0")) * unit // 10**9
 
 
@@ -51,14 +48,9 @@ def time_ticks_of(text: str, unit: int) -> int:
     return ((clock.hour * 60 + clock.minute) * 60 + clock.second) * unit + clock.microsecond * unit // 10**6
 
 
-def date_text(days: int, rest: str = "") -> str:
-    """Return the date that is so many days after 1970. `rest` goes between the day and any `BC`."""
-    if days in _INFINITE_DAY_NAMES:
-        return _INFINITE_DAY_NAMES[days]
-    cycles, day_in_cycle = divmod(days, _CYCLE_DAYS)
-    moved = date.fromordinal(_EPOCH_DAY + day_in_cycle)
-    year = moved.year + 400 * cycles
-    return f"{year if year > 0 else 1 - year:04}{moved.isoformat()[4:]}{rest}{'' if year > 0 else ' BC'}"
+def date_text(days: int) -> str:
+    """Return the date that is so many days after 1970."""
+    return _INFINITE_DAY_NAMES.get(days) or times.date_text(days)
 
 
 def time_text(ticks: int, unit: int) -> str:
@@ -75,7 +67,8 @@ def timestamp_text(ticks: int, unit: int, zone: str) -> str:
     if ticks in _INFINITE_TICK_NAMES:
         return _INFINITE_TICK_NAMES[ticks]
     days, rest = divmod(ticks, 86_400 * unit)
-    return date_text(days, f"T{time_text(rest, unit)}{zone}")
+    day, space, era = times.date_text(days).partition(" ")
+    return f"{day}T{time_text(rest, unit)}{zone}{space}{era}"
 
 
 def temporal(kind: str, logical: str | None) -> tuple[str, int] | None:

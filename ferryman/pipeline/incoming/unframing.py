@@ -56,8 +56,10 @@ class Unframing:
             value = self._unframe(framed, "key")
         except Reject as error:
             raise Reject(f'{error}; if keys are not framed, set key_format="text"') from None
-        if value is None or self._has_envelope:
-            return value and text_of(value), None
+        if self._has_envelope and isinstance(value, dict) and "payload" in value:
+            return text_of(value if isinstance(value["payload"], dict) else value["payload"]), None
+        if value is None:
+            return None, None
         return (key_text(value), value) if isinstance(value, dict) else (text_of(value), None)
 
 
