@@ -18,7 +18,7 @@ TESTING = "BrokerContract Pipeline Published ferryman_database ferryman_postgres
 PIPELINE = "advance clear drain feed published run runs schema_registry_url"
 COMMAND_NAMES = """
     init dev migrate uninstall check status routes messages show trace requeue discard erase pause resume workers audit
-    backfill replay skip gaps verify rules emit jobs flows console"""
+    backfill replay skip gaps verify rules asyncapi emit jobs flows console"""
 FUNCTIONS = {
     "emit(text,json)",
     "emit(text,jsonb)",

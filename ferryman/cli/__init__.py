@@ -30,6 +30,7 @@ COMMANDS = {
     "gaps": "offsets:gaps",
     "audit": "controls:audit",
     "routes": "status:routes",
+    "asyncapi": "asyncapi:asyncapi",
     "backfill": "backfill:backfill",
     "verify": "verify:verify",
     "emit": "emit:emit",
