@@ -7,6 +7,7 @@ from .case import Case
 MODULES = (
     "draining",
     "handling",
+    "envelope",
     "latency",
     "writing",
     "rabbit",

@@ -48,7 +48,7 @@ def drain(start: Start, bench: Bench, backlog: int = BACKLOG, first_rows: int = 
     relay, arrivals = warm(bench, start, first_rows)
     relay.hold()
     relay.write(arrivals.expect(bench.size(backlog)))
-    return _timed(bench, relay, arrivals, bench.size(backlog))
+    return timed(bench, relay, arrivals, bench.size(backlog))
 
 
 def _drain_captured(start: Start, bench: Bench) -> Sample:
@@ -57,7 +57,7 @@ def _drain_captured(start: Start, bench: Bench) -> Sample:
     relay.hold()
     meter = storage.StorageMeter(relay.url)
     relay.write(arrivals.expect(backlog))
-    sample = _timed(bench, relay, arrivals, backlog)
+    sample = timed(bench, relay, arrivals, backlog)
     relay.wait_until_recorded()
     return replace(sample, figures={**sample.figures, **meter.for_each(backlog)})
 
@@ -66,7 +66,7 @@ def _drain_single_rows(start: Start, bench: Bench) -> Sample:
     (relay, arrivals), backlog = warm(bench, start), bench.size(BACKLOG)
     relay.hold()
     relay.write_singly(arrivals.expect(backlog))
-    return _timed(bench, relay, arrivals, backlog)
+    return timed(bench, relay, arrivals, backlog)
 
 
 def _drain_updates(start: Start, bench: Bench) -> Sample:
@@ -76,11 +76,11 @@ def _drain_updates(start: Start, bench: Bench) -> Sample:
     for _ in range(versions):
         rows.write(relay.cursor, rows.UPDATE, range(1, keys + 1))
     arrivals.expect_version(versions)
-    sample = _timed(bench, relay, arrivals, keys * versions)
+    sample = timed(bench, relay, arrivals, keys * versions)
     return replace(sample, figures={"sent messages": arrivals.messages - keys})
 
 
-def _timed(bench: Bench, relay: Relay, arrivals: Arrivals, messages: int) -> Sample:
+def timed(bench: Bench, relay: Relay, arrivals: Arrivals, messages: int) -> Sample:
     relay.settle()
     arrivals.require_none()
     watch = bench.stopwatch(**relay.programs)

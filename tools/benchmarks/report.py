@@ -150,6 +150,7 @@ def _settings() -> str:
         "Debezium, always": debezium.CONNECTOR,
         "Debezium, for ready bodies": debezium.READY,
         "Debezium, for captured rows": debezium.CAPTURED,
+        "Debezium, for its envelope": debezium.ENVELOPE,
         "Debezium, for latency": debezium.PROMPT,
     }
     blocks = ("\n".join([f"# {title}", *(f"{k}={v}" for k, v in group.items())]) for title, group in groups.items())

@@ -19,9 +19,9 @@ RENAMES = 500
 _LOOKING_UP = "Table('orders', lookups={'money': Lookup('currency', table='currency')})"
 
 
-def _capture(bench: Bench, url: str, table: str) -> None:
+def _capture(bench: Bench, url: str, table: str, before: bool = False) -> None:
     site = bench.site(url)
-    site.settings(f"FERRYMAN = Settings(NAME, producers=[Producer('rows', source=Table({table!r}))])")
+    site.settings(f"FERRYMAN = Settings(NAME, producers=[Producer('rows', source=Table({table!r}, before={before}))])")
     site.ferryman("migrate")
 
 
@@ -31,17 +31,27 @@ def _require_registered(url: str, least: float) -> None:
         raise Invalid(f"only {registered:,} changes were registered, of {least:,.0f}")
 
 
+def _pgbench_database(bench: Bench) -> str:
+    url = bench.database(keep=True)
+    run([bench.postgres.program("pgbench"), "-i", "-I", "dtGvp", f"--scale={PGBENCH_SCALE}", url])
+    return url
+
+
 def _pgbench_databases(bench: Bench) -> dict[bool, str]:
     """By whether the accounts are captured."""
-    urls = {captured: bench.database(keep=True) for captured in (False, True)}
-    for url in urls.values():
-        run([bench.postgres.program("pgbench"), "-i", "-I", "dtGvp", f"--scale={PGBENCH_SCALE}", url])
+    urls = {captured: _pgbench_database(bench) for captured in (False, True)}
     _capture(bench, urls[True], "pgbench_accounts")
     return urls
 
 
-def _pgbench(captured: bool, bench: Bench) -> Sample:
-    url = bench.shared(_pgbench_databases)[captured]
+def _pgbench_database_with_before(bench: Bench) -> str:
+    url = _pgbench_database(bench)
+    _capture(bench, url, "pgbench_accounts", before=True)
+    return url
+
+
+def _pgbench(captured: bool, bench: Bench, before: bool = False) -> Sample:
+    url = bench.shared(_pgbench_database_with_before) if before else bench.shared(_pgbench_databases)[captured]
     if captured:
         sql(url, "truncate ferryman.to_serialize, ferryman.queued_batch")
     # Each round starts alike: with no page yet written since a checkpoint.
@@ -56,11 +66,11 @@ def _pgbench(captured: bool, bench: Bench) -> Sample:
     return Sample(float(re.findall(r"tps = ([\d.]+)", printed)[0]), transactions, {"PostgreSQL": cpu["PostgreSQL"]})
 
 
-def _bulk(captured: bool, bench: Bench) -> Sample:
+def _bulk(captured: bool, bench: Bench, before: bool = False) -> Sample:
     url, count = bench.database(), bench.size(BULK_ROWS)
     sql(url, rows.ORDERS)
     if captured:
-        _capture(bench, url, "orders")
+        _capture(bench, url, "orders", before)
     statements = {"insert": rows.INSERT, "update": rows.UPDATE, "delete": "delete from orders"}
     rates = {}
     with session(url) as cursor:
@@ -118,6 +128,25 @@ CASES = [
             Target("ferryman", at_least=0.5, of="no capture", figure="update rows/s"),
             Target("ferryman", of="no capture", figure="delete rows/s"),
         ],
+    ),
+    Case(
+        "pgbench-before",
+        "pgbench's standard script with `pgbench_accounts` captured under `before=True`",
+        "transactions/s",
+        {
+            "ferryman": partial(_pgbench, True, before=True),
+            "keys only": partial(_pgbench, True),
+            "no capture": partial(_pgbench, False),
+        },
+        [Target("ferryman", of="keys only"), Target("ferryman", of="no capture")],
+        note="Workers stopped.",
+    ),
+    Case(
+        "bulk-before",
+        f"Insert, update and delete {BULK_ROWS:,} rows under `before=True`, one statement each",
+        "rows/s",
+        {"ferryman": partial(_bulk, True, before=True), "no capture": partial(_bulk, False)},
+        [Target("ferryman", of="no capture", figure=f"{it} rows/s") for it in ("insert", "update", "delete")],
     ),
     Case(
         "lookups",

@@ -48,6 +48,12 @@ class KafkaConnect(Server):
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
 
+    @property
+    def process(self) -> Process:
+        """The JVM, which the benchmark freezes between its rounds."""
+        assert self._process
+        return self._process
+
     def ask(self, method: str, path: str, body: object = None) -> Any:
         """Call the REST API and return its parsed answer. Raises `ServerError` if the request is refused."""
         data = None if body is None else json.dumps(body).encode()

@@ -1,32 +1,18 @@
 """Debezium on Kafka Connect: one warm JVM for the run, frozen between its rounds, and a new connector for each."""
 
-import json
 import signal
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
-from urllib.error import HTTPError, URLError
-from urllib.request import ProxyHandler, Request, build_opener
 
 from ferryman.dev.ports import HOST
 from tools.benchmarks import rows
 from tools.benchmarks.arrivals import Arrivals
-from tools.benchmarks.bench import Bench, has_printed, sql, wait_for
-from tools.benchmarks.case import Invalid
+from tools.benchmarks.bench import Bench, sql, wait_for
 from tools.benchmarks.usage import peak_megabytes
-from tools.servers import Process, apache_kafka, free_port, maven
+from tools.servers.kafka_connect import JSON_CONVERTER, STRING_CONVERTER, KafkaConnect
 
 from .relay import Relay, producer_settings
 
-VERSION = "3.7.1.Final"
 WARM_UP = 200_000
-_ARTIFACTS = (
-    f"org.apache.kafka:connect-runtime:{apache_kafka.VERSION}",
-    f"org.apache.kafka:connect-json:{apache_kafka.VERSION}",
-    f"io.debezium:debezium-connector-postgres:{VERSION}",
-    "org.slf4j:slf4j-simple:1.7.36",
-)
-_TEXT = "org.apache.kafka.connect.storage.StringConverter"
 
 JAVA = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
 CONNECTOR = {
@@ -38,7 +24,7 @@ CONNECTOR = {
     "poll.interval.ms": 5,
     "extended.headers.enabled": "false",
     "statistics.metrics.enabled": "false",
-    "key.converter": _TEXT,
+    "key.converter": STRING_CONVERTER,
     "producer.override.acks": "all",
     "producer.override.enable.idempotence": "true",
     "producer.override.batch.size": 524288,
@@ -49,7 +35,7 @@ READY = {
     "table.include.list": "public.outbox",
     "transforms": "outbox",
     "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
-    "value.converter": _TEXT,
+    "value.converter": STRING_CONVERTER,
 }
 CAPTURED = {
     "table.include.list": "public.orders",
@@ -58,52 +44,23 @@ CAPTURED = {
     "transforms.row.type": "io.debezium.transforms.ExtractNewRecordState",
     "transforms.key.type": "org.apache.kafka.connect.transforms.ExtractField$Key",
     "transforms.key.field": "id",
-    "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+    "value.converter": JSON_CONVERTER,
     "value.converter.schemas.enable": "false",
 }
+ENVELOPE = {"table.include.list": "public.orders", "key.converter": JSON_CONVERTER, "value.converter": JSON_CONVERTER}
 PROMPT = {"poll.interval.ms": 1, "producer.override.linger.ms": 1, "producer.override.batch.size": 16384}
 
 _OUTBOX = "create table outbox (id bigint primary key, aggregatetype text, aggregateid text, payload text)"
 
 
-class _Connect:
-    def __init__(self, bench: Bench) -> None:
-        folder, self._address = bench.folder(keep=True), f"http://{HOST}:{free_port()}"
-        settings = {
-            "bootstrap.servers": bench.kafka.url,
-            "listeners": self._address,
-            "offset.storage.file.filename": folder / "offsets",
-            "plugin.discovery": "service_load",
-            "key.converter": _TEXT,
-            "value.converter": _TEXT,
-        }
-        (folder / "connect.properties").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        java = [maven.java(), *JAVA, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-        main = ["-cp", maven.classpath("debezium", _ARTIFACTS), "org.apache.kafka.connect.cli.ConnectStandalone"]
-        self.process = Process([*java, *main, "connect.properties"], cwd=folder, log=folder / "log").start()
-        bench.run.callback(self.process.kill)
-        wait_for(self._is_up, "Kafka Connect to start", every=0.1)
-
-    def ask(self, method: str, path: str, body: object = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        request = Request(self._address + path, data, {"Content-Type": "application/json"}, method=method)
-        try:
-            with build_opener(ProxyHandler({})).open(request, timeout=90) as response:
-                return json.loads(response.read() or "null")
-        except HTTPError as error:
-            raise Invalid(f"Kafka Connect answered {error.read().decode()}") from None
-
-    def _is_up(self) -> bool:
-        has_printed(self.process, "")
-        with suppress(URLError, Invalid):
-            return self.ask("GET", "/health")["status"] == "healthy"
-        return False
+def _connect(bench: Bench) -> KafkaConnect:
+    return bench.run.enter_context(KafkaConnect(bench.kafka.url, JAVA))
 
 
 class Debezium(Relay):
     def __init__(self, bench: Bench, topic: str, settings: Mapping[str, object], table: str, insert: str) -> None:
         super().__init__(bench, bench.database())
-        self._connect, self._name, self.insert = bench.shared(_Connect), topic.partition(".")[0], insert
+        self._connect, self._name, self.insert = bench.shared(_connect), topic.partition(".")[0], insert
         self.gates = [self._connect.process]
         self.programs = {"Java": [self._connect.process.pid]}
         self.cursor.execute(table)
@@ -125,9 +82,7 @@ class Debezium(Relay):
         return {"all processes MB": sum(peak_megabytes(self._connect.process.pid))}
 
     def _is_streaming(self) -> bool:
-        for task in self._connect.ask("GET", f"/connectors/{self._name}/status")["tasks"]:
-            if task["state"] == "FAILED":
-                raise Invalid(f"Debezium failed: {task['trace']}")
+        self._connect.require_running(self._name)
         return bool(sql(self.url, "select 1 from pg_stat_replication where state = 'streaming'"))
 
     def _remove(self) -> None:
@@ -146,6 +101,10 @@ def ready(bench: Bench, topic: str) -> Debezium:
 
 def captured(bench: Bench, topic: str, tuning: Mapping[str, object] | None = None) -> Debezium:
     return Debezium(bench, topic, {**CAPTURED, **(tuning or {})}, rows.ORDERS, rows.INSERT)
+
+
+def enveloped(bench: Bench, topic: str) -> Debezium:
+    return Debezium(bench, topic, ENVELOPE, rows.ORDERS, rows.INSERT)
 
 
 def warm_up(bench: Bench) -> None:

@@ -125,6 +125,11 @@ def captured(bench: Bench, topic: str, processes: int = PROCESSES) -> Deployment
     return Deployment(bench, site, rows.INSERT, processes)
 
 
+def enveloped(bench: Bench, topic: str) -> Deployment:
+    site = _migrated(bench, f"Producer('orders', topic={topic!r}, source=Table('orders'), envelope='debezium')")
+    return Deployment(bench, site, rows.INSERT)
+
+
 def many(bench: Bench, topic: str, producers: int) -> Deployment:
     site = _migrated(bench, f"Producer(f'orders{{n}}', topic={topic!r}) for n in range({producers})")
     return Deployment(bench, site, enqueue_sql(producers=producers))
