@@ -9,6 +9,7 @@ import pytest
 
 import ferryman
 from ferryman import Debezium, FerrymanError, Producer, Table
+from ferryman.config.loading import adopt
 from ferryman.operations import check, triage
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.foreground import run_here
@@ -111,7 +112,8 @@ def test_backlog_is_encoded_as_the_table_was_when_it_was_written(shop):
     start(shop, "price numeric(6, 2), day date, n int, doc jsonb")
     shop.sql("insert into t values (1, 1.25, '1970-01-03', null, 'null')")
     shop.sql("""alter table t rename day to born; update t set n = 5;
-        alter table t drop doc, add since date, alter price type numeric(6, 1), alter n type text, alter n set not null""")
+        alter table t drop doc, add since date, alter price type numeric(6, 1),
+        alter n type text, alter n set not null""")
     shop.sql("insert into t values (2, 1.5, '1970-01-04', 'x', '1970-01-05')")
     shop.sql("alter table t rename id to number")
     shop.configure(*shop.settings.producers)
@@ -182,3 +184,23 @@ def test_check_names_what_the_envelope_cannot_do(shop):
     for cause in ('"area" is left out', "skip_unchanged= has no", 'needs keep="all"', "holds one row", "'debezium'"):
         assert cause in text
     assert 'producer "idle": before= has no effect' in text
+
+
+def test_events_do_not_depend_on_the_databases_settings_or_on_odd_names(shop):
+    ((name,),) = shop.sql("select current_database()")
+    for setting in ("DateStyle = 'SQL, DMY'", "TimeZone = 'Asia/Kolkata'", "IntervalStyle = postgres_verbose"):
+        shop.sql(f'alter database "{name}" set {setting}; set {setting}')
+    ferryman.database.point_at(None)
+    shop.sql("""create schema "a%b"; create table "a%b"."T" ("100%" timestamptz primary key, nulls text default '5%s',
+        day date default '1970-01-03', span interval default '1 s', "é" json)""")
+    adopt(shop.settings)
+    shop.configure(Producer("p", source=Table('"a%b"."T"'), envelope="debezium"))
+    shop.sql("""insert into "a%b"."T" ("100%", "é") values ('1970-01-01Z', '["\\u0000"]')""")
+    with ferryman.database.atomic():
+        ferryman.enqueue("p", key="1970-01-01Z")
+        ferryman.enqueue("p", key="1971-01-01Z")
+    shop.drain()
+    bodies = sorted((body for _, body in shop.sent() if body), key=lambda it: it["payload"]["op"])
+    row = {"100%": "1970-01-01T00:00:00.000000Z", "nulls": "5%s", "day": 2, "span": 1_000_000, "é": '["\\u0000"]'}
+    assert [(it["payload"]["op"], it["payload"]["after"]) for it in bodies] == [("c", row), ("d", None), ("r", row)]
+    assert [it.get("default") for it in bodies[0]["schema"]["fields"][0]["fields"]] == [None, "5%s", 2, 1_000_000, None]

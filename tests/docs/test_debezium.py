@@ -1,7 +1,13 @@
 import json
 import shlex
 
-from ferryman import Consumer
+from click.testing import CliRunner
+
+from ferryman import Consumer, Producer, Table, database
+from ferryman.cli import main
+from ferryman.transports.protocol import Envelope
+from tests.debezium.recording import recorded
+from tests.debezium.scenario import EXISTING, STATEMENTS, TABLES
 from tests.docs.pages import ROOT, block
 
 PAGE = "docs/debezium.md"
@@ -35,18 +41,29 @@ def test_options_and_records_without_a_schema(shop):
     assert seen == ['{"id":1,"total":10.00,"placed":"2026-01-31"}']
 
 
-def test_moving_a_live_topic_holds_the_events_back_until_it_is_resumed(site):
-    """The deployment is there already, and the producer is new."""
-    site.sql(ORDERS)
-    site.settings("FERRYMAN = Settings(NAME)")
-    site.ferryman("migrate")
-    site.settings(
-        "FERRYMAN = Settings(NAME, producers=[Producer('orders', source=Table('orders'), envelope='debezium')])"
-    )
-    lines = [line.strip() for line in (ROOT / PAGE).read_text().splitlines() if line.startswith("   ferryman ")]
-    pause, migrate, _, resume, _ = (shlex.split(line)[1:] for line in lines)
-    site.ferryman(*pause)
-    site.ferryman(*migrate)
-    assert site.sql("select stage from ferryman.paused") == [("publish",)]
-    site.ferryman(*resume)
-    assert site.sql("select stage from ferryman.paused") == []
+def test_moving_a_live_topic_leaves_no_gap(shop, monkeypatch):
+    """Debezium has sent the recording's first events, and goes on for a while after Ferryman begins to capture."""
+
+    def run(words):
+        done = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    lines = [line for line in (ROOT / PAGE).read_text().splitlines() if line.startswith("   ferryman ")]
+    _, pause, _, resume, verify = (shlex.split(line)[1:] for line in lines)
+    topic, theirs = "default.public.line", recorded()["default"]["line"]
+    first, *rest = [it for it in STATEMENTS if " line " in it]
+    shop.sql(f"{TABLES}; {EXISTING}; {first}")
+    shop.configure(Producer("orders", topic=topic, source=Table("line"), envelope="debezium"))
+    monkeypatch.setattr("ferryman.cli.output.load_settings", lambda: shop.settings)
+    run(pause)
+    for statement in rest:
+        shop.sql(statement)
+    shop.drain()
+    assert shop.sent() == []
+    for key, body in theirs[:7]:
+        shop.broker.sent.append(Envelope(topic, key.encode(), body.encode(), "", 0, "", "", None, False))
+    run(resume)
+    shop.drain()
+    assert "0 missing, 0 stale, 0 orphaned" in run(verify)
+    database.close()

@@ -97,3 +97,12 @@ def test_trying_again_section(shop, monkeypatch):
 
 def test_settings_page():
     assert faults(block("docs/settings.md", "Settings").run()["FERRYMAN"]) == []
+
+
+def test_what_changed(shop):
+    shop.sql("create table offer (id int primary key, price numeric)")
+    shop.configure(block(PAGE, "What changed").run()["DROPS"])
+    shop.sql("insert into offer values (1, 5); update offer set price = 4.50")
+    shop.sql("update offer set price = 6; delete from offer")
+    shop.drain()
+    assert shop.sent() == [("1", {"was": "5", "now": "4.50"})]

@@ -8,6 +8,8 @@ import pytest
 import ferryman
 from ferryman import Producer, Table
 from ferryman.operations import backfill, triage
+from ferryman.operations.foreground import run_here
+from ferryman.operations.verify import start_verify
 from ferryman.store.reports.message_filter import MessageFilter
 
 PARTITIONED = "partition by hash (id); create table t0 partition of t for values with (modulus 1, remainder 0)"
@@ -152,3 +154,11 @@ def test_change_that_is_serialized_again_still_has_its_before(shop):
     first = by_key(shop)
     triage.requeue(MessageFilter("outgoing", statuses=("sent",)), by="test", reserialize=True)
     assert by_key(shop) == first
+
+
+def test_verify_does_not_call_a_body_stale_because_it_says_what_changed(shop):
+    start(shop)
+    shop.sql("insert into t values (1, 1)")
+    shop.drain()
+    report = run_here(shop.settings, start_verify(shop.settings, "p").id).result
+    assert (report["stale"], report["unknown"]) == (0, 1)

@@ -22,6 +22,6 @@ def describe(bench: Bench) -> str:
     return (
         f"{len(os.sched_getaffinity(0))} {virtual}cores ({model}) and {psutil.virtual_memory().total / 2**30:.0f} GB "
         f"of memory, shared by everything. Linux, Python {platform.python_version()}, "
-        f"PostgreSQL {postgres.split()[0]}, Apache Kafka {apache_kafka.VERSION}, Debezium {kafka_connect.DEBEZIUM_VERSION}, "
-        f"Java {java}, confluent-kafka {version('confluent-kafka')}"
+        f"PostgreSQL {postgres.split()[0]}, Apache Kafka {apache_kafka.VERSION}, "
+        f"Debezium {kafka_connect.DEBEZIUM_VERSION}, Java {java}, confluent-kafka {version('confluent-kafka')}"
     )
