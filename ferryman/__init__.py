@@ -15,6 +15,7 @@ from ferryman.jobs.events import emit, emit_async
 from ferryman.jobs.job import Job
 from ferryman.messages import Change, Incoming, Outgoing, batch
 from ferryman.rules import Rules
+from ferryman.rules.mirror.declaration import Mirror
 from ferryman.store.connection.database import database
 from ferryman.store.messages.models import IncomingMessage, OutgoingMessage
 from ferryman.transports.kafka import Kafka
@@ -38,6 +39,7 @@ __all__ = [
     "Kafka",
     "Limits",
     "Lookup",
+    "Mirror",
     "Ok",
     "OnChange",
     "OnMessage",

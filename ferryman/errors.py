@@ -3,7 +3,7 @@
 import difflib
 import re
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
 from ferryman.masking import masked
@@ -42,6 +42,33 @@ class Wait(Exception):
         self.table = table
         self.match = dict(match)
         self.timeout = timeout and float(timeout)
+
+
+class Blocked(Exception):
+    """Raised by a mirror or rules when the table cannot take a message yet. It waits, and is tried again with others.
+
+    Args:
+        cause: What is in the way.
+        fix: What an operator must do, if no other message can clear the way. It becomes a finding.
+        writes: Names for the rows that the message writes.
+        needs: Names for the rows that it waits for. The messages that write them are tried together with it.
+    """
+
+    def __init__(self, cause: str, *, fix: str = "", writes: Sequence[str] = (), needs: Sequence[str] = ()) -> None:
+        super().__init__(f"{cause}; {fix}" if fix else cause)
+        self.cause, self.fix, self.writes, self.needs = cause, fix, writes, needs
+
+
+class SomeBlocked(Exception):
+    """Raised for a batch, to say at once which of its messages are `Blocked`. The others are then tried without them.
+
+    Args:
+        waits: By the message's id.
+    """
+
+    def __init__(self, waits: Mapping[int, Blocked]) -> None:
+        super().__init__(str(next(iter(waits.values()))))
+        self.waits = waits
 
 
 class Again(Exception):
@@ -84,7 +111,7 @@ def missing_extra(feature: str, extra: str) -> FerrymanError:
 
 def describe(error: BaseException, *, trace: bool = False) -> str:
     """Return an error as it is stored and logged: masked, with the cause on its first line, and perhaps a traceback."""
-    if isinstance(error, FerrymanError | Reject | Wait | Again):
+    if isinstance(error, FerrymanError | Reject | Wait | Again | Blocked | SomeBlocked):
         text = str(error)
     else:
         text = traceback.format_exception_only(error)[0].strip()

@@ -23,6 +23,10 @@ class Narrowing(Generic[Item]):
         while self._pending:
             yield self._pending.pop()
 
+    def retry(self, rest: Sequence[Item]) -> None:
+        """Have these items tried next as one group, because the failure has said which others were at fault."""
+        self._pending.append(list(rest))
+
     def split(self, failed: Sequence[Item]) -> bool:
         """Have the halves of a failed group tried next. Returns False if it is a single item, which is at fault.
 

@@ -7,7 +7,7 @@ from ferryman.cli import COMMANDS
 NAMES = """
     Broker Webhook
     Settings Kafka RabbitMQ Producer Consumer Table Part Lookup RecordSet Rules Debezium Limits Retention
-    Event EventHandler OnChange OnMessage Job Again Step Ok Fail
+    Event EventHandler OnChange OnMessage Job Again Step Ok Fail Mirror
     Change Outgoing Incoming IncomingMessage OutgoingMessage FerrymanError Reject Wait
     accept batch database emit emit_async enqueue enqueue_async enqueue_many is_incoming suppress"""
 ACTORS = """

@@ -13,13 +13,14 @@ from ferryman.store.capture.data_types import DataType
 
 def reader(of: DataType) -> Convert:
     """Return a function from a parsed JSON value to one that `json_to_recordset` reads as this type."""
-    return (lambda value: _converted(value, of)) if _needs_conversion(of) else (lambda value: value)
+    return (lambda value: _converted(value, of)) if needs_conversion(of) else (lambda value: value)
 
 
-def _needs_conversion(of: DataType) -> bool:
+def needs_conversion(of: DataType) -> bool:
+    """Return whether PostgreSQL would misread a value of this type straight from JSON."""
     if of.element:
-        return not of.reads_own_json or _may_be_list(of.element) or _needs_conversion(of.element)
-    return not of.reads_own_json or any(_needs_conversion(field) for _, field in of.fields)
+        return not of.reads_own_json or _may_be_list(of.element) or needs_conversion(of.element)
+    return not of.reads_own_json or any(needs_conversion(field) for _, field in of.fields)
 
 
 def _may_be_list(of: DataType) -> bool:
@@ -28,7 +29,7 @@ def _may_be_list(of: DataType) -> bool:
 
 
 def _converted(value: Any, of: DataType) -> Any:
-    if value is None or isinstance(value, str) or not _needs_conversion(of):
+    if value is None or isinstance(value, str) or not needs_conversion(of):
         return value
     if of.name == "hstore":
         if not isinstance(value, dict) or any(isinstance(each, dict | list) for each in value.values()):

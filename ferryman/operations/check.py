@@ -21,6 +21,7 @@ from ferryman.operations import (
     deploy_faults,
     health,
     migrate,
+    mirror_faults,
     redis_tls,
     schema_checks,
     server_checks,
@@ -153,6 +154,8 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
         drift = _guarded("registers", partial(health.drift, settings, sources=False))
         yield from (it for it in drift if whole or "left over" not in it.cause)
         yield from health.capture_errors()
+        yield from _guarded("mirrors", partial(mirror_faults.findings, settings))
+        yield from mirror_faults.waiting_for_an_operator()
         if whole:
             yield from deploy_faults.stranded(migrate.declared(settings))
         yield from gap_findings(settings)

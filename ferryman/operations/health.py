@@ -9,7 +9,7 @@ import redis
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
-from ferryman.operations import deploy_faults, migrate, redis_tls, server_checks
+from ferryman.operations import deploy_faults, migrate, mirror_faults, redis_tls, server_checks
 from ferryman.operations.gaps import gap_findings
 from ferryman.operations.jobs import job_findings
 from ferryman.operations.status_types import Status, span
@@ -28,6 +28,7 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
     yield from _processes(settings, status)
     yield from redis_tls.findings(settings)
     yield from _waits(status)
+    yield from mirror_faults.waiting_for_an_operator()
     yield from deploy_faults.workers_with_other_settings(status)
     yield from _endpoints(settings, status)
     yield from _pauses(status)

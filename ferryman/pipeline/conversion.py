@@ -1,10 +1,11 @@
 """What the settings say of turning changes into bodies, and bodies into writes. The stages ask only here."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,12 @@ from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Incoming, Outgoing, batch, takes_batch
 from ferryman.pipeline.outgoing.dict_results import returning_json
 from ferryman.rules import Rules
-from ferryman.rules.converter import RulesInput
+from ferryman.rules.converter import Converter, RulesInput
 from ferryman.rules.endpoints import converter_of, envelope_of, format_of
+from ferryman.rules.mirror.declaration import Mirror, mirrors_of
+from ferryman.rules.mirror.handler import MirrorHandler
 from ferryman.rules.registry_formats import registry_format
+from ferryman.rules.settling import Deletions, target_reader
 from ferryman.store.capture.documents import Shape
 from ferryman.store.connection.link import current_link
 
@@ -104,9 +108,10 @@ def handlers_of(consumer: Consumer, settings: Settings) -> Callable[[Incoming], 
     if isinstance(given[None], Rules):
         # A mistake in the file is no message's fault, so it stops the lane. One type of many fails its own messages.
         converter_of(consumer, given[None]).require_incoming()
-    files = {os.path.normpath(Path.cwd() / each.path) for each in given.values() if isinstance(each, Rules)}
-    echoes = [producer.name for producer in settings.producers if files and _file_of(producer) in files]
+    echoes = _echoes(given, settings)
     handlers = {name: _applying(consumer, h, echoes) if isinstance(h, Rules) else h for name, h in given.items()}
+    mirrors = MirrorHandler(partial(_choose, given), _mirrored(settings))
+    handlers |= {name: mirrors for name, handler in given.items() if isinstance(handler, Mirror)}
 
     def pick(message: Incoming) -> Function:
         handler: Function | None = _choose(handlers, message)
@@ -115,6 +120,20 @@ def handlers_of(consumer: Consumer, settings: Settings) -> Callable[[Incoming], 
         return handler
 
     return pick
+
+
+def _echoes(handlers: dict[str | None, Any], settings: Settings) -> list[str]:
+    """Return the producers that send by the same rules files as these handlers apply."""
+    files = {os.path.normpath(Path.cwd() / each.path) for each in handlers.values() if isinstance(each, Rules)}
+    return [producer.name for producer in settings.producers if files and _file_of(producer) in files]
+
+
+def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
+    for consumer in settings.consumers:
+        try:
+            yield from mirrors_of(consumer)
+        except FerrymanError:
+            continue  # its own lanes report a handler that cannot be imported
 
 
 def _file_of(producer: Producer) -> str | None:
@@ -144,6 +163,43 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
     types = cache(lambda: converter_of(consumer, rules).field_types(current_link()))
     apply.field_types = lambda message: types()  # type: ignore[attr-defined]
     return apply
+
+
+def rules_for(consumer: Consumer) -> Callable[[str | None, str], Converter | None]:
+    """Return a function that gives the rules for a message's type and topic, or None if its handler is no rules file."""
+    given = _handlers(consumer)
+
+    def pick(type: str | None, topic: str) -> Converter | None:
+        handler = given.get(type or "") or given.get(topic) or given[None]
+        return converter_of(consumer, handler) if isinstance(handler, Rules) else None
+
+    return pick
+
+
+def tombstone_handler_of(consumer: Consumer, settings: Settings) -> Function:
+    """Return a handler that applies the tombstones of all the consumer's rules in one statement.
+
+    Rows of different tables that refer to each other can be deleted in no other way.
+    """
+    pick = rules_for(consumer)
+
+    @batch
+    def delete(messages: Sequence[Incoming]) -> None:
+        link, by_rules = current_link(), defaultdict(list)
+        for message in messages:
+            if converter := pick(message.type, message.topic):
+                by_rules[converter].append(RulesInput.of(message))
+        deletions = Deletions(link, target_reader(link))
+        echoes = _echoes(_handlers(consumer), settings) if any(it.spec.rule.suppress for it in by_rules) else []
+        with suppress(*echoes) if echoes else nullcontext():
+            for converter, tombstones in by_rules.items():
+                converter.apply(tombstones, link, statements=deletions.statements)
+            deletions.require_possible()
+            deletions.run()
+
+    types = cache(lambda converter: converter.field_types(current_link()))
+    delete.field_types = lambda message: types(pick(message.type, message.topic))  # type: ignore[attr-defined]
+    return delete
 
 
 def body_reader_of(consumer: Consumer) -> Callable[[Incoming, bytes], object]:

@@ -46,9 +46,10 @@ def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
 def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
     stage = lease.stage
     try:
+        settled = lease.has_due and code.settle(worker, lease)
         if lease.has_due:
             _revive(worker, lease, code)
-        return Backstop(worker, lease, code, partial(_fail_alone, worker)).work() or not lease.has_due
+        return Backstop(worker, lease, code, partial(_fail_alone, worker)).work() or settled or not lease.has_due
     except Overtaken:
         lease.rest(0, None)
     except Exception as error:  # whatever it is, it is recorded on the lane, where `status` finds it

@@ -10,8 +10,10 @@ from ferryman.formats.scalars import shown, text_of
 from ferryman.rules.agreement import require_same
 from ferryman.rules.incoming import Row
 from ferryman.rules.keys import key_columns, key_values
+from ferryman.rules.settling import MakeStatements, mark
 from ferryman.rules.spellings import Spelling, Writers
 from ferryman.rules.statements import Effect, Found, Statements, Values, ranks
+from ferryman.rules.writing.query import MESSAGE
 from ferryman.store.connection.link import Link
 
 _TRIES = 3
@@ -43,8 +45,10 @@ class _Owner(NamedTuple):
 
 
 class Applier:
-    def __init__(self, plan: Plan, link: Link, effects: list[Effect] | None = None) -> None:
-        self._plan, self._link, self._effects = plan, link, effects
+    def __init__(
+        self, plan: Plan, link: Link, effects: list[Effect] | None = None, statements: MakeStatements = Statements
+    ) -> None:
+        self._plan, self._link, self._effects, self._statements = plan, link, effects, statements
         self._writers = Writers(plan.root, link)
         self._exact: list[str] = []
         self.superseded: list[ObjectState] = []
@@ -55,7 +59,7 @@ class Applier:
         if root.many and any(state.spelling and state.spelling.number is not None for state in states):
             # A Ferryman sends each spelling of a record set's value as a set of its own.
             self._exact = [name for name in root.by if not root.types[name].column.has_one_spelling]
-        for wave in self._waves(states):
+        for wave in self._waves(states if self._statements is Statements else self._folded(states)):
             if gone := [state for state in wave if state.rows is None]:
                 self._bury(gone)
             if root.many:
@@ -93,30 +97,49 @@ class Applier:
 
     def _waves(self, states: Sequence[ObjectState]) -> list[list[ObjectState]]:
         """A key comes once in a wave, so its messages are applied in order."""
-        leaves = list(key_columns(self._plan.root))
-        if len(states) == 1 or not leaves:
-            return [[state] for state in states]
-        keys = [key_values(self._plan.root, state.key) for state in states]
-        types = [owner.types[leaf.columns[0]] for _, owner, leaf in leaves]
         seen: Counter[int] = Counter()
         waves: dict[int, list[ObjectState]] = {}
         first = 0
-        for state, rank in zip(states, ranks(self._link, types, keys), strict=True):
+        for state, rank in zip(states, self._ranks(states), strict=True):
             first = len(waves) if state.waits_for_earlier else first
             number = max(seen[rank], first)
             waves.setdefault(number, []).append(state)
             seen[rank] = number + 1
         return list(waves.values())
 
+    def _folded(self, states: Sequence[ObjectState]) -> Sequence[ObjectState]:
+        """Lay each key's later states over its first, because what stops the first may be undone by a later one."""
+        flags = self._plan.tombstone == "set"
+        if any(it.spelling or it.waits_for_earlier or (flags and it.rows is None) for it in states):
+            return states
+        last: dict[int, ObjectState] = {}
+        for state, rank in zip(states, self._ranks(states), strict=True):
+            if earlier := last.get(rank):
+                if state.rows and earlier.rows and not self._plan.root.many:
+                    state.key.values = earlier.key.values | state.key.values
+                    state.key.branches = earlier.key.branches | state.key.branches
+                for row in (state.key, *(state.rows or ())):
+                    mark(row, earlier.key.values[MESSAGE])
+            last[rank] = state
+        return list(last.values())
+
+    def _ranks(self, states: Sequence[ObjectState]) -> list[int]:
+        """Return a number for each state, the same for those of one key."""
+        leaves = list(key_columns(self._plan.root))
+        if len(states) < 2 or not leaves:
+            return [0] * len(states)
+        keys = [key_values(self._plan.root, state.key) for state in states]
+        return ranks(self._link, [owner.types[leaf.columns[0]] for _, owner, leaf in leaves], keys)
+
     def _sql(self, entity: Entity) -> Statements:
-        return Statements(entity, self._link, self._effects, self._exact if entity is self._plan.root else ())
+        return self._statements(entity, self._link, self._effects, self._exact if entity is self._plan.root else ())
 
     def _bury(self, states: list[ObjectState]) -> None:
         plan, root = self._plan, self._plan.root
         if plan.tombstone == "ignore" or not self._identify(root, [state.key for state in states]):
             return
         identified = [state for state in states if state.key.values.keys() >= set(root.by)]
-        owners = [{name: state.key.values[name] for name in root.by} for state in self._current(identified)]
+        owners = [_picked(state.key, root.by) for state in self._current(identified)]
         if not owners:
             return
         if root.many:
@@ -138,7 +161,7 @@ class Applier:
                 for index, found in self._sql(target).find(wanted, target.match, target.by, lock=False).items():
                     named[index].values.update(zip(field.columns, found, strict=True))
         names = entity.match if entity.to else entity.by
-        return [{name: key.values[name] for name in names} for key in keys if key.values.keys() >= set(names)]
+        return [_picked(key, names) for key in keys if key.values.keys() >= set(names)]
 
     def _replace_sets(self, states: list[ObjectState]) -> None:
         root = self._plan.root
@@ -147,7 +170,7 @@ class Applier:
         self._resolve(root, [row for state in states for row in state.rows or ()])
         for key, rows, *_ in states:
             if rows:
-                by = {name: key.values[name] for name in root.by}
+                by = _picked(key, root.by)
                 for name, value in by.items():
                     if stray := [row.values[name] for row in rows if row.values.get(name, value) != value]:
                         raise Reject(
@@ -246,7 +269,7 @@ class Applier:
                     if field in row.branches or replaced:
                         # The row may have been read before its update, which can change what the part points to.
                         by = {own: row.values.get(to, columns[to]) for own, to in zip(part.by, part.to, strict=True)}
-                        owners.append(_Owner(by, row.branches.get(field, []), new))
+                        owners.append(_Owner(_picked(row, ()) | by, row.branches.get(field, []), new))
                 if owners:
                     self._replace(part, owners)
 
@@ -276,6 +299,11 @@ class Applier:
         stored = self._append(entity, [row for row in rows if id(row) not in kept] if kept else rows)
         if wanted:
             self._write_parts(entity, stored + [_stored(given[i], wanted, texts, False) for i, texts in same.items()])
+
+
+def _picked(row: Row, names: Sequence[str]) -> Values:
+    """Return these columns of a row, with the note of its message if it has one."""
+    return {name: row.values[name] for name in (*names, MESSAGE) if name in row.values}
 
 
 def _pointed_to(entity: Entity) -> list[str]:

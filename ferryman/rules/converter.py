@@ -20,8 +20,9 @@ from ferryman.rules.declaration import Rules
 from ferryman.rules.incoming import Row
 from ferryman.rules.objects import states_of
 from ferryman.rules.rule_file import Spec, read_rules
+from ferryman.rules.settling import MakeStatements, apply_settled, mark
 from ferryman.rules.spellings import Spelling, registration_number
-from ferryman.rules.statements import Effect
+from ferryman.rules.statements import Effect, Statements
 from ferryman.store.capture import catalog
 from ferryman.store.capture.catalog import relation
 from ferryman.store.capture.documents import Shape
@@ -39,10 +40,14 @@ class RulesInput(NamedTuple):
     message_id: str | None = None
     log: Callable[[str], None] | None = None
     key_fields: Mapping[str, Any] | None = None
+    id: int | None = None
+    """Only a stored message has one, and can wait for the rows in its way."""
 
     @classmethod
     def of(cls, message: Incoming) -> Self:
-        return cls(message.key, message.body, message.topic, message.message_id, message.log, message.key_fields)
+        return cls(
+            message.key, message.body, message.topic, message.message_id, message.log, message.key_fields, message.id
+        )
 
 
 class Compiled:
@@ -182,30 +187,62 @@ class Converter:
         )
         return [None if row is None else write(row) for row in rows]
 
-    def apply(self, messages: Sequence[RulesInput], link: Link = db, effects: list[Effect] | None = None) -> None:
-        """Raises `Reject` or `Wait`, and leaves the undoing to the caller's transaction."""
+    def apply(
+        self,
+        messages: Sequence[RulesInput],
+        link: Link = db,
+        effects: list[Effect] | None = None,
+        statements: MakeStatements | None = None,
+    ) -> None:
+        """Apply messages. It raises `Reject`, `Wait` or `SomeBlocked`, and leaves the undoing to the caller's transaction.
+
+        Args:
+            messages: In order.
+            link: The connection to write on.
+            effects: A list in which each row that is written is noted.
+            statements: Stands in for `Statements`, for a caller that deals with the rows in the way itself.
+        """
         with self._explaining():
             compiled = self._locked(link)
-            root, applier = compiled.plan.root, Applier(compiled.plan, link, effects)
-            if compiled.plan.tombstone == "ignore":
-                messages = [message for message in messages if message.body is not None]
-            several_spellings = not all(root.types[name].column.has_one_spelling for name in root.by)
-            remembers = several_spellings and (root.many or receipts.available(link))
-            states: list[ObjectState] = []
-            senders: list[RulesInput] = []
-            for message in messages:
-                said = self._states(compiled, message, partial(_read_key, root, message, applier, states))
-                if remembers and message.topic is not None:
-                    # The key of a message that holds several objects names none of them.
-                    named = message if len(said) == 1 else message._replace(key=None, message_id=None)
-                    said = [state._replace(spelling=_spelling(root, named, state)) for state in said]
-                states += said
-                senders += [message] * len(said)
-            applier.apply(states)
-            late = set(map(id, applier.superseded))
-            for message, state in zip(senders, states, strict=True) if late else ():
-                if message.log and id(state) in late:
-                    message.log("It changed nothing, because another spelling of its key has written the row.")
+            apply = partial(self._apply, compiled, messages, link, effects)
+            if statements:
+                apply(statements)
+            else:
+                apply_settled(compiled.plan, link, effects, apply, all(it.id is not None for it in messages))
+
+    def _apply(
+        self,
+        compiled: Compiled,
+        messages: Sequence[RulesInput],
+        link: Link,
+        effects: list[Effect] | None,
+        statements: MakeStatements,
+    ) -> None:
+        root, applier = compiled.plan.root, Applier(compiled.plan, link, effects, statements)
+        if compiled.plan.tombstone == "ignore":
+            messages = [message for message in messages if message.body is not None]
+        several_spellings = not all(root.types[name].column.has_one_spelling for name in root.by)
+        remembers = several_spellings and (root.many or receipts.available(link))
+        states: list[ObjectState] = []
+        senders: list[RulesInput] = []
+        for message in messages:
+            said = self._states(compiled, message, partial(_read_key, root, message, applier, states))
+            if remembers and message.topic is not None:
+                # The key of a message that holds several objects names none of them.
+                named = message if len(said) == 1 else message._replace(key=None, message_id=None)
+                said = [state._replace(spelling=_spelling(root, named, state)) for state in said]
+            states += said
+            senders += [message] * len(said)
+        for index, (message, state) in (
+            enumerate(zip(senders, states, strict=True)) if statements is not Statements else ()
+        ):
+            for row in (state.key, *(state.rows or ())):
+                mark(row, index if message.id is None else message.id)
+        applier.apply(states)
+        late = set(map(id, applier.superseded))
+        for message, state in zip(senders, states, strict=True) if late else ():
+            if message.log and id(state) in late:
+                message.log("It changed nothing, because another spelling of its key has written the row.")
 
     def _states(self, compiled: Compiled, message: RulesInput, read_key: Callable[[], Row]) -> list[ObjectState]:
         """Return what a message says of each object or record set in it. Without `each` there is exactly one."""

@@ -64,6 +64,8 @@ class StageCode:
     """Works one batch, frees the lane with its last transaction, and returns whether there was work."""
     check: Callable[[Worker, Lease], None]
     """Raises if the stage's statements fail even for a blank message."""
+    settle: Callable[[Worker, Lease], bool] = lambda worker, lease: False
+    """Tries the lane's blocked messages again if they are due, and returns whether any could go on."""
 
 
 class _Failure(NamedTuple):

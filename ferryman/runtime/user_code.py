@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ferryman.errors import Again, Outage, Reject, Wait, describe
+from ferryman.errors import Again, Blocked, Outage, Reject, SomeBlocked, Wait, describe
 from ferryman.narrowing import Narrowing
 from ferryman.runtime.backstop import BatchRun
 from ferryman.runtime.worker import Overrun, Worker
@@ -33,7 +33,7 @@ class Outcomes:
 
     results: dict[int, Any] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
-    waits: dict[int, Wait | Again] = field(default_factory=dict)
+    waits: dict[int, Wait | Again | Blocked] = field(default_factory=dict)
 
     def __contains__(self, position: int) -> bool:
         return position in self.results or position in self.errors or position in self.waits
@@ -45,7 +45,10 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Call:
-    """One call of a function, on one message or on several. It returns a result for each."""
+    """One call of a function, on one message or on several. It returns a result for each.
+
+    If it raises `SomeBlocked`, that names the messages by their positions.
+    """
 
     function: Callable[[Sequence[int]], Sequence[Any]]
     positions: Sequence[int]
@@ -85,9 +88,13 @@ class Isolation:
                 if not isinstance(error, Again) and is_outage(error) and not is_misuse(error, connection):
                     self.batch_run.lost_connection = bool(connection.closed)
                     raise Outage(describe(error)) from error
+                if isinstance(error, SomeBlocked) and self.may_wait:
+                    outcomes.waits.update(error.waits)
+                    narrowing.retry(positions)
+                    continue
                 if narrowing.split(positions):
                     continue
-                if isinstance(error, Again) or (isinstance(error, Wait) and self.may_wait):
+                if isinstance(error, Again) or (isinstance(error, Wait | Blocked) and self.may_wait):
                     outcomes.waits[positions[0]] = error
                 else:
                     outcomes.errors[positions[0]] = self._explain(error)

@@ -50,7 +50,7 @@ def stuck() -> list[str]:
 def look_again() -> set[int]:
     """Make each message that waits for a row due for a look. Returns their ids."""
     rows = db.rows(
-        "update ferryman.parked set due_at = 'epoch' where status = 'waiting' and awaits ? 'table' returning id"
+        "update ferryman.parked set due_at = 'epoch' where status = 'waiting' and not awaits ? 'retry_at' returning id"
     )
     return {message for (message,) in rows}
 

@@ -14,11 +14,12 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings, replies_name
 from ferryman.echo import applying
 from ferryman.enqueueing import enqueue
-from ferryman.errors import MAX_ERROR_LENGTH, Reject, describe, storable
+from ferryman.errors import MAX_ERROR_LENGTH, Reject, SomeBlocked, describe, storable
 from ferryman.jobs import arrivals
 from ferryman.masking import masked
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes
+from ferryman.pipeline.incoming import settling
 from ferryman.pipeline.incoming.decoding import decoder_of
 from ferryman.pipeline.incoming.duplicates import Duplicates
 from ferryman.runtime import user_code
@@ -43,7 +44,7 @@ _CHECK_DEFERRED = "set constraints all immediate"
 
 
 def step(worker: Worker) -> bool:
-    return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check))
+    return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check, _settle))
 
 
 def batch_rows(consumer: Consumer) -> int:
@@ -77,7 +78,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     if consumer.latest:
         dedupe.fold(batch, run)
     # What will never be handled must not take the place of a message that has failed or waits.
-    repeats = Duplicates(lease.endpoint, batch.rows, False).duplicates if consumer.latest and lease.has_parked else {}
+    repeats = Duplicates(lease.endpoint, batch.rows, False).duplicates if lease.has_parked else {}
     lanes.apply_key_order(
         batch, lambda row, earlier: None if row.position in repeats else _relate(consumer, row, earlier)
     )
@@ -132,8 +133,14 @@ def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
         return "replaced" if earlier.kind == (row.state_of or row.type) else None
     if earlier.status == "processing_failed":
         return "holds" if consumer.hold_key else None
-    # A newer state need not wait for an older one's reference: the older will find itself overtaken.
-    return None if earlier.status == "waiting" and row.state and earlier.state and not consumer.hold_key else "holds"
+    if earlier.status == "waiting" and row.state and earlier.state and not consumer.hold_key:
+        # What an older state waits for may never come, and a newer one makes it needless.
+        return "replaced" if earlier.kind == row.state_of and not row.forced else None
+    return "holds"
+
+
+def _settle(worker: Worker, lease: Lease) -> bool:
+    return settling.settle(worker, lease, _FIELDS, Handling, _handle)
 
 
 def _handle(calls: Sequence[Call], isolation: Isolation, outcomes: Outcomes) -> None:
@@ -180,8 +187,11 @@ class Handling:
         self._messages: dict[int, Incoming] = {}
         self._bodies: dict[int, bytes | None] = {}
 
-    def calls(self, rows: Sequence[Message], outcomes: Outcomes) -> list[Call]:
-        """In order: one for each message, or for each run of messages that share a batch handler."""
+    def calls(self, rows: Sequence[Message], outcomes: Outcomes, only: Callable[..., Any] | None = None) -> list[Call]:
+        """In order: one for each message, or for each run of messages that share a batch handler.
+
+        With `only`, that handler is called in place of each message's own.
+        """
         handlers = {}
         for row in rows:
             message = self._messages[row.position] = self._incoming(row)
@@ -189,7 +199,7 @@ class Handling:
             try:
                 if row.fault:
                     raise Reject(row.fault)
-                handlers[row.position] = self._pick(message)
+                handlers[row.position] = only or self._pick(message)
             except Reject as error:
                 outcomes.errors[row.position] = describe(error)
         calls = []
@@ -223,6 +233,11 @@ class Handling:
         before = logs.handled.set(messages)
         try:
             tracing.call_traced(messages, _run, handler, *arguments)
+        except SomeBlocked as some:
+            places = {message.id: position for message, position in zip(messages, positions, strict=True)}
+            if not some.waits.keys() <= places.keys():  # a handler has made up messages of its own for a mirror
+                raise next(iter(some.waits.values())) from None
+            raise SomeBlocked({places[number]: wait for number, wait in some.waits.items()}) from None
         finally:
             logs.handled.reset(before)
         return [None] * len(messages)

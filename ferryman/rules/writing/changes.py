@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.rules.writing.obstacles import Writes, stored_columns
 from ferryman.rules.writing.query import MESSAGE, Query, listed, place_of
 from ferryman.rules.writing.tables import Target
@@ -74,8 +74,10 @@ def given_rows(query: Query, target: Target, columns: Sequence[str], rows: Rows,
     source = f"json_to_recordset({query.parameter(exact_json.encode(rows.values).decode())}) as ({types})"
     if not numbered:
         return query.clause(f"select {', '.join(values)} from {source}")
-    values.append(f"({query.parameter(array(rows.messages))}::bigint[])[_ferryman_n] as {MESSAGE}")
-    source = f"rows from ({source}) with ordinality _given ({listed(columns)}, _ferryman_n)"
+    # The array also tells the planner how many rows there are, which it cannot see in the JSON.
+    messages = f"unnest({query.parameter(array(rows.messages))}::bigint[])"
+    values.append(MESSAGE)
+    source = f"rows from ({source}, {messages}) _given ({listed(columns)}, {MESSAGE})"
     return query.clause(f"select {', '.join(values)} from {source}")
 
 
@@ -140,14 +142,18 @@ class ChangeSql:
         stored, new, old = stored_columns(self.target, "t"), [], []
         for columns, name in self.given.items():
             values = ", ".join(self._new_values(columns))
-            new.append(f"select {MESSAGE}, {place_of('t')}, {values} from {name} v left join {self.table} on {self.same}")
+            new.append(
+                f"select {MESSAGE}, {place_of('t')}, {values} from {name} v left join {self.table} on {self.same}"
+            )
             if not self.change.sets:
                 old.append(f"select {MESSAGE}, {stored} from {name} v join {self.table} on {self.same}")
         if self.owners:
             # A row that is only flagged stays where it is.
             among_new = " or ".join(f"exists (select from {it} v where {self.same})" for it in self.given.values())
             goes = f"({among_new or 'false'})" if self.change.flag else "true"
-            old.append(f"select {MESSAGE}, {stored} from {self.owners} o join {self.table} on {self.owned} where {goes}")
+            old.append(
+                f"select {MESSAGE}, {stored} from {self.owners} o join {self.table} on {self.owned} where {goes}"
+            )
         return Writes(self.target, new, old)
 
     def _new_values(self, given: Sequence[str]) -> Iterator[str]:

@@ -5,11 +5,12 @@ first take a placeholder, which the real update then overwrites in the same tran
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from ferryman.errors import SomeBlocked
 from ferryman.rules.writing.obstacles import Obstacle, Survey
-from ferryman.rules.writing.query import Query, place_of
+from ferryman.rules.writing.query import Query, listed, place_of
 from ferryman.rules.writing.tables import Target
 from ferryman.store.capture.catalog import quoted
 from ferryman.store.capture.constraints import Uniqueness
@@ -60,27 +61,72 @@ def at_places(query: Query, places: Collection[str], alias: str) -> str:
     return f"{alias}.ctid = any ({tids}::tid[]) and {place_of(alias)} = any ({query.parameter(list(places))}::text[])"
 
 
+def unchecked_placeholders(
+    stuck: Sequence[Obstacle], written: Callable[[Target], Collection[str]], untouchable: Mapping[int, Collection[str]]
+) -> tuple[Query, str] | None:
+    """Return a query that moves these holders aside with no regard for foreign keys, or None if it cannot move them all.
+
+    It comes with SQL for how many rows it has moved. The real update must run before the query ends.
+
+    Args:
+        stuck: The holders that `clear_the_way` has left.
+        written: As for `clear_the_way`.
+        untouchable: By a table's root, the places of rows that must stay where they are.
+    """
+    query, counts = Query(), []
+    for root, target in {it.target.root: it.target for it in stuck}.items():
+        ours = [it for it in stuck if it.target.root == root]
+        places, values = {it.place for it in ours if it.place}, {}
+        for index in {it.uniqueness.name: it.uniqueness for it in ours if it.uniqueness}.values():
+            usable = [name for name in _usable(target, index, written(target)) if name in _linking(target)]
+            if not usable or not (value := next(_made_up(target, usable[0]), None)):
+                return None
+            values[usable[0]] = value
+        if not places.isdisjoint(untouchable.get(root, ())):
+            return None
+        counts.append(f"(select count(*) from {query.clause(_update(query, target, places, values))})")
+    return query, " + ".join(counts)
+
+
+@contextmanager
+def unless_refused(link: Link) -> Iterator[None]:
+    """Try a block under a savepoint. If the database refuses a value, undo the block and go on after it."""
+    try:
+        with link.atomic():
+            yield
+    except Exception as error:  # whichever driver's the link is
+        if not (sqlstate(error) or "").startswith(_REFUSED):
+            raise
+
+
 def _step_aside(link: Link, index: Uniqueness, obstacles: Sequence[Obstacle], written: Collection[str]) -> bool:
     target, places = obstacles[0].target, {it.place for it in obstacles if it.place}
+    for name in _usable(target, index, written):
+        for placeholder in _placeholders(target, index, name, len(places)):
+            with unless_refused(link):
+                query = Query()
+                query.rows(link, _update(query, target, places, {name: placeholder}))
+                return True
+    return False
+
+
+def _linking(target: Target) -> set[str]:
+    return {name for it in target.references if it.child.root == target.root for name in it.child.columns}
+
+
+def _usable(target: Target, index: Uniqueness, written: Collection[str]) -> list[str]:
+    """Return the index's columns that may take a placeholder, the most promising first."""
     # Under "on update set null" the children would not come back from a placeholder.
     lossy = {name for it in target.referrers if it.on_update in "nd" for name in it.parent.columns}
-    linking = {name for it in target.references if it.child.root == target.root for name in it.child.columns}
     usable = [name for name in index.columns if name in written and name not in lossy]
-    for name in sorted(usable, key=lambda name: (target.types[name].required, name in linking)):
-        for placeholder in _placeholders(target, index, name, len(places)):
-            query = Query()
-            rows = f"select {place_of('t')} as place, row_number() over ()::integer as _n from {target.sql} t"
-            sql = f"""update {target.sql} t set {quoted(name)} = {placeholder}
-                from ({rows} where {at_places(query, places, "t")}) _aside
-                where {at_places(query, places, "t")} and {place_of("t")} = _aside.place"""
-            try:
-                with link.atomic():
-                    query.rows(link, sql)
-                return True
-            except Exception as error:  # whichever driver's the link is
-                if not (sqlstate(error) or "").startswith(_REFUSED):
-                    raise
-    return False
+    return sorted(usable, key=lambda name: (target.types[name].required, name in _linking(target)))
+
+
+def _update(query: Query, target: Target, places: Collection[str], values: Mapping[str, str]) -> str:
+    chosen = at_places(query, places, "t")
+    return f"""update {target.sql} t set ({listed(values)}) = row({", ".join(values.values())})
+        from (select {place_of("t")} as _place, row_number() over ()::integer as _n from {target.sql} t where {chosen}) _a
+        where {chosen} and {place_of("t")} = _a._place returning 1"""
 
 
 def _placeholders(target: Target, index: Uniqueness, name: str, count: int) -> Iterator[str]:
@@ -93,6 +139,11 @@ def _placeholders(target: Target, index: Uniqueness, name: str, count: int) -> I
             to = quoted(it.parent.columns[0])
             unused = f"not exists (select from {target.sql} c where p.{to} {it.operators[0]} c.{column})"
             yield f"(array(select p.{to} from {it.parent.table} p where {unused} limit {count}))[_n]"
+    yield from _made_up(target, name)
+
+
+def _made_up(target: Target, name: str) -> Iterator[str]:
+    of, column = target.types[name], quoted(name)
     base = of.column.base.name
     if base in _LARGEST:
         yield f"{_LARGEST[base]} - _n"

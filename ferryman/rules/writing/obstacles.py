@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ferryman.errors import Blocked
+from ferryman.errors import Blocked, Reject
 from ferryman.rules.writing.query import MESSAGE, PLACE, Query, listed, place_of
 from ferryman.rules.writing.tables import Target
 from ferryman.store.capture.catalog import quoted
@@ -71,6 +71,11 @@ class Survey:
 
     def blocked(self) -> dict[int, Blocked]:
         """Return messages that cannot be applied with this batch. Without them, the rest must be surveyed again."""
+        for it in self.obstacles:
+            if it.kind == "rival" and it.uniqueness and it.other == it.message:
+                raise Reject(
+                    f'two of its rows for "{it.target.name}" conflict under the constraint "{it.uniqueness.name}"'
+                )
         stuck = [it for it in self.obstacles if it.other is None]
         # A rival counts only once it is known to be able to go itself.
         return self.waits(stuck or [it for it in self.obstacles if it.kind == "rival"])
@@ -138,6 +143,7 @@ def survey(
         both = f"(select * from {tables.new[root]} union all select * from {tables.old[root]}) w"
         selects.append(f"select distinct -1, {MESSAGE}, null::bigint, '{root}' || {own}, null, null from {both}")
     found, rows = [], defaultdict(list)
+    link.run("set local jit = off")  # compiling so large a query would take longer than running it
     for index, message, other, key, value, place in query.rows(link, " union all ".join(selects)):
         if index < 0:
             rows[message].append(key[:200])

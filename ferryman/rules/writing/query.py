@@ -44,6 +44,15 @@ class Query:
 
     def rows(self, link: Link, sql: str) -> list[Any]:
         """Run the statement that ends in `sql`."""
+        return link.rows(self._whole(sql), self.parameters)
+
+    def text(self, link: Link, sql: str) -> str:
+        """Return the statement that ends in `sql`, with its parameters filled in."""
+        with link.cursor(link.driver()) as cursor:
+            filled = cursor.mogrify(self._whole(sql), self.parameters)
+        return filled.decode() if isinstance(filled, bytes) else str(filled)
+
+    def _whole(self, sql: str) -> str:
         pieces = (f"with {', '.join(self._clauses)} {sql}" if self._clauses else sql).replace("%", "%%").split("\0")
         pieces[1::2] = [f"%({name})s" for name in pieces[1::2]]
-        return link.rows("".join(pieces), self.parameters)
+        return "".join(pieces)

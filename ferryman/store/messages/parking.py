@@ -13,11 +13,12 @@ from ferryman.store.messages.stripping import finish_unwanted
 from ferryman.store.messages.tables import BY_INDEX, MAX_ATTEMPTS, PUBLISH, SERIALIZE, insert_from, tallied
 
 IN_LANE = "lane = %(lane)s and stage = %(stage)s"
-DUE = f"{IN_LANE} and due_at <= now() and (%(only)s::bigint[] is null or id = any (%(only)s::bigint[]))"
-LONGEST_DUE = (
-    f"""select id, key_hash, status, awaits from ferryman.parked where {DUE}
+IS_BLOCKED = "status = 'waiting' and awaits ? 'blocked'"
+"""Such a message does not go back into its queue when it is due. See `blocked`."""
+DUE = f"""{IN_LANE} and due_at <= now() and not ({IS_BLOCKED})
+    and (%(only)s::bigint[] is null or id = any (%(only)s::bigint[]))"""
+LONGEST_DUE = f"""select id, key_hash, status, awaits from ferryman.parked where {DUE}
     order by due_at limit %(rows)s for update"""
-)
 """The messages that have been due for longest. Filter its result, so that a flood of one kind is not read through."""
 HELD = "position is not null and due_at is null and status in ('new', 'ready')"
 # The change of a part or look-up has that row's key, which may look like a document's and has no place in its order.

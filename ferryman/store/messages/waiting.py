@@ -1,6 +1,7 @@
 """Messages that are `waiting`: for a row, after `Wait`, or for their next try, after `Again`.
 
 A waiting message is parked, and `awaits` says for what: `{"table", "match", "timeout"}` or `{"retry_at", "timeout"}`.
+After `Blocked` it is `{"blocked", "fix", "writes", "needs", "timeout"}`, and the module `blocked` takes over.
 Its `due_at` is when the lane's holder looks at it next.
 """
 
@@ -9,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from ferryman.errors import Again, FerrymanError, Wait, describe, storable
+from ferryman.errors import Again, Blocked, FerrymanError, Wait, describe, storable
 from ferryman.narrowing import Narrowing
 from ferryman.store.capture.catalog import literal, quoted, relation
 from ferryman.store.capture.documents import verbatim
@@ -24,6 +25,8 @@ from ferryman.store.messages.tables import BY_INDEX
 
 SHORTEST_PAUSE = 0.1
 LONGEST_BACKOFF = 600
+TIMED_OUT = "'waited ' || (awaits ->> 'timeout') || ' s in vain: ' || error"
+"""SQL for the error of a message that has waited too long."""
 
 _RETRY_AT = "(awaits ->> 'retry_at')::timestamptz"
 # The time limit runs from the first wait since the message was registered or requeued. `awaits` is lost each time that
@@ -36,7 +39,7 @@ _NEXT_LOOK = f"""case when awaits ? 'retry_at' then least({_RETRY_AT}, {_DEADLIN
 
 def mark_waiting(
     lease: Lease,
-    waits: Mapping[int, Wait | Again],
+    waits: Mapping[int, Wait | Again | Blocked],
     timeout: float,
     logs: Mapping[int, str] | None = None,
     link: Link = db,
@@ -58,17 +61,26 @@ def mark_waiting(
         park(lease, positions, "waiting", tried | dict(changes), values, link)
 
     in_order = sorted(waits.items())
-    if rows := {position: wait for position, wait in in_order if isinstance(wait, Wait)}:
-        awaits = [{"table": it.table, "match": it.match, "timeout": it.timeout or timeout} for it in rows.values()]
+    if rows := {position: wait for position, wait in in_order if not isinstance(wait, Again)}:
         changes = {
             "ready_at": "coalesce(m.ready_at, now())",
             "awaits": each("awaits", "jsonb"),
             "due_at": "clock_timestamp() + interval '0.5 seconds'",
         }
-        park_each(list(rows), changes, awaits=[msgspec.json.encode(_storable(it)).decode() for it in awaits])
+        park_each(list(rows), changes, awaits=[awaits_of(it, timeout, link) for it in rows.values()])
     if retries := {position: wait for position, wait in in_order if isinstance(wait, Again)}:
         pauses = [None if it.backs_off else max(it.after, SHORTEST_PAUSE) for it in retries.values()]
         park_each(list(retries), _retry_changes(), pauses=pauses, timeout=timeout)
+
+
+def awaits_of(wait: Wait | Blocked, timeout: float, link: Link) -> str:
+    """Return the JSON that says what a message waits for. `timeout` is its consumer's `wait_timeout`."""
+    if isinstance(wait, Wait):
+        awaits = _storable({"table": wait.table, "match": wait.match, "timeout": wait.timeout or timeout})
+    else:
+        cause, fix = (for_database(storable(text), link) if wait.fix else "" for text in (wait.cause, wait.fix))
+        awaits = {"blocked": cause, "fix": fix, "writes": wait.writes, "needs": wait.needs, "timeout": timeout}
+    return msgspec.json.encode(awaits).decode()
 
 
 def _retry_changes() -> dict[str, str]:
@@ -107,13 +119,12 @@ def check_waiting(lease: Lease, rows: int, only: Sequence[int] | None = None) ->
     arrived += [number for (table, columns), group in by_table.items() for number in _arrived(table, columns, group)]
     parameters = lease.parameters | {"ids": array(row[0] for row in due), "arrived": array(arrived)}
     has_arrived = "id = any (%(arrived)s::bigint[])"
-    late = "'waited ' || (awaits ->> 'timeout') || ' s in vain: ' || error"
     # One that can go on gets a last call, however late. A handler that waits on regardless gets no more.
     timed_out = db.rows(
         f"""update ferryman.parked set status = 'processing_failed', due_at = null,
             ready_at = case when stage = 'serialize' then ready_at end,
-            attempts = coalesce(attempts, 0) + (not awaits ? 'retry_at')::integer, error = {late},
-            journal = ferryman.noted(journal, 'processing_failed', {late})
+            attempts = coalesce(attempts, 0) + (not awaits ? 'retry_at')::integer, error = {TIMED_OUT},
+            journal = ferryman.noted(journal, 'processing_failed', {TIMED_OUT})
         where id = any (%(ids)s::bigint[]) and {_DEADLINE} <= case when {has_arrived} then last_tried_at else now() end
         returning key_hash""",
         parameters,
