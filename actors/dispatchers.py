@@ -19,14 +19,14 @@ from ferryman.jobs.schedules import Timetable
 from ferryman.pipeline.dedupe import STALLED_INTERVALS
 from ferryman.store.connection.database import database
 from ferryman.store.connection.link import db
-from ferryman.store.jobs import job_table as job_store
+from ferryman.store.jobs import job_table
 from ferryman.store.messages import workers
 from ferryman.store.messages.models import LaneState, StageState, WorkerSlot
 from ferryman.store.messages.tables import BY_INDEX, STAGES
 from ferryman.store.upkeep import schema
 
 from .host import hint, stage_actor, until_next_tick
-from .jobs import max_job_workers
+from .jobs import workers_wanted
 
 log = logging.getLogger("ferryman")
 
@@ -133,11 +133,7 @@ def readers_wanted(settings: Settings) -> list[str]:
 def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:
     """Start the jobs that `timetable` has due, and return a pool's name for each job worker to start."""
     timetable.start_due(settings)
-    return [
-        pool
-        for pool, queued, working, chosen in job_store.dispatch()
-        for _ in range(min(queued, (chosen or max_job_workers(settings, pool)) - working))
-    ]
+    return workers_wanted(settings, job_table.dispatch())
 
 
 def _within_maximums(settings: Settings, pending: list[PendingLane]) -> list[PendingLane]:

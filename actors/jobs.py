@@ -1,22 +1,41 @@
 """The actor that starts job workers. A job may run for minutes, so each worker has a thread outside Dramatiq's."""
 
+import logging
 from dataclasses import replace
+
+import dramatiq
 
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
+from ferryman.errors import FerrymanError
+from ferryman.jobs.pools import VARIABLE, ServedPools
 from ferryman.jobs.runner import Runner
 from ferryman.jobs.threads import JobThreads
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import database
+from ferryman.store.jobs import job_table
+from ferryman.store.upkeep import schema
 
+from .broker import broker
 from .host import hint, host, lifecycle, stage_actor, until_next_tick
+
+log = logging.getLogger("ferryman")
+
+MOST_HOPS = 8
 
 _threads = JobThreads()
 
 
 @stage_actor()
-def jobs(pool: str = "") -> None:
-    """Start a worker for the pool, unless it has enough or this process has no connection to spare."""
+def jobs(pool: str = "", hops: int = 0) -> None:
+    """Start a worker for the pool, unless it has enough or this process has no connection to spare.
+
+    A process that does not serve the pool passes the hint on, a few times at most, since perhaps none does.
+    """
+    if pool not in ServedPools.from_env():
+        if hops < MOST_HOPS:
+            hint("jobs", pool, hops + 1)
+        return
     settings = load_settings()
     if lifecycle.stopping.is_set() or not _threads.try_acquire(pool, database.connection_limit or 5):
         return
@@ -28,6 +47,15 @@ def jobs(pool: str = "") -> None:
 def max_job_workers(settings: Settings, pool: str) -> int:
     """Return the most workers that the settings allow a job pool."""
     return settings.pools.get(pool) or settings.max_workers("jobs")
+
+
+def workers_wanted(settings: Settings, demand: list[job_table.PoolDemand]) -> list[str]:
+    """Return a pool's name for each job worker that it lacks."""
+    return [
+        pool
+        for pool, queued, working, chosen in demand
+        for _ in range(min(queued, (chosen or max_job_workers(settings, pool)) - working))
+    ]
 
 
 def _serve(worker: Worker) -> None:
@@ -42,3 +70,30 @@ def _serve(worker: Worker) -> None:
         waiting = _threads.release(worker.pool)
     if waiting is not None:
         hint("jobs", waiting)
+
+
+class ChosenPools(dramatiq.Middleware):
+    """Has a process that is limited to some pools look for their jobs itself, because any process may get a hint."""
+
+    def after_worker_boot(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        try:
+            served = ServedPools.from_env()
+        except FerrymanError as error:
+            log.critical("%s", error)
+            raise SystemExit(1) from None
+        if served.names:
+            which = f"{'every pool but' if served.excluded else 'only'} {', '.join(sorted(served.names))}"
+            log.info("%s: this process runs the jobs of %s", VARIABLE, which)
+            lifecycle.start_thread("ferryman-pools", lambda: self._look_for_jobs(served))
+
+    def _look_for_jobs(self, served: ServedPools) -> None:
+        settings = load_settings()
+        while not lifecycle.stopping.wait(settings.interval):
+            with until_next_tick("jobs"), database.borrowed():
+                schema.require_current()
+                for pool in workers_wanted(settings, job_table.demand()):
+                    if pool in served:
+                        jobs(pool)
+
+
+broker.add_middleware(ChosenPools())

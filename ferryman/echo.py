@@ -37,9 +37,10 @@ def suppress(*producers: str, using: Any = None) -> Iterator[None]:
 
 
 @contextmanager
-def applying(link: Link, consumer: str, suppressed: Sequence[str]) -> Iterator[None]:
+def applying(link: Link, consumer: str, suppressed: Sequence[str], arrival: str = "") -> Iterator[None]:
     """Mark a handler's transaction. In the database the marks stay to its end, so deferred triggers see them."""
     marks = {"ferryman.origin": quote(consumer), "ferryman.suppressed": quote(",".join(suppressed))}
+    marks |= {"ferryman.arrival": quote(arrival)} if arrival else {}
     token = _incoming.set(True)
     try:
         with users_calls(link, marks):

@@ -1,5 +1,6 @@
-"""`ferryman jobs` and `ferryman flows`. A flow's run is a job, so the two have the same four commands."""
+"""`ferryman jobs` and `ferryman flows`. A flow's run is a job, so the two share `list`, `requeue` and `discard`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -7,14 +8,14 @@ from typing import Any
 
 import click
 
-from ferryman.cli.output import confirm, counted, deployment, json_option, print_json, say, table
+from ferryman.cli.output import confirm, counted, deployment, json_option, print_json, say, table, until_confirmed
 from ferryman.cli.triage import dry_run_option, yes_option
 from ferryman.errors import FerrymanError, storable
 from ferryman.jobs.kinds import KINDS
-from ferryman.operations import audit
+from ferryman.operations import audit, job_actions
 from ferryman.operations import jobs as operating
-from ferryman.operations.jobs import STATUSES, UNFINISHED, JobFilter, JobState
-from ferryman.store.connection.link import db
+from ferryman.operations.job_actions import Action
+from ferryman.operations.jobs import STATUSES, JobFilter, JobState
 from ferryman.store.jobs.job_table import to_json
 
 CHUNK = 1000
@@ -36,7 +37,7 @@ def first_line(job: JobState) -> str:
 
 
 def status_of(job: JobState) -> str:
-    return f"{job.status} (slowed)" if job.slowed else job.status
+    return job.shown_status + " (slowed)" * job.slowed + " (paused)" * bool(job.held_by)
 
 
 def progress_of(job: JobState) -> str:
@@ -49,6 +50,8 @@ def print_job(job: JobState) -> None:
         "flow" if job.kind == "flow" else "handler" if job.kind == "event" else job.kind: job.name,
         "event": job.event,
         "status": status_of(job),
+        "held": job.held_by,
+        "key": job.key if job.kind == "flow" else None,
         "step": job.step,
         "progress": progress_of(job),
         "params": to_json(job.params),
@@ -58,18 +61,21 @@ def print_job(job: JobState) -> None:
         "due": job.due_at,
         "finished": job.finished_at,
     }
-    acts = [(act["event"], f"by {act.get('by')} at {act['at']}") for act in job.journal or ()]
+    acts = [
+        (act["event"], f"by {act['by']} at {act['at']}" if "by" in act else f"at {act['at']}")
+        for act in job.journal or ()
+    ]
     table(["", ""], [*((name, value) for name, value in facts.items() if value), *acts])
     if job.error:
         say(f"\n{job.error}")
 
 
 def add_commands(group: click.Group, listing: Listing) -> None:
-    """`list`, `requeue` and `discard`."""
-    noun, choosing = listing.noun, _choosing(listing)
+    """Add `list`, `requeue` and `discard` to a group."""
+    noun = listing.noun
 
     @group.command("list", help=f"List {noun}s, the newest first.")
-    @choosing
+    @_choosing(listing)
     @click.option("--limit", type=click.IntRange(1, 2**31), help="By default 100 in a table, and all as JSON.")
     @json_option
     def list_(chosen: JobFilter, limit: int | None, as_json: bool) -> None:
@@ -83,12 +89,27 @@ def add_commands(group: click.Group, listing: Listing) -> None:
                 print_json(job, **{listing.name: job.name})
             chosen, left = replace(chosen, before=page[-1].id), left - len(page)
 
-    for verb, act, statuses, purpose in (
-        ("requeue", operating.requeue_jobs, ("failed", "waiting"), f"Let {noun}s go on from where they stopped."),
-        ("discard", operating.discard_jobs, UNFINISHED, f"Cancel unfinished {noun}s."),
-    ):
-        command = choosing(dry_run_option(yes_option(json_option(_changing(noun, verb, act, statuses)))))
-        group.command(verb, help=f"{purpose} Only failed ones, unless given ids or --status.")(command)
+    requeue = add_action(group, listing, "requeue", f"Let {noun}s go on from where they stopped.")
+    add_action(group, listing, "discard", f"Cancel unfinished {noun}s.")
+    if noun == "run":
+        from_ = click.Option(["--from", "from_step"], type=storable, metavar="ID", help="Go on from an earlier step.")
+        requeue.params.append(from_)
+
+
+def add_action(group: click.Group, listing: Listing, name: str, purpose: str) -> click.Command:
+    """Add the command for one action on jobs, and return it so that it can be given options of its own."""
+
+    @group.command(name, help=f"{purpose} Only {Action(name).usual_status} ones, unless given ids or --status.")
+    @_choosing(listing)
+    @dry_run_option
+    @yes_option
+    @json_option
+    def command(
+        chosen: JobFilter, dry_run: bool, yes: bool, as_json: bool, from_step: str | None = None, **options: Any
+    ) -> None:
+        _act(Action(name, from_step, **options), listing.noun, chosen, dry_run, yes, as_json)
+
+    return command
 
 
 def _choosing(listing: Listing) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -110,32 +131,32 @@ def _choosing(listing: Listing) -> Callable[[Callable[..., None]], Callable[...,
     return decorate
 
 
-def _changing(
-    noun: str, verb: str, act: Callable[[Sequence[int], str], list[int]], statuses: Sequence[str]
-) -> Callable[..., None]:
-    past = verb.removesuffix("e") + "ed"
+def _act(action: Action, noun: str, chosen: JobFilter, dry_run: bool, yes: bool, as_json: bool) -> None:
+    past = "ended" if action.name == "end-wait" else action.past
+    if refused := set(chosen.statuses) - set(action.statuses):
+        raise FerrymanError(f"a {noun} that is {min(refused)} cannot be {past}")
 
-    def change(chosen: JobFilter, dry_run: bool, yes: bool, as_json: bool) -> None:
-        if refused := set(chosen.statuses) - set(statuses):
-            raise FerrymanError(f"a {noun} that is {min(refused)} cannot be {past}")
-        ids = operating.job_ids(replace(chosen, statuses=chosen.statuses or (statuses if chosen.ids else ["failed"])))
-        if ids and not (dry_run or yes or chosen.ids):
-            confirm(f"{verb} {counted(len(ids), noun)}?")
-        changed, by = ids if dry_run else [], audit.operator()
-        for start in () if dry_run else range(0, len(ids), CHUNK):
-            with db.atomic():
-                if done := act(ids[start : start + CHUNK], by):
-                    which = ",".join(map(str, done[:20])) + ",…" * (len(done) > 20)
-                    audit.record(by, verb, f"{noun}s {which}", messages=len(done))
-            changed += done
-        if as_json:
-            print_json({past: len(changed), "dry_run": dry_run})
-        else:
-            say(f"{f'would {verb}' if dry_run else past} {counted(len(changed), noun)}")
-        if left := sorted(set(chosen.ids) - set(changed)):
-            raise FerrymanError(f"no {noun} that can be {past} has the id {', '.join(map(str, left))}")
+    def ask_and_act() -> job_actions.Selection:
+        selection = job_actions.select(action, chosen)
+        if dry_run:
+            return selection
+        if selection.jobs and not (yes or chosen.ids):
+            names = Counter(job.name for job in selection.jobs).most_common(5)
+            which = ", ".join(f"{count:,} of {name}" for name, count in names)
+            confirm(f"{action.verb} {counted(len(selection.jobs), noun)}? ({which})")
+        done = job_actions.carry_out(action, selection.stamps, audit.operator())
+        return replace(done, left=selection.left | done.left)
 
-    return change
+    done = until_confirmed(ask_and_act)
+    if as_json:
+        print_json({past: len(done.jobs), "dry_run": dry_run})
+    else:
+        say(f"{f'would {action.verb}' if dry_run else action.past} {counted(len(done.jobs), noun)}")
+    if done.left and chosen.ids:
+        ids = ", ".join(map(str, sorted(done.left)))
+        raise FerrymanError(f"no {noun} that can be {past} has the id {ids} ({job_actions.listed(done.left)})")
+    if done.left:
+        say(f"left alone: {job_actions.listed(done.left)}", err=True)
 
 
 @click.group()

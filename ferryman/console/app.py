@@ -17,6 +17,7 @@ from ferryman.console import (
     controls,
     erasure,
     gaps,
+    job_actions,
     outcomes,
     overview,
     probes,
@@ -81,7 +82,7 @@ def application(
     app.after_request(context.forget_notice)
     for kind in (HTTPException, FerrymanError, *DATABASE_ERRORS):
         app.register_error_handler(kind, _explain)
-    for module in (overview, search, registers, triage, erasure, work, controls, gaps, sign_in, probes):
+    for module in (overview, search, registers, triage, erasure, work, job_actions, controls, gaps, sign_in, probes):
         app.register_blueprint(module.pages)
     if prefix := prefix.strip("/"):
         app.wsgi_app = _under(f"/{prefix}", app.wsgi_app)  # type: ignore[method-assign]

@@ -1,6 +1,7 @@
 """A flow's run, as its page shows it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from ferryman.console.graph import Drawing, draw
 from ferryman.operations import flows
@@ -18,6 +19,10 @@ class Drawn:
     history: list[StepRecord]
     earlier: int
     """How many attempts came before those in `history`."""
+    reached: list[str]
+    """The steps from which it can go on."""
+    repeats: int
+    last_repeat: datetime | None
 
 
 def picture(graph: flows.Graph) -> Drawing:
@@ -30,6 +35,6 @@ def drawn(number: int) -> Drawn:
     run = flows.find_run(number)
     current = "end" if run.job.status == "done" else run.job.step
     results = {node.id: node.state for node in run.graph.nodes}
-    return Drawn(
-        picture(run.graph), current, results, run.history[-STEPS_SHOWN:], max(len(run.history) - STEPS_SHOWN, 0)
-    )
+    history, earlier = run.history[-STEPS_SHOWN:], max(len(run.history) - STEPS_SHOWN, 0)
+    reached = [node.id for node in run.graph.nodes if node.attempts or node.id == current]
+    return Drawn(picture(run.graph), current, results, history, earlier, reached, run.repeats, run.last_repeat)

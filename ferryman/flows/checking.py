@@ -10,33 +10,28 @@ from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Reject, suggestion
 from ferryman.findings import Finding
-from ferryman.flows import references
+from ferryman.flows import references, unused_options
 from ferryman.flows.definition import ENDINGS, Flow, StepDefinition, seconds
 from ferryman.flows.references import ROOTS, BadReference, Reference
 from ferryman.flows.steps import LIBRARY, use_of
 from ferryman.flows.steps.control import TESTS, WAIT_OPTIONS, WAITS, moment
 from ferryman.flows.steps.database import ROWS
+from ferryman.flows.steps.parameters import QUOTED
+from ferryman.flows.unused_options import Fault
+from ferryman.formats import charsets
 from ferryman.formats.contracts import Contract
-from ferryman.formats.yaml_file import Steps, YamlFile
-
-Fault = tuple[Steps, str]
-"""The way to a value within its step, and what is wrong with it. The fix follows a semicolon."""
+from ferryman.formats.syntax import format_named
+from ferryman.formats.yaml_file import YamlFile
 
 _ENDS_TRANSACTION = re.compile(
     r"(?:\A|;)\s*(commit|end|abort|prepare\s+transaction|rollback(?!(\s+(work|transaction))?\s+to\b))\b", re.IGNORECASE
 )
-_QUOTED = re.compile(
-    r"""(?<![\w$])e'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | (?<![\w$])(\$\w*\$).*?\1
-    | --[^\n]* | /\*(?:(?!/\*).)*?\*/ | /\*.*\*/""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
-)
-"""SQL's strings, quoted names and comments."""
 
 
 def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -> Iterator[Finding]:
-    reach = {step.id: _reachable(flow, step.id) for step in flow.steps}
+    reach = {step.id: flow.reachable(step.id) for step in flow.steps}
     for index, step in enumerate(flow.steps):
-        earlier = {other.result_name for other in flow.steps if step.id in reach[other.id]}
+        earlier = [other for other in flow.steps if step.id in reach[other.id]]
         reached = index == 0 or step.id in reach[flow.steps[0].id] or len(flow.by_id) < len(flow.steps)
         faults = [
             *_names(flow, index),
@@ -45,22 +40,13 @@ def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -
             *_references(flow, step, earlier if reached else None, settings),
             *([] if reached else [((), "it can never be reached; route to it, or remove it")]),
         ]
-        for at, text in faults:
+        # What is said of a step that has a mistake could mislead.
+        unused = [] if faults else list(unused_options.of_step(flow, step, settings, Path(file.path).parent))
+        for at, text in (*faults, *unused):
             cause, _, fix = text.partition("; ")
             found = file.finding(("steps", index, *at), f'step "{step.id}": {cause}', fix)
             # The file is sound, and the workers may well have the extra.
-            yield replace(found, severity="warning") if '" extra: install' in text else found
-
-
-def _reachable(flow: Flow, start: str) -> set[str]:
-    """The steps that can run after this one. A restart forgets all results, so it does not count."""
-    found: set[str] = set()
-    pending = [start]
-    while pending:
-        targets = {target for _, target in flow.routes(flow.by_id[pending.pop()]) if target in flow.by_id}
-        pending += targets - found
-        found |= targets
-    return found
+            yield replace(found, severity="warning") if unused or '" extra: install' in text else found
 
 
 def _names(flow: Flow, index: int) -> Iterator[Fault]:
@@ -78,6 +64,8 @@ def _routes(flow: Flow, step: StepDefinition) -> Iterator[Fault]:
     for when in step.next:
         if not re.fullmatch(r"(ok|fail)(\..+)?", when):
             yield ("next", when), f'"{when}" is no result; write ok, fail, ok.CODE or fail.CODE'
+    if step.use == "each" and "ok.done" not in step.next:
+        yield (), "the loop has no way out; say where it goes after the last item, as in next: {ok.done: end}"
     for when, target in flow.routes(step):
         if target not in known:
             at = ("retry", when) if when == "exhausted" else ("next", when)
@@ -101,7 +89,7 @@ def _signature(step: StepDefinition) -> Iterator[Fault]:
         yield ("use",), f"{step.use} must take the step as its first argument"
     named = [it for it in parameters[1:] if it.kind in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY)]
     known = [it.name for it in named] + list({"wait": WAIT_OPTIONS, "branch": tuple(TESTS)}.get(step.use, ()))
-    takes_any = step.use not in LIBRARY and any(it.kind is it.VAR_KEYWORD for it in parameters)
+    takes_any = step.use not in ("wait", "branch") and any(it.kind is it.VAR_KEYWORD for it in parameters)
     for name in () if takes_any else step.inputs:
         if name not in known:
             yield ("with", name), f'{step.use} takes no "{name}"{suggestion(name, known)}'
@@ -130,7 +118,17 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
             yield ("with", "timeout"), "timeout: goes with event: or reply:"
     if step.use == "sql":
         yield from _query(given)
-    for name, value in plain.items() if step.use in LIBRARY else ():
+    if step.use == "extract":
+        from ferryman.flows.steps.xpath import faults
+
+        yield from ((("with", "values", *at), fault) for at, fault in faults(given["values"]))
+    if step.use == "each" and "items" in plain and not isinstance(plain["items"], list):
+        yield ("with", "items"), "items: must be a list, or a reference to one"
+    if step.use == "http" and sum(given.get(name) is not None for name in ("body", "json", "form")) > 1:
+        yield ("with",), "give only one of body:, json: and form:"
+    if step.use == "reply" and ("body" in given) == ("data" in given):
+        yield ("with",), "give either body: or data:"
+    for name, value in plain.items() if step.use in LIBRARY and step.use != "set" else ():
         try:
             if misfit := use.misfit(name, value):
                 raise FerrymanError(misfit)
@@ -140,6 +138,10 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
                 seconds(value)
             elif name == "until":
                 moment(value)
+            elif name == "encoding" and value:
+                charsets.codec(value)
+            elif name == "format" and value:
+                format_named(value)
             elif name == "producer":
                 settings.producer(str(value))
             elif name == "event" and str(value) not in events:
@@ -153,10 +155,10 @@ def _query(given: dict[str, object]) -> Iterator[Fault]:
     query, params = str(given["query"]), given.get("params") or {}
     if given.get("rows", "first") not in ROWS:
         yield ("with", "rows"), f"rows: must be one of {', '.join(ROWS)}"
-    if _ENDS_TRANSACTION.search(_QUOTED.sub(" ", query)):
+    if _ENDS_TRANSACTION.search(QUOTED.sub(" ", query)):
         yield ("with", "query"), "a query must not end the step's transaction"
     # The driver quotes a value itself. Within other quotes, that would leave the value outside them, as SQL.
-    for quoted in _QUOTED.finditer(query.replace("%%", " ")) if params else ():
+    for quoted in QUOTED.finditer(query.replace("%%", " ")) if params else ():
         if found := re.search(r"%(\([^)]*\))?s", quoted[0]):
             cause = f"{found[0]} stands within quotes or a comment, where its value would be read as SQL"
             yield ("with", "query"), f"{cause}; write it bare, as in 'a' || {found[0]} or {found[0]} * interval '1 day'"
@@ -182,8 +184,9 @@ def read_files(use: str, path: Path) -> list[Path]:
     return files_of(path)
 
 
-def _references(flow: Flow, step: StepDefinition, earlier: set[str] | None, settings: Settings) -> Iterator[Fault]:
-    results = {other.result_name for other in flow.steps}
+def _references(
+    flow: Flow, step: StepDefinition, earlier: list[StepDefinition] | None, settings: Settings
+) -> Iterator[Fault]:
     fixed = {
         "vars": settings.flow_vars,
         "run": dict.fromkeys(("id", "flow", "attempt", "idempotency_key")),
@@ -192,12 +195,18 @@ def _references(flow: Flow, step: StepDefinition, earlier: set[str] | None, sett
     for at, text in references.texts(step.inputs, ("with",)):
         try:
             for reference in (piece for piece in references.pieces(text) if isinstance(piece, Reference)):
-                root = reference.path[0]
+                root, is_cause = reference.path[0], reference.path[1:] in (("error",), ("code",))
+                results = _names_of(flow.steps, is_cause)
                 if root in fixed:
                     reference.find(fixed)
                 elif root != "event" and root not in results:
                     yield at, f'{reference}: no result is named "{root}"{suggestion(root, [*results, *ROOTS])}'
-                elif root != "event" and earlier is not None and root not in earlier:
+                elif root != "event" and earlier is not None and root not in _names_of(earlier, is_cause):
                     yield at, f'{reference}: "{root}" never runs before this step'
         except BadReference as error:
             yield at, str(error)
+
+
+def _names_of(steps: list[StepDefinition], with_ids: bool) -> set[str]:
+    """Return the names of the steps' results. A failure's cause can also be asked for by its step's id."""
+    return {step.result_name for step in steps} | {step.id for step in steps if with_ids}

@@ -48,9 +48,9 @@ def reactions(settings: Settings, flows: Sequence[Loaded]) -> set[Reaction]:
         for event in settings.events
         for position, handler in enumerate(event.handlers)
     } | {
-        Reaction(event, "flow", it.flow.name, it.flow.pool, it.flow.priority, 0, it.digest, it.flow.steps[0].id)
-        for it in flows
-        for event in it.flow.triggers
+        Reaction(event, "flow", flow.name, flow.pool, flow.priority, 0, digest, flow.steps[0].id, flow.key_pieces)
+        for flow, digest in ((it.flow, it.digest) for it in flows)
+        for event in flow.triggers
     }
 
 

@@ -1,7 +1,7 @@
 """A flow as its file describes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from ferryman.errors import LONGEST_SECONDS
+from ferryman.flows import references
 
 END, FAILED, RESTART = "end", "failed", "restart"
 ENDINGS = (END, FAILED, RESTART)
@@ -47,6 +48,21 @@ Name = Annotated[str, _named(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", "letters, digit
 StepName = Annotated[str, _named(r"\w[\w-]{0,99}", "letters, digits, hyphens and underscores")]
 
 
+def _as_codes(given: object) -> list[object]:
+    codes = given if isinstance(given, list) else [given]
+    return [str(it).lower() if re.fullmatch(r"\d+|\dXX", str(it)) else it for it in codes]
+
+
+def _business_key(key: str) -> str:
+    try:
+        for reference in references.within(key):
+            if reference.path[0] != "event" or len(reference.path) < 2 or reference.optional:
+                raise ValueError(f"a key is made of the event's parameters, as in ${{event.id}}, and not {reference}")
+    except references.BadReference as error:
+        raise ValueError(str(error)) from None
+    return key
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -57,6 +73,13 @@ class Retry(_Strict):
     growth: float = Field(2, ge=1, le=1000)
     ceiling: Duration | None = None
     exhausted: str | None = None
+    codes: Annotated[list[str], BeforeValidator(_as_codes), Field(min_length=1)] | None = None
+    """The codes that are retried, by default all. `5xx` stands for every HTTP status from 500 to 599."""
+
+    def covers(self, code: str | None) -> bool:
+        """Return whether a failure with this code is retried."""
+        of_status = f"{code[0]}xx" if code and len(code) == 3 and code.isdigit() else code
+        return self.codes is None or code in self.codes or of_status in self.codes
 
     def pause(self, failures: int) -> float:
         ceiling = max(self.delay, 3600) if self.ceiling is None else self.ceiling
@@ -88,6 +111,8 @@ class Flow(_Strict):
         list[Name], BeforeValidator(lambda it: it if isinstance(it, list) else [it]), Field(min_length=1)
     ]
     description: str = ""
+    key: Annotated[str, Field(min_length=1), AfterValidator(_business_key)] | None = None
+    """The business key. The flow has at most one unfinished run for each."""
     pool: Annotated[str, _named(r"[\w.-]{0,100}", "letters, digits, dots, hyphens and underscores")] = ""
     priority: int = Field(0, ge=-(2**31), lt=2**31)
     restarts: int = Field(3, ge=0)
@@ -113,6 +138,48 @@ class Flow(_Strict):
         return {step.result_name for step in self.steps if step.secret}
 
     @property
+    def key_pieces(self) -> tuple[str, ...] | None:
+        """The business key as the database puts it together: `$` and a parameter's path, or `=` and plain text."""
+        if self.key is None:
+            return None
+        return tuple(
+            f"={it}" if isinstance(it, str) else "$" + "".join(map(references.spelt, it.path[1:])).removeprefix(".")
+            for it in references.pieces(self.key)
+        )
+
+    @cached_property
+    def reply_topics(self) -> set[str]:
+        """Where the flow's messages ask to be answered."""
+        return {str(it.inputs["reply_to"]) for it in self.steps if it.use == "enqueue" and "reply_to" in it.inputs}
+
+    @cached_property
+    def outside(self) -> dict[str, set[str]]:
+        """For each loop, the steps that a run can reach without passing it."""
+        first = self.steps[0].id
+        return {
+            it.id: set() if it.id == first else {first} | self.reachable(first, avoiding=it.id)
+            for it in self.steps
+            if it.use == "each"
+        }
+
+    def reachable(self, start: str, *, avoiding: str | None = None, by: Collection[str] = ()) -> set[str]:
+        """Return the steps that can run after this one. A restart forgets all results, so it does not count.
+
+        Args:
+            start: The step's id.
+            avoiding: A step that the way must not pass.
+            by: The routes by which to leave `start`, by default all.
+        """
+        found: set[str] = set()
+        pending = [start]
+        while pending:
+            routes = self.routes(self.by_id[pending.pop()])
+            targets = {to for when, to in routes if to in self.by_id and to != avoiding and (not by or when in by)}
+            pending += targets - found
+            found, by = found | targets, ()
+        return found
+
+    @property
     def awaited(self) -> list[tuple[str, list[str]]]:
         """Each event that it waits for, and the parameters that it matches. The event "" is a reply."""
         waits = [step.inputs for step in self.steps if step.use == "wait"]
@@ -123,6 +190,7 @@ class Flow(_Strict):
         yield from step.next.items()
         # A branch that compares always answers true or false.
         decided = step.use == "branch" and len(step.inputs) > 1 and {"ok.true", "ok.false"} <= step.next.keys()
+        decided |= step.use == "each" and {"ok.item", "ok.done"} <= step.next.keys()
         if "ok" not in step.next and not decided:
             yield "ok", self.following[step.id]
         if step.retry and step.retry.exhausted:

@@ -3,10 +3,9 @@
 import logging
 import sys
 import time
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, uuid5
@@ -16,12 +15,12 @@ from msgspec import structs
 
 from ferryman.config.declaration import find
 from ferryman.errors import MAX_ERROR_LENGTH, Again, FerrymanError, Outage, Reject, describe
-from ferryman.flows import references, values
+from ferryman.flows import loops, references, text, values, waiting
 from ferryman.flows.definition import END, RESTART
-from ferryman.flows.references import BadReference, Reference
+from ferryman.flows.references import ROOTS, BadReference, Reference
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.flows.routing import RunCheckpoint, move
-from ferryman.flows.steps import use_of
+from ferryman.flows.steps import LIBRARY, Surroundings, use_of
 from ferryman.flows.steps.control import WaitRequest
 from ferryman.flows.versions import Version, version
 from ferryman.jobs.turn import Turn, overran
@@ -29,7 +28,7 @@ from ferryman.masking import MASK, Masker, is_secret
 from ferryman.runtime.worker import Overrun
 from ferryman.store.connection.database import database, is_outage, sqlstate
 from ferryman.store.jobs import events, runs
-from ferryman.store.jobs.job_table import Outcome, from_json, to_json
+from ferryman.store.jobs.job_table import from_json, to_json
 
 log = logging.getLogger("ferryman")
 
@@ -44,6 +43,8 @@ class _StepFailed(Exception):
 
 def advance(turn: Turn) -> None:
     stored, results = version(turn.claim.definition or ""), values.Results(turn.id)
+    if stored.flow.key and turn.claim.key is None:
+        raise Reject(f"the event has no value for the flow's key, {stored.flow.key}; discard this run")
     masker = Masker()
     masker.learn(turn.settings.flow_vars)
     masker.learn(turn.params)
@@ -65,6 +66,8 @@ class Attempt:
         self._use = use_of(step.use)
         # The time of its making keeps a restored database from giving out a key again.
         name = f"{turn.id}/{turn.claim.created_at.timestamp()}/{step.id}/{place.passes.get(step.id, 0)}"
+        # A step that failed for one item of a loop must not use the same key for the next.
+        name += "".join(f"/{loop}/{it.began_at_pass}/{it.given}" for loop, it in sorted(place.loops.items()))
         self._context = Step(
             step.id,
             stored.flow.name,
@@ -75,6 +78,7 @@ class Attempt:
             results,
             turn.settings.flow_vars,
             place.failure,
+            place.failures,
         )
 
     def make(self) -> None:
@@ -100,6 +104,12 @@ class Attempt:
             raise
 
     def _succeed(self, function: Any) -> bytes | None:
+        if self._step.use == "each":
+            with self._turn.transaction():
+                item, self._place = loops.next_item(
+                    self._turn.id, self._step.id, self._place, lambda: self._inputs()["items"]
+                )
+                return self._record(item, None)
         inputs = self._inputs()
         result = None if self._use.transactional else self._call(function, inputs)
         with self._turn.transaction():
@@ -110,7 +120,8 @@ class Attempt:
 
     def _call(self, function: Any, inputs: dict[str, Any]) -> Ok | WaitRequest:
         with database.sealed(), self._turn.running_users_code(self._step.timeout or self._turn.settings.job_timeout):
-            result = function(self._context, **inputs)
+            extra = [Surroundings(self._turn.settings, self._step.inputs)] if self._use.surrounded else []
+            result = function(self._context, *extra, **inputs)
         if isinstance(result, Fail):
             raise _StepFailed(result)
         return result if isinstance(result, Ok | WaitRequest) else Ok(result)
@@ -119,13 +130,18 @@ class Attempt:
         context = self._context
         run = {"id": context.run, "flow": context.flow, "attempt": context.attempt}
         fixed = {"event": context.event, "vars": context.vars, "failure": context.failure}
-        scope = ChainMap(fixed | {"run": run | {"idempotency_key": context.idempotency_key}}, self._results)  # type: ignore[arg-type]
+        scope: dict[str, Any] = fixed | {"run": run | {"idempotency_key": context.idempotency_key}}
         found: dict[Reference, Any] = {}
         hidden: set[Reference] = set()
 
         def look_up(reference: Reference) -> Any:
-            value = found[reference] = reference.find(scope)
             root = reference.path[0]
+            is_result = root not in scope and root in self._results
+            within = {root: self._results.exactly(root)} if is_result else scope
+            if cause := self._cause(reference, within.get(root)):
+                found[reference] = cause[reference.path[1]]
+                return found[reference]
+            value = found[reference] = reference.find(within)
             secret = root in self._flow.secret_results or any(map(is_secret, reference.path[1:]))
             self._masker.learn(value, secret)
             if secret or root == "vars":
@@ -143,26 +159,23 @@ class Attempt:
                 raise Reject(misfit)
         if self._use.file:
             inputs[self._use.file] = self._version.path(inputs[self._use.file])
-        return inputs
+        return inputs if self._step.use in LIBRARY else text.with_bytes(inputs)
 
-    def _wait(self, pause: WaitRequest) -> Ok | None:
-        """None if the run is to wait. It then makes this attempt again when it is woken."""
-        turn, place, now = self._turn, self._place, runs.now()
-        since = place.waiting_since or now
-        until = pause.until if pause.seconds is None else since + timedelta(seconds=pause.seconds)
-        if pause.subject and (signal := runs.first_signal(pause.subject, turn.claim.created_at, place.signals)):
-            self._place = structs.replace(place, signals=(*place.signals, signal[0]))
-            return Ok(from_json(signal[1]))
-        if until is not None and until <= now:
-            if pause.subject:
-                raise _StepFailed(Fail(f"no {pause.what} came within {pause.seconds:g} s", "timeout"))
-            return Ok()
-        if pause.subject:
-            runs.await_signal(turn.id, pause.subject, turn.claim.created_at, place.signals)
-        turn.step = self._step.id
-        turn.checkpoint = msgspec.to_builtins(structs.replace(place, waiting_since=since, resume=None))
-        turn.end(Outcome("waiting", (until - now).total_seconds() if until else None))
-        return None
+    def _cause(self, reference: Reference, result: Any) -> dict[str, Any] | None:
+        """Return the failure that `${STEP.error}` or `${STEP.code}` asks for, unless the result has such a field."""
+        name, *rest = reference.path
+        if name in ROOTS or rest not in (["error"], ["code"]) or (isinstance(result, Mapping) and rest[0] in result):
+            return None
+        failures = reversed(self._place.failures.items())
+        return next((it for step, it in failures if name in (step, self._flow.by_id[step].result_name)), None)
+
+    def _wait(self, request: WaitRequest) -> Ok | None:
+        """Return the result of a wait that is over, or None if the run has been put to wait."""
+        self._turn.step = self._step.id
+        result, self._place = waiting.wait(self._turn, self._flow, request, self._place)
+        if isinstance(result, Fail):
+            raise _StepFailed(result)
+        return result
 
     def _record_failure(self, error: BaseException) -> bytes:
         if isinstance(error, _StepFailed):
@@ -200,10 +213,10 @@ class Attempt:
             "attempt": self._place.attempt,
             "started_at": self._began,
             "seconds": round(max((datetime.now(UTC) - self._began).total_seconds(), 0), 4),
-            "inputs": masker.value(self._shown),
+            "inputs": masker.value(text.with_strings(self._shown)),
             "result": "ok" if isinstance(result, Ok) else "fail",
             "code": result.code,
-            "value": MASK if step.secret else masker.value(result.value),
+            "value": MASK if step.secret else masker.value(text.with_strings(result.value)),
             "error": error,
             "next": to.target,
         }

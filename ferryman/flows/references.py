@@ -1,6 +1,7 @@
 """References, such as `${download.body}`. They are looked up, and what they find is never read as a reference."""
 
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, time
@@ -9,12 +10,15 @@ from functools import lru_cache
 from typing import Any
 
 from ferryman.errors import Reject, suggestion
+from ferryman.flows.text import decoded, with_strings
 from ferryman.store.jobs.job_table import to_json
 
 ROOTS = ("event", "vars", "run", "failure")
 
 _TOKEN = re.compile(r"\$\$\{|\$\{([^{}]*)\}|\$\{")
-_PATH = re.compile(r"[\w-]+(\.[^.?]+)*\??")
+_NAME = re.compile(r"""\[\s*(?:(\d+)|"([^"]*)"|'([^']*)')\s*\]|\.((?:[^.?\[]|\[(?![\d"']))+)""")
+_PATH = re.compile(rf"([\w-]+)((?:{_NAME.pattern})*+)\??")
+_OF_BYTES: dict[str, Callable[[bytes], str]] = {"text": decoded, "base64": lambda raw: b64encode(raw).decode()}
 
 
 class BadReference(Reject):
@@ -28,13 +32,18 @@ class Reference:
     """Written with a closing `?`: null if it is not there."""
 
     def __str__(self) -> str:
-        return "${" + ".".join(self.path) + "}"
+        return "${" + self.path[0] + "".join(map(spelt, self.path[1:])) + "}"
 
     def find(self, scope: Mapping[str, Any]) -> Any:
         value: Any = scope
-        for depth, name in enumerate(self.path):
-            if isinstance(value, Mapping) and name in value:
-                value = value[name]
+        depth = 0
+        while depth < len(self.path):
+            name = self.path[depth]
+            if isinstance(value, Mapping) and (end := self._end_of_key(value, depth)):
+                value, depth = value[".".join(self.path[depth:end])], end
+                continue
+            if isinstance(value, bytes) and name in _OF_BYTES:
+                value = _OF_BYTES[name](value)
             elif isinstance(value, list | tuple) and name.isdecimal() and int(name) < len(value):
                 value = value[int(name)]
             elif self.optional:
@@ -44,7 +53,20 @@ class Reference:
             else:
                 hint = suggestion(name, map(str, value)) if isinstance(value, Mapping) else ""
                 raise BadReference(f'{self}: {".".join(self.path[:depth])} has no "{name}"{hint}')
+            depth += 1
         return value
+
+    def _end_of_key(self, mapping: Mapping[str, Any], depth: int) -> int | None:
+        """Return where the mapping's key that begins at `depth` ends in the path. A key may have dots in it."""
+        ends = range(depth + 1, len(self.path) + 1 if depth else 2)
+        return next((end for end in ends if ".".join(self.path[depth:end]) in mapping), None)
+
+
+def spelt(name: str) -> str:
+    """Return one step of a path as it is written after the first."""
+    if not re.search(r"[.?\[\]]|^$", name):
+        return f".{name}"
+    return f"['{name}']" if '"' in name else f'["{name}"]'
 
 
 @lru_cache(4096)
@@ -54,11 +76,11 @@ def pieces(text: str) -> tuple[str | Reference, ...]:
     for token in _TOKEN.finditer(text):
         found.append(text[end : token.start()])
         end = token.end()
-        path = re.sub(r"\[(\d+)\]", r".\1", (token[1] or "").strip())
         if token[0] == "$${":
             found.append("${")
-        elif _PATH.fullmatch(path):
-            found.append(Reference(tuple(path.removesuffix("?").split(".")), path.endswith("?")))
+        elif path := _PATH.fullmatch((token[1] or "").strip()):
+            names = ("".join(forms) for forms in _NAME.findall(path[2]))
+            found.append(Reference((path[1], *names), path[0].endswith("?")))
         else:
             raise BadReference(f'"{token[0]}" is not a reference; write ${{name.field}}, or $${{ for the text itself')
     return tuple(piece for piece in (*found, text[end:]) if piece != "")
@@ -71,6 +93,11 @@ def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[st
     elif isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from texts(item, (*at, name))
+
+
+def within(value: Any) -> Iterator[Reference]:
+    """Yield each reference in a value. Raises `BadReference` for one that is misspelt."""
+    return (piece for _, text in texts(value) for piece in pieces(text) if isinstance(piece, Reference))
 
 
 def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str], str] = str) -> Any:
@@ -92,12 +119,9 @@ def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str]
 
 def as_text(value: Any) -> str:
     if isinstance(value, bytes):
-        try:
-            return value.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise Reject("bytes that are not UTF-8 cannot be used as text") from None
+        return decoded(value)
     if isinstance(value, bool | Mapping | list | tuple):
-        return to_json(value)
+        return to_json(with_strings(value))
     if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 1000:
         return format(value, "f")
     return "" if value is None else value.isoformat() if isinstance(value, date | time) else str(value)

@@ -7,18 +7,33 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Ok:
+    """A step's success.
+
+    Args:
+        value: The step's result, which later steps refer to by the step's name.
+        code: Chooses the route `ok.CODE`.
+    """
+
     value: Any = None
     code: str | int | None = None
 
 
 @dataclass(frozen=True)
 class Fail:
-    """The step's database writes are undone. With `critical` the run starts over."""
+    """A step's failure. Its database writes are undone.
+
+    Args:
+        value: The step's result. Text, or the `error` of a mapping, is shown as the cause.
+        code: Chooses the route `fail.CODE`, and whether `retry` applies.
+        critical: Whether the run starts over.
+        retry_after: The fewest seconds to wait before a retry, if the step has `retry`.
+    """
 
     value: Any = None
     code: str | int | None = None
     _: KW_ONLY
     critical: bool = False
+    retry_after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,3 +51,5 @@ class Step:
     vars: Mapping[str, Any] = field(repr=False)
     failure: Mapping[str, Any] | None
     """The `step`, `code` and `error` of the last `Fail` that has not been made good."""
+    failures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The same for every step whose last result was a `Fail`, by the step's id."""

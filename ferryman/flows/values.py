@@ -10,6 +10,7 @@ from uuid import UUID
 from msgspec import msgpack
 
 from ferryman.errors import Reject
+from ferryman.flows.text import Text, with_bytes
 from ferryman.messages import to_bytes
 from ferryman.store.jobs import runs
 
@@ -27,7 +28,19 @@ _AS_TEXT: list[tuple[type, Callable[[Any], str], Callable[[str], Any]]] = [
     (timedelta, lambda span: str(span // timedelta.resolution), lambda text: int(text) * timedelta.resolution),
     (UUID, str, UUID),
 ]
-_DECODER = msgpack.Decoder(ext_hook=lambda tag, raw: _AS_TEXT[tag][2](bytes(raw).decode("utf-8", "surrogatepass")))
+_TEXT_TAG = 100
+
+
+def _extension(tag: int, raw: memoryview) -> Any:
+    if tag != _TEXT_TAG:
+        return _AS_TEXT[tag][2](bytes(raw).decode("utf-8", "surrogatepass"))
+    charset, _, content = bytes(raw).partition(b"\0")
+    text = Text(content)
+    text.charset = charset.decode() or None
+    return text
+
+
+_DECODER = msgpack.Decoder(ext_hook=_extension)
 
 
 def pack(value: Any) -> bytes:
@@ -52,6 +65,8 @@ def _plain(value: Any, depth: int) -> Any:
         return {_plain(str(name), 0): _plain(item, depth + 1) for name, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, Text):
+        return msgpack.Ext(_TEXT_TAG, (value.charset or "").encode() + b"\0" + value)
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -71,6 +86,10 @@ class Results(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         """A copy: a step that changes it changes nothing that a crash would undo."""
+        return with_bytes(self.exactly(name))
+
+    def exactly(self, name: str) -> Any:
+        """Return a result as the library's steps take it, with each `Text` still marked as one."""
         if (packed := self._read(name)) is None:
             raise KeyError(name)
         return unpack(packed)

@@ -13,7 +13,7 @@ from ferryman.runtime.worker import Overrun, Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, lease_database
 from ferryman.store.connection.link import lease_db
 from ferryman.store.connection.session import working_as
-from ferryman.store.jobs import job_table
+from ferryman.store.jobs import interventions, job_table
 from ferryman.store.jobs.job_table import Claim, Outcome
 
 log = logging.getLogger("ferryman")
@@ -51,8 +51,11 @@ class Runner:
                 with lease_database.borrowed():
                     job_table.put_back(lease_db, claim.id, worker.token, 1)
             else:
-                with suppress(Lost), working_as(worker.token):
-                    _give_turn(worker, claim)
+                with working_as(worker.token):
+                    try:
+                        _give_turn(worker, claim)
+                    except Lost:
+                        interventions.note_stopped(claim.id, worker.token)
         finally:
             self._let_suspects_in()
         self._held = None

@@ -12,7 +12,7 @@ from ferryman.store.connection.database import DATABASE_ERRORS, database, lease_
 from ferryman.store.connection.link import Link, db, lease_db
 from ferryman.store.connection.session import Session, session_of
 from ferryman.store.connection.user_settings import users_code
-from ferryman.store.jobs import job_table
+from ferryman.store.jobs import interventions, job_table
 from ferryman.store.jobs.job_table import Claim, Outcome, from_json, to_json
 
 REPORT_SECONDS = 0.5
@@ -153,9 +153,15 @@ class Turn(Job):
         """Give the job its next status: together with the open `transaction`, else at once."""
         if self._depth:
             self._ending = outcome
-        else:
+            return
+        try:
             self._save(db, self._state(), outcome)
-            self.ended = True
+        except Lost:
+            # If the job was discarded, this is how far it really came.
+            finished, checkpoint = outcome.status == "done", self._state()[0]
+            interventions.note_stopped(self.id, self.worker.token, finished=finished, checkpoint=checkpoint)
+            raise
+        self.ended = True
 
     def fall_back(self) -> None:
         """After an error, forget a checkpoint that was not saved: the work it stands for may be undone."""

@@ -65,6 +65,9 @@ class Run:
     graph: Graph
     """Of the definition that the run started with."""
     history: list[StepRecord]
+    repeats: int = 0
+    """How many events started no run of their own, because this one had their business key."""
+    last_repeat: datetime | None = None
 
 
 def list_runs(chosen: JobFilter, limit: int | None = 100) -> list[JobState]:
@@ -76,7 +79,14 @@ def find_run(run: int) -> Run:
     if not (found := list_runs(JobFilter(ids=[run]))):
         raise FerrymanError(f"there is no run {run}")
     history = msgspec.convert(from_json(runs.records(run)) or [], list[StepRecord])
-    return Run(found[0], _graph(version(found[0].definition or "").flow, history, found[0]), history)
+    graph = _graph(version(found[0].definition or "").flow, history, found[0])
+    return Run(found[0], graph, history, *runs.repeats(run))
+
+
+def steps_reached(run: JobState) -> list[str]:
+    """Return the steps that an unfinished or discarded run has been at, in the order of its flow."""
+    reached = {run.step, *runs.steps_taken(run.id)}
+    return [step.id for step in version(run.definition or "").flow.steps if step.id in reached]
 
 
 def _graph(flow: Flow, history: list[StepRecord], job: JobState) -> Graph:
@@ -85,7 +95,7 @@ def _graph(flow: Flow, history: list[StepRecord], job: JobState) -> Graph:
         records = [record for record in history if record.step == step.id]
         state = records[-1].result if records else "pending"
         if job.step == step.id and job.status != "done":
-            state = job.status
+            state = job.shown_status
         nodes.append(Node(step.id, step.use, state, len(records)))
         routes = dict(flow.routes(step))
         taken = {(_route_of(record, routes), record.next) for record in records if record.next != "retry"}

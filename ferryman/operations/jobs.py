@@ -1,27 +1,34 @@
 """What an operator can ask about jobs, and do to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from peewee import fn
+from peewee import SQL, Case, fn
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
 from ferryman.masking import Masker
-from ferryman.store.jobs import events, job_table
+from ferryman.store.connection.link import db
+from ferryman.store.jobs import events, interventions, job_table
 from ferryman.store.jobs.job_models import JobRow
+from ferryman.store.messages import controls
 
 UNFINISHED = ("queued", "running", "waiting", "failed")
 STATUSES = (*UNFINISHED, "done", "discarded")
 STALLS_SHOWN = 3
+UNSERVED_SECONDS = 60
+RESUMABLE = ("event", "flow", "backfill", "bulk")
+"""The kinds of job that can go on after they were discarded. The others clear their work away."""
 
 _JSON = ("params", "checkpoint", "result")
 
 
 @dataclass(frozen=True)
 class JobState:
+    """A job or a run, as the command line and the console show it."""
+
     id: int
     kind: str
     """`event`, `flow`, or one of Ferryman's own."""
@@ -50,6 +57,33 @@ class JobState:
     crashes: int
     error: str | None
     journal: list[dict[str, str]] | None
+    stopping: bool = False
+    """It was discarded while it ran, and its worker has not stopped yet. It may still be writing."""
+    resumable: bool = False
+    """It was discarded, and a requeue can take it up from its checkpoint."""
+    held_by: str | None = None
+    """The pause that keeps it from running, if it is queued."""
+
+    @property
+    def shown_status(self) -> str:
+        return "stopping" if self.stopping else self.status
+
+    @property
+    def at_wait(self) -> bool:
+        """Whether it is a run at a `wait` step, as against one that waits to retry."""
+        return self.kind == "flow" and self.status == "waiting" and "waiting_since" in (self.checkpoint or ())
+
+    @property
+    def stamp(self) -> str:
+        """A short text that changes whenever an operator who is about to act on the job should look again.
+
+        It stays the same while the job merely passes between queued and running, as it does many times a minute.
+        """
+        if self.status in ("failed", "discarded", "done"):
+            phase = f"{self.status}{self.turns}"
+        else:
+            phase = f"at-{self.step}" if self.kind == "flow" and self.status == "waiting" else "active"
+        return f"{phase}-{len(self.journal or ())}"
 
     @property
     def slowed(self) -> bool:
@@ -64,6 +98,7 @@ class JobFilter:
     kinds: Sequence[str] = ()
     statuses: Sequence[str] = ()
     name: str | None = None
+    """A part of the name, in any letter case. If some job has exactly this name, only those that do are chosen."""
     event: str | None = None
     step: str | None = None
     error: str | None = None
@@ -84,6 +119,11 @@ class JobCount:
 def list_jobs(chosen: JobFilter, limit: int | None = 100) -> list[JobState]:
     """The newest first."""
     return _states(_where(chosen).order_by(JobRow.id.desc()).limit(limit))
+
+
+def brief_jobs(chosen: JobFilter, limit: int | None = None) -> list[JobState]:
+    """Return the oldest first, without their parameters and results, which may be large."""
+    return _states(_where(chosen).order_by(JobRow.id).limit(limit), brief=True)
 
 
 def find_job(job: int) -> JobState:
@@ -133,17 +173,26 @@ def job_findings() -> list[Finding]:
         else:
             fix = f"see `{command} list --status waiting`"
             found.append(Finding(where, f"{what} slowed for repeating without progress{cause}", fix, "warning"))
+    for pool, count in job_table.unserved_pools(UNSERVED_SECONDS):
+        cause = f"{count} job(s) have been queued for over a minute, and it has no worker"
+        fix = "start a worker whose FERRYMAN_POOLS includes it"
+        found.append(Finding(f'pool "{pool or "default"}"', cause, fix, "warning"))
     return found
 
 
-def requeue_jobs(ids: Sequence[int], by: str) -> list[int]:
-    """Queue those that are failed or waiting, to go on from their checkpoints. Returns which."""
-    return job_table.requeue(ids, by)
+def requeue_jobs(ids: Sequence[int], by: str, event: str = "requeued", detail: str | None = None) -> list[int]:
+    """Queue those that are failed, waiting or discarded, to go on from their checkpoints, and return which.
+
+    Each one's journal gets `event` and `detail`.
+    """
+    with db.atomic():
+        interventions.reopen(job_ids(JobFilter(ids, RESUMABLE, ["discarded"])) if ids else [])
+        return interventions.requeue(ids, by, event, detail)
 
 
 def discard_jobs(ids: Sequence[int], by: str) -> list[int]:
     """Cancel those that are unfinished. A running one is stopped, and its open chunk is undone. Returns which."""
-    return job_table.discard(ids, by)
+    return interventions.discard(ids, by)
 
 
 def _where(chosen: JobFilter) -> Any:
@@ -153,20 +202,39 @@ def _where(chosen: JobFilter) -> Any:
             raise FerrymanError(f'there is no status "{status}"{suggestion(status, STATUSES)}')
     for column, values in ((JobRow.id, chosen.ids), (JobRow.kind, chosen.kinds), (JobRow.status, chosen.statuses)):
         query = query.where(column.in_(list(values))) if values else query
-    for field, value in ((JobRow.name, chosen.name), (JobRow.event, chosen.event), (JobRow.step, chosen.step)):
+    if name := (chosen.name or "").strip():
+        # A link from one handler's count must not lead to the jobs of another whose name is longer.
+        is_whole = JobRow.select(JobRow.id).where(JobRow.name == name).exists()
+        query = query.where(JobRow.name == name if is_whole else fn.strpos(fn.lower(JobRow.name), fn.lower(name)) > 0)
+    for field, value in ((JobRow.event, chosen.event), (JobRow.step, chosen.step)):
         query = query.where(field == value) if value else query
     if chosen.error:
         query = query.where(fn.strpos(fn.lower(JobRow.error), fn.lower(chosen.error)) > 0)
     return query.where(JobRow.id < chosen.before) if chosen.before else query
 
 
-def _states(query: Any) -> list[JobState]:
-    names = [field.name for field in fields(JobState)]
-    columns = [getattr(JobRow, name).cast("text") if name in _JSON else getattr(JobRow, name) for name in names]
-    states = [
-        JobState(
-            *(job_table.from_json(value) if name in _JSON else value for name, value in zip(names, row, strict=True))
-        )
-        for row in query.select(*columns).tuples()
-    ]
-    return [replace(it, params=Masker().value(it.params)) if it.event else it for it in states]
+def _states(query: Any, *, brief: bool = False) -> list[JobState]:
+    columns = {it.name: getattr(JobRow, it.name) for it in fields(JobState) if it.default is MISSING}
+    columns |= {name: columns[name].cast("text") for name in _JSON}
+    if brief:
+        of_runs = Case(JobRow.kind, [("flow", columns["checkpoint"])])
+        columns |= {"params": SQL("'{}'"), "result": SQL("null"), "checkpoint": of_runs}
+    rows = [dict(zip(columns, row, strict=True)) for row in query.select(*columns.values()).tuples()]
+    discarded = [row["id"] for row in rows if row["status"] == "discarded"]
+    kept = interventions.kept(discarded) if discarded else {}
+    pauses = {pool: controls.pauses_of_pool(pool) for pool in {it["pool"] for it in rows if it["status"] == "queued"}}
+    states = []
+    for row in rows:
+        job = JobState(**row | {name: job_table.from_json(row[name]) for name in _JSON})
+        if job.event:
+            job = replace(job, params=Masker().value(job.params))
+        if job.kind == "flow" and job.key:
+            job = replace(job, key=job.key.partition(":")[2])
+        if job.id in kept:
+            stopping, finished_at = kept[job.id], None if kept[job.id] else job.finished_at
+            job = replace(job, stopping=stopping, resumable=job.kind in RESUMABLE, finished_at=finished_at)
+        if job.status == "queued" and (pause := next(iter(pauses[job.pool]), None)):
+            reason = f" ({pause.reason})" if pause.reason else ""
+            job = replace(job, held_by=f"{pause.paused_by} has paused jobs for {pause.subject}{reason}")
+        states.append(job)
+    return states

@@ -13,6 +13,7 @@ from ferryman.jobs.kinds import KINDS
 from ferryman.jobs.turn import Turn
 from ferryman.operations import jobs, triage
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
+from ferryman.store.jobs import interventions, reading_gaps
 from ferryman.store.reports import overview, verify_work
 from ferryman.store.reports.message_filter import FAILED, FINISHED, UNFINISHED, MessageFilter
 from ferryman.store.upkeep import expiry, partitions
@@ -159,6 +160,9 @@ def _expire_rows(keep: Retention, may_go_on: MayGoOn) -> None:
         expiry.sweep("audit", "at < now() - %(keep)s", {"keep": keep.audit}, partitions.span_for(keep.audit), may_go_on)
     _expire_sooner(keep, "done", may_go_on)
     _expire_sooner(keep, "discarded", may_go_on)
+    while may_go_on() and interventions.forget_expired():
+        pass
+    reading_gaps.forget_old()
     expiry.forget_sweeps()
 
 

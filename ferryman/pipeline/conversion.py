@@ -1,12 +1,10 @@
 """What the settings say of turning changes into bodies, and bodies into writes. The stages ask only here."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from ferryman.config.declaration import find
@@ -14,13 +12,14 @@ from ferryman.config.endpoints import Consumer, Producer
 from ferryman.config.settings import Settings
 from ferryman.echo import suppress
 from ferryman.errors import FerrymanError, Reject
+from ferryman.formats import charsets
 from ferryman.formats.syntax import format_named
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.messages import Change, Incoming, Outgoing, batch, takes_batch
 from ferryman.pipeline.outgoing.dict_results import returning_json
 from ferryman.rules import Rules
 from ferryman.rules.converter import Converter, RulesInput
-from ferryman.rules.endpoints import converter_of, envelope_of, format_of
+from ferryman.rules.endpoints import converter_of, envelope_of, format_of, producers_of
 from ferryman.rules.mirror.declaration import Mirror, mirrors_of
 from ferryman.rules.mirror.handler import MirrorHandler
 from ferryman.rules.registry_formats import registry_format
@@ -124,8 +123,7 @@ def handlers_of(consumer: Consumer, settings: Settings) -> Callable[[Incoming], 
 
 def _echoes(handlers: dict[str | None, Any], settings: Settings) -> list[str]:
     """Return the producers that send by the same rules files as these handlers apply."""
-    files = {os.path.normpath(Path.cwd() / each.path) for each in handlers.values() if isinstance(each, Rules)}
-    return [producer.name for producer in settings.producers if files and _file_of(producer) in files]
+    return producers_of(settings.producers, [each.path for each in handlers.values() if isinstance(each, Rules)])
 
 
 def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
@@ -134,14 +132,6 @@ def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
             yield from mirrors_of(consumer)
         except FerrymanError:
             continue  # its own lanes report a handler that cannot be imported
-
-
-def _file_of(producer: Producer) -> str | None:
-    try:
-        rules = _serializer(producer)
-    except FerrymanError:
-        return None  # its own lanes report that, and it must not stop a consumer
-    return os.path.normpath(Path.cwd() / rules.path) if isinstance(rules, Rules) else None
 
 
 def _choose(handlers: dict[str | None, Any], message: Incoming) -> Any:
@@ -210,18 +200,19 @@ def body_reader_of(consumer: Consumer) -> Callable[[Incoming, bytes], object]:
         return (lambda message, body: body) if consumer.binary else _text
 
     def read(message: Incoming, body: bytes) -> object:
+        document = charsets.as_declared(body, message.content_type)
         if envelope.contract:
-            envelope.contract.check(body)
+            envelope.contract.check(document)
         if isinstance(_choose(handlers, message), Rules):
-            return body
+            return document
         if envelope.stylesheet:
-            return envelope.stylesheet(body) if consumer.binary else envelope.stylesheet.text(body)
-        return body if consumer.binary else _xml_text(body) if is_xml else _text(message, body)
+            return envelope.stylesheet(document) if consumer.binary else envelope.stylesheet.text(document)
+        return body if consumer.binary else _xml_text(document) if is_xml else _text(message, body)
 
     return read
 
 
-def _xml_text(body: bytes) -> str:
+def _xml_text(body: str | bytes) -> str:
     """Decoded as it declares, and without the declaration, which would no longer be true."""
     from ferryman.formats.safe_xml import etree, parse
 
@@ -229,6 +220,8 @@ def _xml_text(body: bytes) -> str:
 
 
 def _text(message: Incoming, body: bytes) -> str:
+    if message.content_type and isinstance(text := charsets.as_declared(body, message.content_type), str):
+        return text
     try:
         return body.decode().removeprefix("\ufeff")  # several times as fast as the codec utf-8-sig
     except UnicodeDecodeError as error:

@@ -1,11 +1,14 @@
 """The rules, stylesheets and contracts that producers and consumers name, each read once in a process."""
 
+import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from ferryman.config.declaration import find
 from ferryman.config.endpoints import Consumer, Endpoint, Producer
 from ferryman.config.sources import names
+from ferryman.errors import FerrymanError
 from ferryman.formats.avro.contract import is_avro_contract
 from ferryman.formats.wire_body import WireBody
 from ferryman.rules.converter import Converter
@@ -22,6 +25,20 @@ def rules_of(endpoint: Endpoint) -> list[Rules]:
         codes = [endpoint.handler, *endpoint.handlers.values()]
     found = [code for code in map(find, codes) if isinstance(code, Rules)]
     return [Rules(endpoint.rules), *found] if endpoint.rules else found
+
+
+def producers_of(producers: Iterable[Producer], files: Iterable[str | Path]) -> list[str]:
+    """Return the names of the producers that use one of these rules files, and so would echo what the files write."""
+    wanted = {os.path.normpath(Path.cwd() / file) for file in files}
+    return [producer.name for producer in producers if wanted and _file_of(producer) in wanted]
+
+
+def _file_of(producer: Producer) -> str | None:
+    try:
+        rules = rules_of(producer)
+    except FerrymanError:
+        return None  # its own lanes report that, and it must not stop a consumer
+    return os.path.normpath(Path.cwd() / rules[0].path) if rules else None
 
 
 def format_of(endpoint: Endpoint) -> str:

@@ -1,4 +1,4 @@
-"""The steps that choose the way and the time: `branch` and `wait`."""
+"""The steps that choose the way and the time: `set`, `each`, `branch` and `wait`."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,6 +12,7 @@ from ferryman.errors import Reject
 from ferryman.flows.definition import seconds
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Ok, Step
+from ferryman.flows.text import with_strings
 from ferryman.store.jobs import runs
 from ferryman.store.jobs.job_table import to_json
 
@@ -27,6 +28,15 @@ TESTS: dict[str, Callable[[Any, Any], bool]] = {
 }
 WAITS = ("for", "until", "event", "reply")
 WAIT_OPTIONS = (*WAITS, "match", "timeout")
+
+
+def set_values(step: Step, /, **values: Any) -> Ok:
+    """Return the inputs, so that later steps can refer to them by the step's name."""
+    return Ok(values)
+
+
+def each(step: Step, /, items: list[Any]) -> None:
+    """Declare the loop's inputs for `check`. The engine runs it, because its position is part of the checkpoint."""
 
 
 def branch(step: Step, /, value: Any, **tests: Any) -> Ok:
@@ -66,12 +76,12 @@ def moment(value: Any) -> datetime:
 
 @dataclass(frozen=True)
 class WaitRequest:
-    """What a `wait` step asks the engine for. A pause for a signal fails when its time is up."""
+    """What a `wait` step asks the engine for. A wait for an event or a reply fails when its time is up."""
 
     seconds: float | None = None
     until: datetime | None = None
     subject: str | None = None
-    what: str = ""
+    event: str | None = None
 
 
 def wait(step: Step, /, **options: Any) -> WaitRequest:
@@ -82,10 +92,10 @@ def wait(step: Step, /, **options: Any) -> WaitRequest:
     timeout = None if options.get("timeout") is None else seconds(options["timeout"])
     if "event" in options:
         match = options.get("match") or {}
-        subject = runs.event_subject(options["event"], sorted(match), to_json(match))
-        return WaitRequest(timeout, subject=subject, what=f'event "{options["event"]}"')
+        subject = runs.event_subject(options["event"], sorted(match), to_json(with_strings(match)))
+        return WaitRequest(timeout, subject=subject, event=options["event"])
     request = options["reply"]
     correlation_id = request.get("correlation_id") if isinstance(request, Mapping) else request
     if correlation_id is None:
         raise Reject("reply: has no correlation id; give the enqueue step a reply_to: or a correlation_id:")
-    return WaitRequest(timeout, subject=runs.reply_subject(as_text(correlation_id)), what="reply")
+    return WaitRequest(timeout, subject=runs.reply_subject(as_text(correlation_id)))

@@ -1,15 +1,17 @@
-"""The steps that write to the database: `sql`, `enqueue` and `emit`."""
+"""The steps that write to the database: `sql`, `enqueue`, `reply` and `emit`."""
 
 from collections.abc import Mapping
 from typing import Any
-from uuid import UUID
 
 import psycopg2.extras
 
 from ferryman import enqueueing
+from ferryman.config.settings import replies_name
 from ferryman.errors import Reject
+from ferryman.flows import text
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
+from ferryman.flows.steps import Surroundings, parameters
 from ferryman.jobs import events
 from ferryman.store.connection.link import db
 from ferryman.store.jobs.job_table import from_json, to_json
@@ -22,10 +24,7 @@ def sql(step: Step, /, query: str, params: Any = None, rows: str = "first") -> O
     """The first row, or with `rows: all` the list of them. A statement that returns none gives its `count`."""
     if rows not in ROWS:
         raise Reject(f"rows: must be one of {', '.join(ROWS)}")
-    if isinstance(params, Mapping):
-        params = {name: _parameter(value) for name, value in params.items()}
-    elif params is not None:
-        params = [_parameter(value) for value in (params if isinstance(params, list) else [params])]
+    params = parameters.adapted(query, params)
     with db.driver().cursor() as cursor:
         psycopg2.extras.register_default_json(cursor, loads=from_json)
         psycopg2.extras.register_default_jsonb(cursor, loads=from_json)
@@ -43,15 +42,6 @@ def sql(step: Step, /, query: str, params: Any = None, rows: str = "first") -> O
     if rows == "first":
         return Fail("the query gave no row", "empty")
     return Ok([] if rows == "all" else None, "empty")
-
-
-def _parameter(value: Any) -> Any:
-    """A mapping, or a list that holds one, goes as JSON. Any other list is an array."""
-    if isinstance(value, Mapping) or (isinstance(value, list) and any(isinstance(it, Mapping) for it in value)):
-        return to_json(value)
-    if isinstance(value, list):
-        return [_parameter(item) for item in value]
-    return str(value) if isinstance(value, UUID) else value
 
 
 def enqueue(
@@ -75,13 +65,13 @@ def enqueue(
     correlation_id = None if correlation_id is None else as_text(correlation_id)
     number = enqueueing.enqueue(
         producer,
-        key,
-        body=body,
-        data=data,
+        text.with_strings(key),
+        body=text.encoded(body, content_type),
+        data=text.with_strings(data),
         deleted=deleted,
-        headers={name: it if isinstance(it, bytes | None) else as_text(it) for name, it in (headers or {}).items()},
-        type=type,
-        topic=topic,
+        headers={name: _header(value) for name, value in (headers or {}).items()},
+        type=text.with_strings(type),
+        topic=text.with_strings(topic),
         reply_to=reply_to,
         correlation_id=correlation_id,
         content_type=content_type,
@@ -89,5 +79,42 @@ def enqueue(
     return Ok({"id": number, "correlation_id": correlation_id}, "filtered" if number is None else None)
 
 
+def _header(value: Any) -> str | bytes | None:
+    return value if type(value) is bytes or value is None else as_text(value)
+
+
+def reply(
+    step: Step,
+    surroundings: Surroundings,
+    /,
+    to: Mapping[str, Any] | None = None,
+    body: Any = None,
+    data: Any = None,
+    headers: Mapping[str, Any] | None = None,
+    type: str | None = None,
+    content_type: str | None = None,
+) -> Ok:
+    """Answer an incoming message as `Incoming.reply` does: by default the one that started the run."""
+    request, settings = step.event if to is None else to, surroundings.settings
+    if not request.get("consumer"):
+        raise Reject("there is no message to answer; start the flow by an OnMessage event, or give one as to:")
+    if not request.get("reply_to"):
+        raise Reject(f"message {request.get('id')} names no reply_to, so it cannot be answered")
+    if (body is None) == (data is None):
+        raise Reject("give either body:, as text or bytes, or data:")
+    consumer = settings.consumer(settings.current_name("consumer", request["consumer"]))
+    return enqueue(
+        step,
+        replies_name(settings.broker_name(consumer)),
+        request.get("key"),
+        body if data is None else to_json(text.with_strings(data)),
+        headers=headers,
+        type=type or f"{request.get('type') or request.get('topic')}.reply",
+        topic=request["reply_to"],
+        correlation_id=request.get("correlation_id") or request.get("message_id") or f"{consumer.name}-{request['id']}",
+        content_type=content_type or (None if data is None else "application/json"),
+    )
+
+
 def emit(step: Step, /, event: str, params: Mapping[str, Any] | None = None) -> Ok:
-    return Ok({"jobs": events.emit(event, params)})
+    return Ok({"jobs": events.emit(event, text.with_strings(params))})

@@ -4,19 +4,23 @@ import gzip
 import io
 import logging
 import ssl
-import time
 import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from urllib.parse import urlencode
 
 from ferryman import exact_json
 from ferryman.errors import Reject, missing_extra
+from ferryman.flows import text
 from ferryman.flows.definition import seconds
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
+from ferryman.formats import charsets
+from ferryman.transports import retry_after
+from ferryman.transports.http_deadline import Deadline
 
 try:
     import httpx
@@ -25,6 +29,8 @@ except ImportError:
 
 MAX_BYTES = 32 * 2**20
 MAX_REDIRECTS = 10
+_JSON = ("/json", "+json")
+_TEXTS = (*_JSON, "/xml", "+xml", "/x-www-form-urlencoded")
 
 # httpx logs each URL, and a URL may hold a token.
 _in_step = ContextVar("ferryman_http", default=False)
@@ -45,49 +51,66 @@ def http(
     query: Mapping[str, Any] | None = None,
     body: str | bytes | None = None,
     json: Any = None,
+    form: Mapping[str, Any] | None = None,
     timeout: Any = 30,
     max_bytes: int = MAX_BYTES,
 ) -> Ok | Fail:
     """The `status`, `headers` and `body`, and `json` if the answer says that it is. The code is the status."""
     if not isinstance(url, str) or not url.lower().startswith(("http://", "https://")):
         raise Reject(f"url: must start with http:// or https://, and is {str(url)[:100]!r}")
-    if not isinstance(body, str | bytes | None) or (body is not None and json is not None):
-        raise Reject("give either body:, as text or bytes, or json:")
-    body = body if json is None else exact_json.encode(json)
-    method = (method or ("GET" if body is None else "POST")).upper()
-    usual = {"Accept-Encoding": "identity"}
-    usual |= {} if method in ("GET", "HEAD") else {"Idempotency-Key": step.idempotency_key}
-    usual |= {} if json is None else {"Content-Type": "application/json"}
+    if not isinstance(body, str | bytes | None) or sum(it is not None for it in (body, json, form)) > 1:
+        raise Reject("give only one of body:, as text or bytes, json: and form:")
     own = {name: as_text(value) for name, value in (headers or {}).items()}
     for name, value in own.items():
         if not value.isprintable() or not value.isascii():
             raise Reject(f"the header {name} has a line break, or another character that a header cannot hold")
+    content_type = httpx.Headers(own).get("content-type")
+    usual = {"Accept-Encoding": "identity"}
+    if json is not None:
+        body, usual["Content-Type"] = exact_json.encode(text.with_strings(json)).decode(), "application/json"
+    if form is not None:
+        body, usual["Content-Type"] = _form(form, content_type), "application/x-www-form-urlencoded"
+    method = (method or ("GET" if body is None else "POST")).upper()
+    usual |= {} if method in ("GET", "HEAD") else {"Idempotency-Key": step.idempotency_key}
     limit = seconds(timeout)
-    token = _in_step.set(True)
+    too_slow = Fail(f"no whole answer came within {limit:g} s", "timeout")
+    token, deadline = _in_step.set(True), Deadline(limit)
     try:
         # A client of its own, so that no run sends another's cookies.
-        with httpx.Client(verify=_trust(), timeout=limit, headers=usual) as client:
+        with httpx.Client(verify=_trust(), headers=usual) as client, deadline:
             address = httpx.URL(url)
             if query:
                 address = address.copy_merge_params({name: as_text(value) for name, value in query.items()})
-            request = client.build_request(method, address, headers=own, content=body)
-            return _exchange(client, request, list(own), time.monotonic() + limit, max_bytes)
-    except httpx.TimeoutException:
-        return Fail(f"no whole answer came within {limit:g} s", "timeout")
+            request = client.build_request(method, address, headers=own, content=text.encoded(body, content_type))
+            result = _exchange(client, request, list(own), deadline, max_bytes)
+        return too_slow if deadline.passed else result
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
         raise Reject(f"the request cannot be made: {error}") from None
     except httpx.HTTPError as error:
-        return Fail(f"{httpx.URL(url).host}: {error}", "unreachable")
+        is_late = deadline.passed or isinstance(error, httpx.TimeoutException)
+        return too_slow if is_late else Fail(f"{httpx.URL(url).host}: {error}", "unreachable")
     finally:
         _in_step.reset(token)
 
 
-def _exchange(client: httpx.Client, request: httpx.Request, own: list[str], until: float, max_bytes: int) -> Ok | Fail:
+def _form(fields: Mapping[str, Any], content_type: str | None) -> str:
+    """Return a form's body. A list repeats its field, and a null leaves it out."""
+    pairs = [(name, it) for name, value in fields.items() for it in (value if isinstance(value, list) else [value])]
+    spelt = [(name, as_text(value)) for name, value in pairs if value is not None]
+    return urlencode([(charsets.encode(name, content_type), charsets.encode(it, content_type)) for name, it in spelt])
+
+
+def _exchange(
+    client: httpx.Client, request: httpx.Request, own: list[str], deadline: Deadline, max_bytes: int
+) -> Ok | Fail:
     for _ in range(MAX_REDIRECTS + 1):
+        request.extensions = deadline.extensions
         with closing(client.send(request, stream=True)) as response:
-            if response.next_request is None:
-                return _read(response, until, max_bytes)
-        before, request = request.url, response.next_request
+            following = response.next_request
+            # Only 303 says that the request was carried out. A GET after 301 or 302 would pass for its success.
+            if following is None or (following.method != request.method and response.status_code != 303):
+                return _read(response, max_bytes)
+        before, request = request.url, following
         if (before.scheme, before.netloc) != (request.url.scheme, request.url.netloc):
             # Any of the flow's own headers may be a secret, and was meant for the first host alone.
             for name in own:
@@ -96,15 +119,13 @@ def _exchange(client: httpx.Client, request: httpx.Request, own: list[str], unti
     return Fail(f"more than {MAX_REDIRECTS} redirects", "redirects")
 
 
-def _read(response: httpx.Response, until: float, max_bytes: int) -> Ok | Fail:
+def _read(response: httpx.Response, max_bytes: int) -> Ok | Fail:
     too_large = Fail(f"the answer is over the limit of {max_bytes} bytes; raise max_bytes:", "too-large")
     raw = bytearray()
     for chunk in response.iter_raw():
         raw += chunk
         if len(raw) > max_bytes:
             return too_large
-        if time.monotonic() > until:
-            raise httpx.ReadTimeout("the answer is too slow")
     body = bytes(raw)
     try:
         for coding in reversed(response.headers.get_list("content-encoding", split_commas=True)) if body else ():
@@ -113,12 +134,20 @@ def _read(response: httpx.Response, until: float, max_bytes: int) -> Ok | Fail:
     except (OSError, EOFError, zlib.error) as error:
         return Fail(f"the answer cannot be unpacked: {error}", "encoding")
     value: dict[str, Any] = {"status": response.status_code, "headers": dict(response.headers), "body": body}
-    if response.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(("/json", "+json")):
+    content_type = response.headers.get("content-type", "")
+    kind, charset = content_type.partition(";")[0].strip().lower(), charsets.charset_of(content_type)
+    if kind.startswith("text/") or kind.endswith(_TEXTS):
+        value["body"] = text.marked(body, charset)
+    if kind.endswith(_JSON):
         with suppress(Reject):
-            value["json"] = exact_json.parse(value["body"])
+            value["json"] = exact_json.parse(charsets.as_declared(body, content_type))
     if response.is_success:
         return Ok(value, response.status_code)
-    return Fail(value | {"error": f"HTTP {response.status_code} {response.reason_phrase}"}, response.status_code)
+    error = f"HTTP {response.status_code} {response.reason_phrase}"
+    if response.next_request:
+        error += f": the {response.request.method} was sent on to {response.next_request.url}; send it there"
+    wait = retry_after.seconds(response.headers.get("retry-after"))
+    return Fail(value | {"error": error}, response.status_code, retry_after=wait)
 
 
 def _unpacked(body: bytes, coding: str, limit: int) -> bytes:

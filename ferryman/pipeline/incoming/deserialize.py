@@ -15,7 +15,7 @@ from ferryman.config.settings import Settings, replies_name
 from ferryman.echo import applying
 from ferryman.enqueueing import enqueue
 from ferryman.errors import MAX_ERROR_LENGTH, Reject, SomeBlocked, describe, storable
-from ferryman.jobs import arrivals
+from ferryman.jobs.arrivals import Arrivals
 from ferryman.masking import masked
 from ferryman.messages import GivenHeaders, Headers, Incoming, takes_batch
 from ferryman.pipeline import conversion, dedupe, lanes
@@ -99,14 +99,15 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         may_wait=True,
     )
 
+    arrivals = Arrivals(settings, consumer.name, rows.values(), link)
     with user_code.under_suspicion(worker, batch) as outcomes, lease.transaction(link, release=True):
         outcomes.errors = {position: error for position, error in outcomes.errors.items() if position in rows}
         run.ran_handlers = True
-        with applying(link, consumer.name, settings.suppressed_by(consumer)):
+        with applying(link, consumer.name, settings.suppressed_by(consumer), arrivals.first):
             _handle(handling.calls(list(rows.values()), outcomes), isolation, outcomes)
         notes = handling.logs()
         queues.mark_processed(lease, outcomes.results, notes, link, batch.stored)
-        arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
+        arrivals.announce(map(handling.message, outcomes.results))
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         waiting.mark_waiting(lease, outcomes.waits, consumer.wait_timeout, notes, link)
         queues.mark_duplicate(lease, screening.duplicates, link)

@@ -13,6 +13,7 @@ from ferryman.pipeline.incoming import deserialize
 from ferryman.runtime import user_code
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage
+from ferryman.store.jobs import reading_gaps
 from ferryman.store.messages import inbox
 from ferryman.store.messages.offsets import StoredOffsets
 from ferryman.store.messages.tables import BATCH_BYTES
@@ -27,6 +28,7 @@ POLL_SECONDS = 1.0
 HEALTHY_SECONDS = 4.0
 BEHIND_SECONDS = 3.0
 SPARE_IDLE_SECONDS = 10.0
+NOTE_SECONDS = 1.5
 
 
 def read(worker: Worker) -> None:
@@ -56,6 +58,8 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
     # Counting the backlog costs as much as it is long, so it is counted after each tenth of the limit.
     uncounted = consumer.max_backlog
     batch_rows = _batch_rows(consumer)
+    noted: float | None = None
+    prefetching = isinstance(reader, Prefetching)
     while not worker.should_leave():
         now = time.monotonic()
         if uncounted >= consumer.max_backlog / 10:
@@ -75,6 +79,13 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
         worker.behind = now - caught_up > BEHIND_SECONDS
         if records or reader.progress():
             _store(worker, endpoint, reader, records, batch_rows)
+        # Flows date messages by when the consumer had read everything. A Kafka reader gets nothing until it has joined.
+        has_begun = now - opened > HEALTHY_SECONDS or (not records and (last_record > opened or prefetching))
+        has_read_all = has_begun and caught_up == now and not worker.prefetched()
+        if worker.settings.flows and has_read_all and (noted is None or now - noted > NOTE_SECONDS):
+            with database.borrowed():
+                reading_gaps.note_caught_up(consumer.name, after_gap=noted is None)
+            noted = now
         if records:
             uncounted += len(records)
             last_record = now

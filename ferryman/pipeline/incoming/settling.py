@@ -16,7 +16,7 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings
 from ferryman.echo import applying
 from ferryman.errors import Blocked, describe
-from ferryman.jobs import arrivals
+from ferryman.jobs.arrivals import Arrivals
 from ferryman.pipeline import conversion, lanes
 from ferryman.pipeline.incoming.duplicates import Duplicates
 from ferryman.runtime.backstop import BatchRun, reconnect_if_lost
@@ -95,12 +95,13 @@ def _try_together(
         calls = handling.calls(list(tombstones.values()), outcomes, conversion.tombstone_handler_of(consumer, settings))
         for group in _groups([row for row in fresh if row.position not in tombstones], taken.unexplained):
             calls += handling.calls(group, outcomes)
-        with applying(link, consumer.name, settings.suppressed_by(consumer)):
+        arrivals = Arrivals(settings, consumer.name, fresh, link)
+        with applying(link, consumer.name, settings.suppressed_by(consumer), arrivals.first):
             handle(calls, isolation, outcomes)
         notes = handling.logs()
         blocked.finish("processed", {rows[p].id: notes.get(p) for p in outcomes.results}, link)
         blocked.finish("duplicate", {rows[p].id: reason for p, reason in screening.duplicates.items()}, link)
-        arrivals.announce(settings, consumer.name, map(handling.message, outcomes.results), link)
+        arrivals.announce(map(handling.message, outcomes.results))
         receipts.write(screening.receipts(outcomes.results, outcomes.waits), link)
         waits = {rows[p].id: wait for p, wait in outcomes.waits.items() if isinstance(wait, Blocked)}
         blocked.wait_again(waits, consumer.wait_timeout, REST_FACTOR * (time.monotonic() - started), link)

@@ -1,7 +1,7 @@
 """The database's copy of the events and flows, and starting an event."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from ferryman.store.capture.catalog import literal
 from ferryman.store.capture.documents import Tree
@@ -24,12 +24,23 @@ class Reaction:
     position: int = 0
     definition: str | None = None
     step: str | None = None
+    key: tuple[str, ...] | None = None
+    """The pieces of a flow's business key, as `ferryman.run_key` takes them."""
 
 
-def start_many(link: Link, event: str, params: Sequence[str]) -> bool:
-    """False if there is no such event."""
-    sql = "select bool_and(ferryman.start_event(%s, it::json) is not null) from unnest(%s::text[]) it"
-    return bool(link.value(sql, [event, list(params)]))
+def start_many(link: Link, event: str, params: Sequence[str], arrivals: Sequence[str]) -> bool:
+    """Start the event once for each incoming message, and return False if there is no such event.
+
+    Args:
+        link: The connection on whose transaction the jobs are added.
+        event: The event's name.
+        params: Each start's parameters, as JSON.
+        arrivals: When each message arrived, as `ferryman.arrival()` reads it.
+    """
+    sql = """select bool_and(case when set_config('ferryman.arrival', arrival, true) is not null
+            then ferryman.start_event(%s, params::json) is not null end)
+        from unnest(%s::text[], %s::text[]) it (params, arrival)"""
+    return bool(link.value(sql, [event, list(params), list(arrivals)]))
 
 
 def names(link: Link = db) -> list[str]:
@@ -41,8 +52,8 @@ def ids() -> dict[str, int]:
 
 
 def reactions() -> set[Reaction]:
-    sql = "select event, kind, name, pool, priority, position, definition, step from ferryman.reaction"
-    return {Reaction(*row) for row in db.rows(sql)}
+    sql = "select event, kind, name, pool, priority, position, definition, step, key from ferryman.reaction"
+    return {replace(Reaction(*row), key=row[-1] and tuple(row[-1])) for row in db.rows(sql)}
 
 
 def declare(events: Iterable[str], wanted: Iterable[Reaction]) -> None:
@@ -54,7 +65,8 @@ def declare(events: Iterable[str], wanted: Iterable[Reaction]) -> None:
         {"names": list(events)},
     )
     for reaction in wanted:
-        db.run("insert into ferryman.reaction values %s", [astuple(reaction)])
+        *columns, key = astuple(reaction)
+        db.run("insert into ferryman.reaction values %s", [(*columns, key and list(key))])
 
 
 def store_definition(digest: str, name: str, body: str, awaited: Iterable[tuple[str, Sequence[str]]]) -> None:

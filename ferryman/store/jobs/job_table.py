@@ -1,4 +1,4 @@
-"""The job table: adding, claiming and saving jobs, and what an operator does to them."""
+"""The job table: adding, claiming and saving jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +42,9 @@ class Claim:
     created_at: datetime
     stalls: int
     crashes: int
+    key: str | None
+    arrived_at: datetime | None
+    """If an incoming message started the job, the earliest that it can have reached its broker."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def add(
 def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
     rows = db.rows(
         """select id, kind, name, event, params::text, checkpoint::text, done, total, definition, step, created_at,
-            stalls, crashes from ferryman.claim_job(%s, %s, %s)""",
+            stalls, crashes, key, arrived_at from ferryman.claim_job(%s, %s, %s)""",
         [token, pool, chosen],
     )
     return Claim(*rows[0]) if rows else None
@@ -158,39 +161,30 @@ def queued_pools() -> list[tuple[str]]:
     return db.rows("select distinct pool from ferryman.job where status = 'queued'")
 
 
-def dispatch() -> list[tuple[str, int, int, int | None]]:
-    """For each pool with jobs queued: how many, how many workers it has, and an operator's maximum."""
+PoolDemand = tuple[str, int, int, int | None]
+"""A pool that has jobs queued: its name, how many, how many workers it has, and an operator's maximum."""
+
+
+def dispatch() -> list[PoolDemand]:
+    """Note a tick of the clock, wake the jobs that are due, and return the pools that have work."""
     return db.rows("select * from ferryman.dispatch_jobs()")
 
 
-def requeue(ids: Sequence[int], by: str) -> list[int]:
-    """Queue those that have failed or are waiting. One whose key another job has taken stays as it is."""
-    rows = db.rows(
-        """update ferryman.job set status = 'queued', due_at = clock_timestamp(), error = null, stalls = 0, crashes = 0,
-            journal = ferryman.noted(journal, 'requeued', error, %s)
-        where status in ('failed', 'waiting') and id in (
-            select max(id) from ferryman.job j
-            where id = any (%s) and not exists (
-                select from ferryman.job o
-                where o.kind = j.kind and o.key = j.key and o.status <> 'failed' and o.id <> j.id)
-            group by kind, key, case when key is null then id end)
-        returning id""",
-        [by, list(ids)],
+def demand() -> list[PoolDemand]:
+    return db.rows("select * from ferryman.pools_with_jobs()")
+
+
+def unserved_pools(seconds: float) -> list[tuple[str, int]]:
+    """Return each pool that has no worker and no pause, and how many of its jobs have been queued for this long."""
+    return db.rows(
+        """select pool, count(*) from ferryman.job j
+        where status = 'queued' and due_at < now() - make_interval(secs => %s) group by pool
+        having not exists (
+                select from ferryman.worker w where stage = 'jobs' and w.pool = j.pool and expires_at > now())
+            and not exists (select from ferryman.pause where stage = 'jobs' and target in ('*', 'pool:' || j.pool))
+        order by pool""",
+        [seconds],
     )
-    return [job for (job,) in rows]
-
-
-def discard(ids: Sequence[int], by: str) -> list[int]:
-    """Move unfinished jobs to the history. One that is running finds out when it next saves or reports."""
-    with db.atomic():
-        rows = db.rows(
-            """update ferryman.job set journal = ferryman.noted(journal, 'discarded', null, %s)
-            where id = any (%s) returning id""",
-            [by, list(ids)],
-        )
-        found = [job for (job,) in rows]
-        db.run("select ferryman.close_job(id, 'discarded', null) from unnest(%s::bigint[]) id", [found])
-    return found
 
 
 def schedules() -> tuple[datetime, dict[str, datetime]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from ferryman.store.connection.link import db
 
@@ -53,13 +54,27 @@ def reply_subject(correlation_id: str) -> str:
     return str(db.value("select md5('reply ' || %s)", [correlation_id]))
 
 
-def first_signal(subject: str, since: datetime, seen: Sequence[int]) -> tuple[int, str] | None:
+class Signal(NamedTuple):
+    """An event or reply that a run may wait for, and the bounds of its arrival."""
+
+    id: int
+    earliest: datetime
+    latest: datetime
+
+
+def signals(subject: str, since: datetime, seen: Sequence[int]) -> list[Signal]:
+    """Return the signals of a subject that were handled after `since`, in the order of their arrival."""
     rows = db.rows(
-        """select id, payload::text from ferryman.signal
-        where subject = %s and at >= %s and id <> all (%s::bigint[]) order by id limit 1""",
+        """select id, coalesce(earliest, at), coalesce(latest, at) from ferryman.signal
+        where subject = %s and at >= %s and id <> all (%s::bigint[]) order by 3, 1""",
         [subject, since, list(seen)],
     )
-    return rows[0] if rows else None
+    return [Signal(*row) for row in rows]
+
+
+def signal_payload(signal: int) -> str | None:
+    payload: str | None = db.value("select payload::text from ferryman.signal where id = %s", [signal])
+    return payload
 
 
 def await_signal(job: int, subject: str, since: datetime, seen: Sequence[int]) -> None:
@@ -72,3 +87,29 @@ def await_signal(job: int, subject: str, since: datetime, seen: Sequence[int]) -
 
 def stop_waiting(job: int) -> None:
     db.run("delete from ferryman.job_wait where job = %s", [job])
+
+
+def store_items(job: int, step: str, items: Sequence[bytes]) -> None:
+    """Replace the list that one of the run's loops goes through."""
+    db.run(
+        """delete from ferryman.job_item where job = %(job)s and step = %(step)s;
+        insert into ferryman.job_item select %(job)s, %(step)s, n - 1, value
+        from unnest(%(items)s::bytea[]) with ordinality item (value, n) on conflict do nothing""",
+        {"job": job, "step": step, "items": list(items)},
+    )
+
+
+def item(job: int, step: str, position: int) -> bytes:
+    sql = "select value from ferryman.job_item where job = %s and step = %s and position = %s"
+    return bytes(db.value(sql, [job, step, position]))
+
+
+def repeats(job: int) -> tuple[int, datetime | None]:
+    """Return how many events started no run because this one had their key, and when the last came."""
+    ((count, last),) = db.rows("select count(*), max(at) from ferryman.job_repeat where job = %s", [job])
+    return count, last
+
+
+def steps_taken(job: int) -> list[str]:
+    rows = db.rows("select distinct record ->> 'step' from ferryman.job_step where job = %s", [job])
+    return [step for (step,) in rows]

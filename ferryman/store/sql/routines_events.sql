@@ -1,27 +1,74 @@
 -- Starting events, and waking the runs that wait for them.
 
+-- One of an event's parameters as text: that with this very name, or else that at this path, as in data.lines[0]["a.b"].
+create or replace function ferryman.event_param(params json, field text) returns text
+language plpgsql immutable as $$
+declare
+    -- No operator reads a document that has a NUL anywhere.
+    readable json := replace(params::text, E'\\u0000', E'\\u0001');
+begin
+    return coalesce(readable ->> field, readable #>> array(
+        select coalesce(name[1], name[2], name[3])
+        from regexp_matches(field, E'\\["([^"]*)"\\]|\\[''([^'']*)''\\]|([^].[]+)', 'g') name));
+end $$;
+
 -- What a wait and its signal have in common. Values are compared as text, so 42 matches "42".
 create or replace function ferryman.subject_of(event text, fields text[], params json) returns text
 language plpgsql stable as $$
 begin
-    return md5(row(event, fields, array(
-        -- No operator reads a document that has a NUL anywhere.
-        select replace(params::text, E'\\u0000', E'\\u0001')::json ->> field from unnest(fields) field))::text);
+    return md5(row(event, fields, array(select ferryman.event_param(params, field) from unnest(fields) field))::text);
 end $$;
 
+-- A run's key: its flow's name, a colon and its business key. Null if the event lacks a part of that.
+create or replace function ferryman.run_key(flow text, pieces text[], params json) returns text
+language plpgsql immutable as $$
+declare
+    parts text[] := array(
+        select case left(piece, 1) when '$' then nullif(ferryman.event_param(params, substr(piece, 2)), '')
+            else substr(piece, 2) end
+        from unnest(pieces) piece);
+    whole text := array_to_string(parts, '');
+begin
+    if array_position(parts, null) is not null then
+        return null;
+    end if;
+    -- An index cannot hold a long text.
+    return flow || ':' || case when length(whole) > 300 then left(whole, 260) || md5(whole) else whole end;
+end $$;
+
+-- The bounds of the arrival of the message that this transaction handles, which the deserialize stage sets.
+create or replace function ferryman.arrival() returns timestamptz[] language sql stable as $$
+    select nullif(current_setting('ferryman.arrival', true), '')::timestamptz[]
+$$;
+
 -- The ids of the jobs started, or null if there is no such event. It never raises, so the caller's transaction lives on.
+-- If a run has the business key already, its id stands for that of a new one.
 create or replace function ferryman.start_event(event_name text, event_params json) returns bigint[]
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     started bigint[];
+    arrival timestamptz[] := ferryman.arrival();
+    it ferryman.reaction;
+    business_key text;
+    one bigint;
 begin
-    with added as (
-        insert into ferryman.job (kind, name, event, pool, priority, params, definition, step)
-        select kind, name, event, pool, priority, event_params, definition, step
-        from ferryman.reaction where event = event_name order by kind, position, name returning id
-    ) select array_agg(id) into started from added;
-    insert into ferryman.signal (subject, payload)
-    select ferryman.subject_of(event, fields, event_params), event_params from ferryman.awaited
+    for it in select * from ferryman.reaction where event = event_name order by kind, position, name loop
+        business_key := case when it.key is not null then ferryman.run_key(it.name, it.key, event_params) end;
+        one := null;
+        while one is null loop
+            insert into ferryman.job (kind, name, event, pool, priority, params, definition, step, key, arrived_at)
+            values (it.kind, it.name, it.event, it.pool, it.priority, event_params, it.definition, it.step, business_key,
+                arrival[1])
+            on conflict do nothing returning id into one;
+            if one is null then
+                insert into ferryman.job_repeat (job)
+                select id from ferryman.job where kind = 'flow' and key = business_key returning job into one;
+            end if;
+        end loop;
+        started := started || one;
+    end loop;
+    insert into ferryman.signal (subject, payload, earliest, latest)
+    select ferryman.subject_of(event, fields, event_params), event_params, arrival[1], arrival[2] from ferryman.awaited
     where event = event_name and event <> '';
     if started is null and (found or exists (select from ferryman.event where name = event_name and not retired)) then
         return '{}';
@@ -58,8 +105,9 @@ $$;
 
 create or replace function ferryman.signal_replies(correlation_ids text[], payloads text[]) returns void
 language sql security definer set search_path = pg_catalog, pg_temp as $$
-    insert into ferryman.signal (subject, payload)
-    select md5('reply ' || id), payload::json from unnest(correlation_ids, payloads) as reply (id, payload)
+    insert into ferryman.signal (subject, payload, earliest)
+    select md5('reply ' || id), payload::json, (ferryman.arrival())[1]
+    from unnest(correlation_ids, payloads) as reply (id, payload)
     where exists (select from ferryman.awaited where event = '')
 $$;
 

@@ -30,17 +30,47 @@ begin
     end if;
 end $$;
 
--- Moves a job to the history, with its steps.
+-- Moves a job to the history, with its steps. A discarded one keeps what it needs in order to go on.
 create or replace function ferryman.close_job(job_id bigint, outcome text, answer json) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     with gone as (delete from ferryman.job where id = job_id returning *),
         unawaited as (delete from ferryman.job_wait where job = job_id),
-        taken as (delete from ferryman.job_step where job = job_id returning number, record)
+        kept as (
+            insert into ferryman.job_kept select id, checkpoint, arrived_at, holder from gone where outcome = 'discarded'),
+        unlisted as (delete from ferryman.job_item where job = job_id and outcome = 'done'),
+        taken as (delete from ferryman.job_step where job = job_id and outcome = 'done' returning number, record)
     insert into ferryman.job_history
     select id, kind, name, event, key, pool, priority, params, done, total, definition, step, created_at, started_at, turns,
         error, journal, answer, (select json_agg(record order by number) from taken), outcome, clock_timestamp()
     from gone;
+end $$;
+
+-- Brings a discarded job back from the history as a failed one. False if that cannot be done.
+create or replace function ferryman.reopen_job(job_id bigint) returns boolean
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    kept ferryman.job_kept;
+begin
+    select * into kept from ferryman.job_kept k where job = job_id
+        and not exists (select from ferryman.worker w where w.token = k.holder and w.expires_at > now())
+    for update;
+    if not found then
+        return false;
+    end if;
+    insert into ferryman.job (id, kind, name, event, key, pool, priority, params, done, total, definition, step, created_at,
+        started_at, turns, error, journal, status, checkpoint, arrived_at)
+    select id, kind, name, event, key, pool, priority, params, done, total, definition, step, created_at,
+        started_at, turns, coalesce(error, ''), journal, 'failed', kept.checkpoint, kept.arrived_at
+    from ferryman.job_discarded h where id = job_id and not exists (
+        select from ferryman.job o where o.kind = h.kind and o.key = h.key and o.status <> 'failed')
+    on conflict do nothing;
+    if not found then
+        return false;
+    end if;
+    delete from ferryman.job_discarded where id = job_id;
+    delete from ferryman.job_kept where job = job_id;
+    return true;
 end $$;
 
 -- Saves a running job's state, and gives it a new status or leaves it running. False if the holder has lost the job.
@@ -82,14 +112,11 @@ begin
     perform ferryman.deliver_signals();
 end $$;
 
--- A tick: each pool that has jobs queued, how many (counted no further than matters), and its workers.
-create or replace function ferryman.dispatch_jobs(out wanting text, out queued bigint, out working bigint, out chosen integer)
+-- Each pool that has jobs queued and no pause: how many (counted no further than matters), its workers, and their maximum.
+create or replace function ferryman.pools_with_jobs(out wanting text, out queued bigint, out working bigint, out chosen integer)
 returns setof record language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
-    perform set_config('synchronous_commit', 'off', true);
-    perform ferryman.wake_jobs();
-    insert into ferryman.stage (name, dispatched_at) values ('jobs', now())
-    on conflict (name) do update set dispatched_at = now() returning max_workers into chosen;
+    select max_workers into chosen from ferryman.stage where name = 'jobs';
     select min(pool) into wanting from ferryman.job where status = 'queued';
     while wanting is not null loop
         if not exists (
@@ -101,4 +128,14 @@ begin
         end if;
         select min(pool) into wanting from ferryman.job where status = 'queued' and pool > wanting;
     end loop;
+end $$;
+
+-- A tick: wakes the jobs that are due, and returns the pools that have work.
+create or replace function ferryman.dispatch_jobs(out wanting text, out queued bigint, out working bigint, out chosen integer)
+returns setof record language plpgsql as $$
+begin
+    perform set_config('synchronous_commit', 'off', true);
+    perform ferryman.wake_jobs();
+    insert into ferryman.stage (name, dispatched_at) values ('jobs', now()) on conflict (name) do update set dispatched_at = now();
+    return query select * from ferryman.pools_with_jobs();
 end $$;
