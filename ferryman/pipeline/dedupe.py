@@ -1,7 +1,7 @@
-"""The dedupe stage: drop the waiting states that a later one replaces.
+"""The dedupe stage: dropping the waiting states that a later state of their key supersedes, which is called folding.
 
-A stage folds its own lane before it works on it. Workers of this stage fold the lanes that are stalled, so
-that an outage or a pause piles up one state of each key and not one for each change.
+Each stage folds its own lane before it works on it. Workers of this stage fold the lanes that are stalled, so that an
+outage or a pause piles up one state of each key and not one for each change.
 """
 
 import logging
@@ -26,6 +26,7 @@ RETRY_SECONDS = 10.0
 
 
 def step(worker: Worker, stalled_for: float | None = None) -> bool:
+    """Fold one lane whose states have waited for `stalled_for` seconds, and return whether there was such a lane."""
     settings = worker.settings
     stalled_for = STALLED_INTERVALS * settings.interval if stalled_for is None else stalled_for
     first, worker.turns.first_lane = worker.turns.first_lane, None
@@ -46,6 +47,7 @@ def step(worker: Worker, stalled_for: float | None = None) -> bool:
 
 
 def _fold_stalled(lease: Lease, interval: float) -> None:
+    """Fold a lane from its cursor on, free it, and say when it may be folded again."""
     began = time.monotonic()
     with lease.transaction(release=True):
         if lease.stage is PUBLISH and lease.inherited:
@@ -56,7 +58,7 @@ def _fold_stalled(lease: Lease, interval: float) -> None:
 
 
 def fold(batch: Batch, run: BatchRun) -> None:
-    """Leave a batch of states with one for each key, and none that has a later one waiting behind the batch."""
+    """Drop from a claimed batch each state that a later one supersedes, whether that is in the batch or behind it."""
     lease = batch.lease
     # A narrowed batch touches no other message, or it could be blamed for another's fault.
     backlog = batch.full and batch.last > lease.folded_to and run.limit is None
@@ -67,6 +69,7 @@ def fold(batch: Batch, run: BatchRun) -> None:
 
 
 def _fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
+    """Move the superseded states between two positions to the history, and return their positions."""
     if lease.stage is not DESERIALIZE:
         return folding.fold(lease, first, last)
     # The consumer may have had batches queued before it was set to keep only the latest state.

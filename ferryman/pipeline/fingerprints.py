@@ -81,6 +81,7 @@ def may_load(worker: Worker, consumer: Consumer) -> bool:
 
 
 def _report(kind: str, ours: Mapping[str, str]) -> None:
+    """Record and log the endpoints whose settings in this process are not the migrated ones."""
     migrated = deployment.fingerprints(kind)
     differing = [name for name, it in ours.items() if not fingerprints_agree(migrated.get(name), it)]
     if differing:
@@ -92,6 +93,7 @@ def _report(kind: str, ours: Mapping[str, str]) -> None:
 
 
 def _digest(value: object) -> str:
+    """Return a short digest of a value's `repr`."""
     return sha256(repr(value).encode()).hexdigest()[:16]
 
 

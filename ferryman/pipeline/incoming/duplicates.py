@@ -1,4 +1,4 @@
-"""Which stored messages are not to reach a handler: repeats, states older than one applied, and unchanged bodies."""
+"""Finding the stored messages that must not reach a handler: repeats, outdated states and unchanged bodies."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,7 +9,7 @@ from ferryman.store.messages.receipts import Receipt
 
 
 class Duplicates:
-    """The verdicts on a batch, and the receipts that its messages earn by being tried."""
+    """Finds the duplicates in a batch, and makes the receipts by which later repeats of the others will be known."""
 
     def __init__(self, endpoint: int, rows: Sequence[Message], skip_unchanged: bool) -> None:
         self.duplicates: dict[int, str] = {}
@@ -40,6 +40,7 @@ class Duplicates:
                 self._judge(row, known, in_batch)
 
     def _judge(self, row: Message, known: dict[str, Receipt], in_batch: set[str]) -> None:
+        """Decide whether one message is a duplicate, given the stored receipts and those of the messages before it."""
         body_subject, body = self._bodies.get(row.position, ("", None))
         if body and (self.deferred or (body_subject in in_batch and known.get(body_subject) == body)):
             self.deferred.append(row.position)
@@ -63,7 +64,10 @@ class Duplicates:
             known[body_subject] = body
 
     def receipts(self, processed: Collection[int], stopped: Collection[int]) -> dict[str, Receipt]:
-        """A failed message earns its receipt too: its repeat must not be an automatic retry."""
+        """Return the receipts to store for the messages that were `processed`, or `stopped` by a failure or a wait.
+
+        A failed message gets one too, or its repeat would be an automatic retry.
+        """
         if len(processed) == len(self._positions) and not self._bodies:
             return dict(self._earned.values())
         earned: dict[str, Receipt] = {}
@@ -77,7 +81,10 @@ class Duplicates:
 
 
 def drop_repeats(lease: Lease, first: int, last: int) -> set[int]:
-    """Before a fold. The others earn their receipts now, because those that are folded away are never tried."""
+    """Move the repeats between two positions to the history before a fold, and return their positions.
+
+    The other messages get their receipts now, because those that the fold supersedes are never tried.
+    """
     dropped: set[int] = set()
     for rows in folding.known_by_id(lease, first, last):
         subjects = [_id_subject(lease.endpoint, source, message_id) for *_, source, message_id in rows]
@@ -97,10 +104,12 @@ def drop_repeats(lease: Lease, first: int, last: int) -> set[int]:
 
 
 def _id_subject(endpoint: int, source: str | None, message_id: str) -> str:
+    """Return the subject of the receipt for a sender's message id."""
     return receipts.digest("id", endpoint, source, message_id)
 
 
 def _repeat(receipt: Receipt, held: Receipt | None) -> str | None:
+    """Return why a message is a duplicate, given the receipt that is `held` for its subject, or None if it is not."""
     if held is None or held.message == receipt.message:
         return None
     if held.mark == receipt.mark:

@@ -83,7 +83,7 @@ class ChangeEvents:
         return known_columns.keys_of_objects(self._tree, objects)
 
     def in_bulk(self, rows: Sequence[Message]) -> outbox_batches.Bodies:
-        """Return the same for many captured changes, with no object for each message."""
+        """Return the events for many captured changes, column by column, with no object for each message."""
         made = outbox_batches.Bodies([], [], [])
         stamps: Callable[..., bytes] = cache(Stamps(self._writer.origin, datetime.now(UTC)).text)
         write, tombstones = self._writer.write, self._options.tombstones_on_delete

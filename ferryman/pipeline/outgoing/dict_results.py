@@ -24,6 +24,7 @@ def as_json(value: Any) -> bytes:
 
 
 def _result(result: Any) -> Any:
+    """Return a serializer's result with each dict in it turned into JSON."""
     if isinstance(result, list | tuple):
         return [_result(each) for each in result]
     if isinstance(result, Outgoing) and isinstance(result.body, Mapping | list):
@@ -32,6 +33,7 @@ def _result(result: Any) -> Any:
 
 
 def _spelt(value: Any) -> Any:
+    """Return a value with its bytes and non-finite floats replaced by text."""
     if isinstance(value, Mapping):
         return {name: _spelt(each) for name, each in value.items()}
     if isinstance(value, list | tuple):

@@ -70,4 +70,5 @@ def envelopes_of(messages: Messages, producer: Producer, topic: str, sequence: i
 
 
 def _ordering_key(key: str | None, topic: str | None, state: bool | None) -> str | None:
+    """Return what a message must keep its order within, or None if it needs no order in its batch."""
     return None if state or key is None else f"{topic} {key}"

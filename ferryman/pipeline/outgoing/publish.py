@@ -1,4 +1,4 @@
-"""The publish stage: hand ready bodies to the broker, and record its word on each."""
+"""The publish stage: sending ready bodies to the broker, and recording which of them it confirmed or refused."""
 
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ _FIELDS = Selection(
 
 
 class PublishStep:
-    """The stage's step, which also notes whether a send has failed and has attempts left."""
+    """Publishes one batch each time that it is called. `to_retry` says whether a failed send has attempts left."""
 
     def __init__(self) -> None:
         self.to_retry = False
@@ -47,6 +47,10 @@ class PublishStep:
         return lanes.serve(worker, PUBLISH, StageCode(self._publish, _check))
 
     def _publish(self, worker: Worker, lease: Lease, run: BatchRun) -> bool:
+        """Claim a batch, drop or hold what must not go out, send the rest, and record the outcome.
+
+        Returns whether the lane had any messages.
+        """
         settings = worker.settings
         producer = settings.producer(lease.name)
         topic = settings.topic_of(producer)
@@ -141,6 +145,7 @@ def _send(worker: Worker, batch: Batch, run: BatchRun) -> _Outcome:
 
 
 def sender(settings: Settings, producer: Producer) -> Sender:
+    """Return this process's client for the producer's broker. It is made on first use, and shared by all workers."""
     place = (settings.name, settings.broker_of(producer))
     with _senders_lock:
         if place not in _senders:
@@ -149,12 +154,17 @@ def sender(settings: Settings, producer: Producer) -> Sender:
 
 
 def close_senders() -> None:
+    """Close the process's broker clients."""
     with _senders_lock:
         while _senders:
             _senders.popitem()[1].close()
 
 
 def _relate(row: Message, earlier: Parked) -> str | None:
+    """Say how a message relates to an earlier parked one of its key.
+
+    A state supersedes a state, and anything else waits.
+    """
     if earlier.topic != row.topic:
         return None
     if row.state and earlier.state:
@@ -163,6 +173,7 @@ def _relate(row: Message, earlier: Parked) -> str | None:
 
 
 def _settle_doubts(lease: Lease, topic: str) -> None:
+    """Record the sends that a dead worker may have made, and repeat the states that a late send may have hidden."""
     if lease.inherited or lease.has_due_doubts:
         with lease.transaction():
             if lease.inherited:
@@ -171,7 +182,7 @@ def _settle_doubts(lease: Lease, topic: str) -> None:
 
 
 def _drop_overtaken(batch: Batch, topic: str) -> None:
-    """A requeued state must not follow a newer one."""
+    """Drop the requeued states whose key has had a newer state sent, so that the topic does not end on the older."""
     if not batch.messages.column("requeued"):
         return
     requeued = [row.position for row in batch.rows if row.requeued and row.state]
@@ -182,7 +193,10 @@ def _drop_overtaken(batch: Batch, topic: str) -> None:
 
 
 def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
-    """Returns, for each key that is still to be sent, its last position and the receipt for that body."""
+    """Drop the messages whose body equals the last one sent for their key, for `skip_unchanged`.
+
+    Returns, by subject, the position and the receipt of the last body that is still to be sent.
+    """
     subjects = {
         row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, wire_key(row.key, row.raw_key))
         for row in batch.rows
@@ -206,7 +220,10 @@ def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
 
 
 def _commit_all_sent(batch: Batch, run: BatchRun, topic: str) -> bool:
-    """Record the usual outcome the short way. Returns False, with nothing done, if `_record` has to do it."""
+    """Record a batch that the broker confirmed throughout, in one round trip.
+
+    Returns False, with nothing done, if it needs the general way of `_record`.
+    """
     lease, cursor = batch.lease, batch.lease.cursor
     if batch.stored and not set(batch.messages.positions).issuperset(chain(*batch.stored.values())):
         return False
@@ -234,11 +251,15 @@ def _record(
 
 
 def _ids_and_keys(batch: Batch, positions: Container[int]) -> Iterator[tuple[int, str | None]]:
+    """Yield the id and key of the messages at these positions, for the log."""
     yield from ((row.id, row.key) for row in batch.rows if row.position in positions)
 
 
 def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -> None:
-    """The lease ran out during the send, so these states may have arrived after a new holder's newer ones."""
+    """Have the newest state of these keys sent again.
+
+    The lease ran out during the send, so these states may have arrived after the next holder's newer ones.
+    """
     states = [
         {"key": row.key, "topic": row.topic, "raw_key": row.raw_key, "position": row.position}
         for row in rows

@@ -1,4 +1,4 @@
-"""From a change to its messages, in Python: the serializer, the recipients and the contract."""
+"""Making a change's messages in Python: calling the serializer, choosing the topics, and checking the contract."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +19,8 @@ from ferryman.store.messages.outbox import Ready
 
 @dataclass(frozen=True)
 class Rendered:
+    """The messages that one change has become."""
+
     messages: list[Ready]
     """None at all means that the change is cancelled."""
     recipients: list[str] | None = None
@@ -27,6 +29,8 @@ class Rendered:
 
 @dataclass(frozen=True)
 class Renderer:
+    """Turns one producer's changes into messages."""
+
     producer: Producer
     max_body: int
     serializer: Callable[..., Any] | None
@@ -38,14 +42,17 @@ class Renderer:
 
     @classmethod
     def of(cls, producer: Producer, max_body: int) -> Self:
+        """Return the renderer that the producer's settings describe."""
         return cls(producer, max_body, conversion.serializer_of(producer), conversion.body_check_of(producer))
 
     @property
     def needs_python(self) -> bool:
+        """Whether the bodies must pass through Python. If not, PostgreSQL makes them by itself."""
         return bool(self.serializer or self.check or self.producer.routed or self.events or self.encoder)
 
     @property
     def takes_batch(self) -> bool:
+        """Whether `render` may be given many changes in one call."""
         return self.serializer is None or takes_batch(self.serializer)
 
     @cached_property
@@ -55,7 +62,12 @@ class Renderer:
         return producer.latest and not (producer.keeps_before and producer.serializer)
 
     def render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Rendered]:
-        """`data` is each row's JSON text, or None if it is deleted. `recipients` held the keys' states until now."""
+        """Return the messages of each change, in order.
+
+        Args:
+            rows: The changes. The `data` of each is its row's JSON text, or None if the row is deleted.
+            recipients: By key, the topics that have held its state until now.
+        """
         parse = bool(self.serializer or self.producer.routed)
         changes = [change_of(self.producer, row, parse=parse) for row in rows]
         made = iter(self._serialize([change for row, change in zip(rows, changes, strict=True) if not row.is_ready]))
@@ -78,6 +90,7 @@ class Renderer:
         return rendered
 
     def _serialize(self, changes: list[Change]) -> Sequence[object]:
+        """Call the serializer, for each change or once for all, and return a result for each."""
         if self.serializer is None or not changes:
             return []
         if not self.takes_batch:
@@ -92,7 +105,10 @@ class Renderer:
     def _route(
         self, row: Message, change: Change, results: list[Outgoing], before: Sequence[str]
     ) -> tuple[list[Outgoing], list[str] | None]:
-        """Address each result to the change's recipients, and tell those who have lost the key."""
+        """Address each result to the change's topics, and add a tombstone for each topic that the key has left.
+
+        Also returns the topics that hold the key's state afterwards, or None if nothing is to be stored.
+        """
         if row.topic is not None and not row.reads:
             return results, None
         if change.deleted and change.before is not None:
@@ -123,6 +139,7 @@ class Renderer:
         return addressed, [] if change.deleted else [it for it in holders if it in before or (results and it in topics)]
 
     def _recipients(self, change: Change) -> list[str]:
+        """Return the topics that the routing function or the topic's template chooses for a change."""
         route = self.producer.topic
         if change.deleted and change.data is None and self.producer.captures:
             return []  # it was never sent to anyone
@@ -137,6 +154,7 @@ class Renderer:
         return list(dict.fromkeys(topics))
 
     def _ready(self, row: Message, results: Sequence[Outgoing]) -> list[Ready]:
+        """Check, encode and complete a change's results for the publisher's queue. Raises `Reject` for a bad one."""
         messages: list[Ready] = []
         for result in results:
             body = None if result.body is None else to_bytes(result.body)
@@ -173,6 +191,7 @@ def over_the_limit(size: int, max_body: int) -> str:
 
 
 def _fill(template: str, values: Mapping[str, object]) -> str:
+    """Put a row's values into a topic's template."""
     try:
         return template.format_map({name: value for name, value in values.items() if value is not None})
     except KeyError as error:
@@ -180,6 +199,7 @@ def _fill(template: str, values: Mapping[str, object]) -> str:
 
 
 def _outgoing(result: object) -> list[Outgoing]:
+    """Return whatever a serializer gave as a list of `Outgoing`. Raises `Reject` for a type that cannot be sent."""
     if result is None:
         return []
     several: Sequence[Any] = result if isinstance(result, list | tuple) else [result]

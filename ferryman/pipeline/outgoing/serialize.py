@@ -1,4 +1,4 @@
-"""The serialize stage: read what changed, and make its body."""
+"""The serialize stage: reading the rows that have changed, and making their bodies."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +39,7 @@ _fitting: dict[str, int] = {}
 
 
 def step(worker: Worker) -> bool:
+    """Serialize one batch of the lane that has waited longest, and return whether there was work."""
     return lanes.serve(worker, SERIALIZE, StageCode(_serialize, _check))
 
 
@@ -52,6 +53,10 @@ def _check(worker: Worker, lease: Lease) -> None:
 
 
 def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    """Make the bodies of a lane's next changes, queue them for the publisher, and return whether there were any.
+
+    It takes the fastest way that the producer allows: wholly in SQL, in bulk for an envelope, or message by message.
+    """
     producer = worker.settings.producer(lease.name)
     renderer = Renderer.of(producer, worker.settings.max_body)
     if producer.latest and not (renderer.needs_python or lease.has_parked or run.limit):
@@ -161,10 +166,12 @@ def _fold(batch: Batch, run: BatchRun, producer: Producer) -> None:
 
 
 def _follows(row: Message, earlier: Parked) -> str:
+    """Say that an event waits behind any earlier parked message of its key."""
     return "holds"
 
 
 def _replaces(row: Message, earlier: Parked) -> str | None:
+    """Say how a state relates to an earlier parked change of its key. It supersedes one that has failed."""
     if earlier.topic != row.topic:
         return None
     if earlier.retries:
@@ -173,7 +180,7 @@ def _replaces(row: Message, earlier: Parked) -> str | None:
 
 
 def _inherit_tombstones(batch: Batch) -> None:
-    """The failed change that a part's change replaces may have been a deletion."""
+    """Let a part's change send a tombstone, if it replaces a failed change of its document, which may be a deletion."""
     parts = {row.position: row for row in batch.rows if row.from_part} if batch.lease.has_parked else {}
     if parts:
         with batch.lease.transaction():
@@ -182,7 +189,10 @@ def _inherit_tombstones(batch: Batch) -> None:
 
 
 def _cancel_absent(batch: Batch, tree: Tree | None) -> None:
-    """A part of a document that is not published has nothing to send. Its tombstone is the document's own affair."""
+    """Cancel the changes to parts whose document is deleted or filtered out.
+
+    The document's own change sends its tombstone.
+    """
     if tree is None and any(row.reads for row in batch.rows):
         raise FerrymanError("it has captured changes waiting, but no source any more; put it back, or discard them")
     parts = [row for row in batch.rows if row.from_part]
@@ -208,6 +218,7 @@ def _in_place(batch: Batch, renderer: Renderer, tree: Tree | None, outcomes: Out
 
 
 def _render(batch: Batch, renderer: Renderer, tree: Tree | None, isolation: Isolation, outcomes: Outcomes) -> None:
+    """Make the bodies in Python, by the serializer, and queue them for the publisher. Failures go into `outcomes`."""
     lease, producer = batch.lease, renderer.producer
     rows = {row.position: row for row in _with_data(batch.rows, producer, tree, outcomes)}
     keys = {row.key for row in rows.values() if row.key is not None}
@@ -232,7 +243,7 @@ def _render(batch: Batch, renderer: Renderer, tree: Tree | None, isolation: Isol
 
 
 def _with_data(rows: list[Message], producer: Producer, tree: Tree | None, outcomes: Outcomes) -> list[Message]:
-    """The first rows, as many as fit in a batch's bytes, with the source's data in those that are to read it."""
+    """Read the source's rows into the changes that need them, and return as many changes as fit in a batch's bytes."""
     has_branches = bool(tree and tree.branches)
     reading = [
         row
@@ -253,6 +264,7 @@ def _with_data(rows: list[Message], producer: Producer, tree: Tree | None, outco
 
 
 def _record_failures(batch: Batch, producer: Producer, outcomes: Outcomes) -> None:
+    """Park and log the changes whose serializer failed, and count them towards `pause_after`."""
     lease = batch.lease
     queues.mark_processing_failed(lease, outcomes.errors)
     for row in batch.rows if outcomes.errors else ():

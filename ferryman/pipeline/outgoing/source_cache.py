@@ -19,6 +19,7 @@ class Source:
     version: str
 
     def is_current(self) -> bool:
+        """Return whether the tables are still defined as they were. It asks the catalog."""
         return _version(self.tree.shape) == self.version
 
     def require_current(self) -> None:
@@ -49,6 +50,7 @@ def source_of(settings: Settings, producer: Producer, endpoint: int, *, check: b
 
 
 def _version(shape: Shape) -> str:
+    """Return a digest of the present definitions of the document's tables."""
     return catalog.definition_version(shape.tables, migrated=True)
 
 

@@ -23,29 +23,39 @@ class Snapshot:
 
     @classmethod
     def parse(cls, text: str) -> "Snapshot":
-        """From `pg_current_snapshot() || ':' || pg_current_xact_id()`."""
+        """Make a snapshot from the text of `pg_current_snapshot() || ':' || pg_current_xact_id()`."""
         _, xmax, running, own = text.split(":")
         return cls(frozenset(int(xid) for xid in running.split(",") if xid), int(xmax), int(own))
 
     def ended(self, xid: int) -> bool:
+        """Return whether the transaction had committed or rolled back when the snapshot was taken."""
         return xid < self.unseen_from and xid not in self.running
 
 
 @dataclass(frozen=True)
 class Cursor:
+    """The position after which a lane reads next, and the open transactions that may still commit rows below it."""
+
     position: int = 0
     floors: Mapping[int, int] = field(default_factory=dict)
     """Each watched transaction, and a position that all its rows lie above."""
 
     def back_to(self, position: int) -> "Cursor":
+        """Return a cursor that is no further on than `position`, so that what follows it is read again."""
         return Cursor(min(self.position, position), self.floors)
 
     def after_empty_read(self, earlier: Snapshot) -> "Cursor":
-        """Transactions that had ended before the read left nothing."""
+        """Return the cursor after a read that found nothing.
+
+        It stops watching the transactions that had ended before that read, because they left no rows.
+        """
         return Cursor(self.position, {xid: floor for xid, floor in self.floors.items() if not earlier.ended(xid)})
 
     def after_read(self, snapshot: Snapshot, last: int, reached_end: bool) -> "Cursor":
-        """Every row up to `last` that the snapshot saw has left the queue."""
+        """Return the cursor after a batch, in which every row up to `last` that the snapshot saw has left the queue.
+
+        It watches the transactions that were open at the time.
+        """
         open_then = [*snapshot.running, *range(snapshot.unseen_from, snapshot.begun_before)]
         floors = dict.fromkeys(open_then, self.position) | dict(self.after_empty_read(snapshot).floors)
         return Cursor(max(last, self.position) if reached_end else last, floors)

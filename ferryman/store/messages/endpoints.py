@@ -1,4 +1,4 @@
-"""The database's copy of the producers and consumers, which SQL callers and triggers go by."""
+"""Storing the settings' producers and consumers in the database, where triggers and SQL callers read them."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,8 @@ from ferryman.store.messages.tables import STAGES
 
 @dataclass(frozen=True)
 class Declared:
+    """The options of a producer or consumer that the database needs."""
+
     kind: str
     name: str
     broker: str
@@ -70,7 +72,10 @@ def renames(endpoints: Sequence[Declared]) -> Iterator[tuple[Declared, Declared]
 
 
 def declare(endpoints: Sequence[Declared]) -> list[str]:
-    """Make the stored endpoints these. One that is gone is only retired, and keeps its messages."""
+    """Bring the stored endpoints in line with these, and return a line for each change.
+
+    An endpoint that is no longer declared is only retired, and keeps its messages.
+    """
     done = []
     for old, new in list(renames(endpoints)):
         _rename(old, new.name)
@@ -102,6 +107,7 @@ def _rename(endpoint: Declared, name: str) -> None:
 
 
 def _store(endpoint: Declared) -> None:
+    """Insert or update an endpoint, and give it its lanes."""
     values = asdict(endpoint)
     values |= {"former_names": list(endpoint.former_names), "default_names": json.dumps(endpoint.default_names)}
     names, marks = ", ".join(values), ", ".join(f"%({name})s" for name in values)
@@ -126,7 +132,7 @@ def _store(endpoint: Declared) -> None:
 
 
 def _spread(consumer: int, lanes: int) -> None:
-    """Deal a consumer's messages to its new number of lanes. Its workers lose their lanes, and start over."""
+    """Redistribute a consumer's unfinished messages over its new number of lanes. Its workers lose their leases."""
     moved = (
         "set lane = ferryman.lane_of(%(id)s, %(lanes)s, key_hash) where lane between %(id)s * 64 and %(id)s * 64 + 63"
     )

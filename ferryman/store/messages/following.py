@@ -41,6 +41,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def parse(cls, text: str) -> "Progress":
+        """Read the progress that is stored with a postponed change."""
         return msgspec.json.decode(text, type=cls)
 
     def __str__(self) -> str:
@@ -131,4 +132,5 @@ def postponed(lease: Lease, via: str, keys: Sequence[str]) -> dict[str, tuple[in
 
 
 def save_progress(number: int, progress: Progress) -> None:
+    """Store how far the documents of postponed changes have been gone over."""
     db.run("update ferryman.parked set log = %s where id = %s", [str(progress), number])

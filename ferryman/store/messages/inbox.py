@@ -1,4 +1,4 @@
-"""Storing what a reader has read, each record once."""
+"""Storing the records that a reader has read in the inbox, each of them once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -75,6 +75,7 @@ where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, 
 
 
 def _row(record: Record) -> Row:
+    """Return a broker's record as the inbox's columns. A time or sequence that they cannot hold is left out."""
     key, raw_key = (None, None) if record.key is None else stored_key(record.key)
     sequence, time = record.state_sequence, record.timestamp
     return Row(
@@ -157,6 +158,7 @@ def store(
 
 
 def _with_records(sql: str, rows: Sequence[Row], parameters: dict[str, object]) -> list[Any]:
+    """Run a statement in which `{records}` stands for a table of these rows."""
     records, values = as_table(rows, _ARRAYS, _BYTES)
     return db.rows(sql.replace("{records}", records), parameters | values)
 
@@ -193,7 +195,7 @@ def _new_rows(endpoint: int, rows: list[Row], progress: Sequence[Progress] | Non
 
 
 def is_behind(endpoint: int, backlog: int) -> bool:
-    """Whether more than `backlog` messages wait for the handler."""
+    """Return whether more than `backlog` messages wait for the consumer's handler."""
     return bool(
         db.value(
             f"""{BY_INDEX} with batched as materialized (

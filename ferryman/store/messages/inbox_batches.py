@@ -98,7 +98,10 @@ def _in_place_of_key(row: Row) -> str | None:
 
 
 def _suit_a_batch(rows: Sequence[Row]) -> bool:
-    """Whether none of the messages will need a row of its own in the history, as `finish_deserialize` decides it."""
+    """Return whether none of the messages will need a row of its own in the history.
+
+    The SQL function `finish_deserialize` decides that in the same way.
+    """
     return all(
         row.error is None
         and row.correlation_id is None

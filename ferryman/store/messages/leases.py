@@ -1,4 +1,4 @@
-"""A worker's hold on one lane of one stage."""
+"""Taking, saving and freeing the lease by which one worker at a time holds a lane of a stage."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,11 +36,16 @@ _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
 
 class Overtaken(Exception):
-    """The lane has another holder, or an operator has changed its messages. The work is rolled back and done afresh."""
+    """Raised when the lane has another holder, or an operator has changed its messages.
+
+    The batch is rolled back and done again.
+    """
 
 
 @dataclass
 class Lease:
+    """A worker's hold on one lane of one stage, with the lane's progress as it was when the worker took it."""
+
     token: str
     stage: Stage
     cursor: Cursor
@@ -64,20 +69,26 @@ class Lease:
 
     @property
     def endpoint(self) -> int:
+        """The id of the lane's producer or consumer."""
         return self.lane // LANES_PER_ENDPOINT
 
     @property
     def parameters(self) -> dict[str, object]:
+        """The SQL parameters that name the lane and its holder."""
         return {"stage": self.stage.name, "lane": self.lane, "token": self.token}
 
     @property
     def cursor_parameters(self) -> dict[str, object]:
+        """The SQL parameters that say where the lane reads on."""
         floors = self.cursor.floors
         return {"cursor": self.cursor.position, "watched": array(floors), "floors": array(floors.values())}
 
     @contextmanager
     def transaction(self, link: Link = db, *, release: bool = False) -> Iterator[None]:
-        """A transaction that commits only if the lane is still this worker's. With `release`, it frees the lane."""
+        """Run the block in a transaction that commits only if the lane is still this worker's.
+
+        It also saves the lane's progress and, with `release`, frees the lane.
+        """
         with working_as(self.token), link.atomic():
             yield
             self._save(link, release)
@@ -97,18 +108,24 @@ class Lease:
         self.run_alone(f"select {', '.join(calls)}; select ferryman.require({_SAVE})", {**parameters, "release": True})
 
     def go_back_to(self, position: int) -> None:
-        """Messages have come back into the queue from there on, and later states may wait behind them."""
+        """Move the cursor back so that `position` is read next.
+
+        Call it when messages have re-entered the queue there.
+        """
         self.cursor = self.cursor.back_to(position - 1)
         self.folded_to = min(self.folded_to, position - 1)
 
     def release(self) -> None:
+        """Save the lane's progress and free it, outside any transaction."""
         self._save(db, release=True, prefix=_UNSYNCED)
 
     def _save(self, link: Link, release: bool, prefix: str = "") -> None:
+        """Store the lane's progress. Raises `Overtaken` if the lease is lost."""
         if not link.value(f"{prefix} select {_SAVE}", self._progress(release)):
             raise Overtaken
 
     def _progress(self, release: bool) -> dict[str, object]:
+        """Return the parameters of `ferryman.save_lane`."""
         # After a migration the triggers may register by another key or filter, which this worker would misread.
         fingerprint = self.fingerprint if self.stage is SERIALIZE else None
         return (
@@ -129,7 +146,10 @@ class Lease:
         )
 
     def record_timeout(self, positions: Sequence[int], verdict: str, link: Link) -> None:
-        """Have the next holder fail the message that never returned or, if it was one of several, run them alone."""
+        """Record that users' code never returned for these messages.
+
+        The next holder fails a single message with `error`, and runs several one at a time to find the one that hangs.
+        """
         blame = "suspect = %(position)s, verdict = %(verdict)s" if len(positions) == 1 else "suspects = %(suspects)s"
         link.run(
             f"update ferryman.lane set {blame} {_HELD}",
@@ -137,6 +157,7 @@ class Lease:
         )
 
     def fold_no_sooner_than(self, seconds: float) -> None:
+        """Keep the dedupe stage off this lane for some seconds."""
         db.run(
             f"update ferryman.lane set fold_after = clock_timestamp() + make_interval(secs => %(seconds)s) {_HELD}",
             self.parameters | {"seconds": seconds},
@@ -192,7 +213,10 @@ def _take(
     among: Sequence[int] | None = None,
     served_by: str | None = None,
 ) -> tuple[Lease | None, list[tuple[int, str]], str | None]:
-    """Return the lease, the other lanes that wait with their endpoints' names, and the database's time."""
+    """Take a lane in the database.
+
+    Return the lease, the other waiting lanes with their endpoints' names, and the database's time.
+    """
     found = db.rows(_TAKE, [stage.name, as_json(fingerprints), token, stalled_for, among and array(among), served_by])
     if not found:
         return None, [], None

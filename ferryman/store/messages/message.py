@@ -30,6 +30,7 @@ class Derived:
 
 
 def _for_each(expression: str, *columns: str) -> Derived:
+    """Declare a field whose values come from an SQL expression over some columns of each message."""
     arrays, names = ", ".join(f"unnest(b.{name})" for name in ("id", *columns)), ", ".join(("id", *columns))
     return Derived(f"array(select {expression} from (select {arrays}) m ({names}))")
 

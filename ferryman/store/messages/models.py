@@ -31,7 +31,7 @@ _registers.initialize(database)
 
 
 class Stored(Model):
-    """The tables are made by `ferryman migrate`, never from these models."""
+    """The base of Ferryman's models. Their tables are made by `ferryman migrate`, and never from the models."""
 
     class Meta:
         database = _registers
@@ -40,6 +40,8 @@ class Stored(Model):
 
 
 class MessageModel(Stored):
+    """The columns that the views `outgoing` and `incoming` share."""
+
     id = BigIntegerField(primary_key=True)
     status = TextField()
     key = TextField(null=True)
@@ -69,7 +71,7 @@ class MessageModel(Stored):
 
 
 class OutgoingMessage(MessageModel):
-    """The view `ferryman.outgoing`."""
+    """One outgoing message, finished or not, as the view `ferryman.outgoing` shows it."""
 
     producer = TextField()
     data = TextField(null=True)
@@ -82,7 +84,7 @@ class OutgoingMessage(MessageModel):
 
 
 class IncomingMessage(MessageModel):
-    """The view `ferryman.incoming`."""
+    """One incoming message, finished or not, as the view `ferryman.incoming` shows it."""
 
     consumer = TextField()
     source = TextField(null=True)
@@ -95,6 +97,8 @@ class IncomingMessage(MessageModel):
 
 
 class LaneState(Stored):
+    """A lane of a stage, with whether it has work, has no holder (`free`), and is not paused or resting (`open`)."""
+
     id = IntegerField()
     stage = TextField()
     name = TextField()
@@ -107,6 +111,8 @@ class LaneState(Stored):
 
 
 class WorkerSlot(Stored):
+    """A running worker. It holds one of its stage's slots until `expires_at`, unless it renews its lease."""
+
     token = TextField(primary_key=True)
     stage = TextField()
     pool = TextField()
@@ -123,6 +129,8 @@ class WorkerSlot(Stored):
 
 
 class StageState(Stored):
+    """A stage, with an operator's maximum of workers and the time of its dispatcher's last tick."""
+
     name = TextField(primary_key=True)
     max_workers = IntegerField(null=True)
     dispatched_at = DateTimeField(null=True)
@@ -154,6 +162,8 @@ class EndpointRow(Stored):
 
 
 class PauseRow(Stored):
+    """A pause of one stage for one target, such as a producer or a broker."""
+
     stage = TextField()
     target = TextField()
     paused_at = DateTimeField()

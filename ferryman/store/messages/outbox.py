@@ -1,4 +1,4 @@
-"""The way from a registered change to a ready body."""
+"""The statements of the outgoing stages: making bodies, recording sends, and looking up what was sent before."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -39,7 +39,7 @@ class Ready(msgspec.Struct, gc=False):
 
 
 class Oversized(Exception):
-    """Some bodies are over the limit. `sizes` has their bytes, by the message's id."""
+    """Raised when bodies are over the limit. `sizes` has their bytes, by the message's id."""
 
     def __init__(self, sizes: Mapping[int, int]) -> None:
         super().__init__(sizes)
@@ -165,14 +165,18 @@ def mark_ready(lease: Lease, results: Sequence[Ready]) -> None:
 
 
 def missing(tree: Tree, keys: Collection[str]) -> set[str]:
-    """Those of the keys that have no published row."""
+    """Return those of the keys for which the source has no row, or none that passes the producer's filter."""
     row = verbatim(f"select from {tree.source} where {tree.equals(tree.by, '_key')} and {tree.condition}")
     sql = f"{READING} select _key from unnest(%s::text[]) _key where not exists ({row} offset 0)"
     return {key for (key,) in db.rows(sql, [list(keys)])}
 
 
 def promote_to_document_changes(lease: Lease, positions: Sequence[int]) -> list[int]:
-    """Make changes of their documents out of those parts' changes whose document has failed, and return them."""
+    """Treat a change to child rows as a change to their document, if the document's own change has failed.
+
+    The later change replaces the failed one, and a pending deletion must not be lost. Returns the positions of the
+    changes that were promoted.
+    """
     rows = db.rows(
         f"""{BY_INDEX} update ferryman.to_serialize q set via = null where {CHOSEN} and exists (
             select from ferryman.parked p
@@ -198,7 +202,7 @@ def register_later(
 
 
 def recipients(endpoint: int, keys: Collection[str]) -> dict[str, list[str]]:
-    """The topics that hold each key's state."""
+    """Return, for each key of a routed producer, the topics that its latest state was sent to."""
     by_digest = {digest(key): key for key in keys}
     rows = db.rows(
         """select encode(uuid_send(key_digest), 'hex'), topics from ferryman.recipient
@@ -209,6 +213,7 @@ def recipients(endpoint: int, keys: Collection[str]) -> dict[str, list[str]]:
 
 
 def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> None:
+    """Store the topics that now hold each key's state, so that they get a tombstone when the key leaves them."""
     rows: list[Any] = [{"key_digest": digest(key), "topics": its} for key, its in topics.items() if its]
     db.run(
         """delete from ferryman.recipient where endpoint = %(endpoint)s and key_digest = any (%(gone)s::uuid[]);
@@ -234,7 +239,7 @@ REPEATED = {
 
 
 def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
-    """Those of the requeued states whose key has had a later state sent."""
+    """Return the positions of those requeued states whose key has had a later state sent since."""
     rows = db.rows(
         f"""{BY_INDEX} with s as materialized (
             select lane, position, key_hash, key, raw_key, topic from ferryman.to_publish where {CHOSEN}),
@@ -260,9 +265,9 @@ def unpack_newest(lane: int, keys: Collection[str], after: int) -> None:
 
 
 def send_newest_again(lane: int, states: Sequence[Mapping[str, Any]], topic: str, token: str) -> bool:
-    """Have the newest sent state of each key repeated, if it is newer than the one given.
+    """Queue the newest sent state of each key again, if it is newer than the state given.
 
-    Returns False, with nothing done, while the lane has a holder: the states that it is sending are in no table yet.
+    Returns False, with nothing done, while the lane has a holder, whose sends are not yet in the history.
     """
     with db.atomic():
         if not db.run(

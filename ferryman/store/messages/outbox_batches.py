@@ -83,6 +83,7 @@ def _parts(bodies: Sequence[bytes | None]) -> Iterator[slice]:
 
 
 def _remove(batch: Batch) -> None:
+    """Delete the claimed changes from the serializer's queue, both rows and stored batches."""
     in_batches = set(chain(*batch.stored.values()))
     queues.remove(batch.lease, [position for position in batch.messages.positions if position not in in_batches])
     sql = f"""{BY_INDEX} delete from ferryman.queued_batch

@@ -52,6 +52,7 @@ class Batch:
 
     @property
     def rows(self) -> list[Message]:
+        """The messages as objects, which are made on first use."""
         return self.messages.rows
 
     def drop(self, positions: Collection[int]) -> None:
@@ -109,12 +110,12 @@ def unpack(lease: Lease, batch_positions: Sequence[int], link: Link = db) -> Non
 
 
 def chosen(lease: Lease, positions: Sequence[int]) -> dict[str, object]:
-    """The parameters of `CHOSEN`. Positions are in order."""
+    """Return the parameters with which the condition `CHOSEN` selects these positions, which must be in order."""
     return lease.parameters | {"positions": array(positions), "first": positions[0], "last": positions[-1]}
 
 
 def each(parameter: str, kind: str) -> str:
-    """The element of an array parameter that belongs to the row."""
+    """Return SQL for the element of an array parameter that belongs to the current row of `CHOSEN`."""
     return f"(%({parameter})s::{kind}[])[{_INDEX}]"
 
 
@@ -156,7 +157,10 @@ def park(
     values: Mapping[str, object] | None = None,
     link: Link = db,
 ) -> int:
-    """Take messages out of the queue, unfinished. Returns how many were still there."""
+    """Move unfinished messages from the queue to the table `parked`, and return how many were still in the queue.
+
+    `changes` has SQL expressions for some of their columns, and `values` the parameters of those.
+    """
     if not positions:
         return 0
     parked = {"stage": "%(stage)s", "status": "%(status)s", **(changes or {})}
@@ -168,7 +172,7 @@ def park(
 
 
 def remove(lease: Lease, positions: Sequence[int]) -> None:
-    """Delete messages whose successors this transaction writes."""
+    """Delete changes from the queue, in the transaction that queues their bodies. Raises `Overtaken` if one is gone."""
     if positions:
         sql = f"{BY_INDEX} delete from {lease.stage.queue} where {CHOSEN}"
         if db.run(sql, chosen(lease, positions)) != len(positions):
@@ -258,11 +262,13 @@ def mark_processed(
 
 
 def mark_duplicate(lease: Lease, reasons: Mapping[int, str], link: Link = db) -> None:
+    """Move messages to the history as duplicates. `reasons` says, by position, why each is one."""
     positions = sorted(reasons)
     finish(lease, positions, "duplicate", link, reasons=[reasons[position] for position in positions])
 
 
 def _failure(status: str) -> dict[str, str]:
+    """Return the column changes that record one more failed attempt, with its error from the parameter `errors`."""
     return _TRIED | {
         "attempts": "coalesce(m.attempts, 0) + 1",
         "error": each("errors", "text"),
@@ -273,6 +279,7 @@ def _failure(status: str) -> dict[str, str]:
 def mark_processing_failed(
     lease: Lease, errors: Mapping[int, str], logs: Mapping[int, str | None] | None = None, link: Link = db
 ) -> None:
+    """Park the messages whose serializer or handler failed, with their errors and logs by position."""
     positions = sorted(errors)
     values = {
         "errors": [for_database(errors[position], link) for position in positions],
@@ -289,6 +296,7 @@ def mark_processing_failed(
 
 
 def mark_send_failed(lease: Lease, errors: Mapping[int, str], interval: float) -> None:
+    """Park the messages that the broker refused. Those with attempts left are due again after `interval` seconds."""
     positions = sorted(errors)
     again = "clock_timestamp() + make_interval(secs => %(interval)s)"
     due = f"case when coalesce(m.attempts, 0) + 1 < {MAX_ATTEMPTS} then {again} end"

@@ -1,4 +1,4 @@
-"""What an endpoint remembers after a message has left for the history."""
+"""Receipts: the digests by which an endpoint recognises repeats, older states and unchanged bodies."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
@@ -11,6 +11,8 @@ from ferryman.store.messages.tables import BY_INDEX
 
 
 class Receipt(msgspec.Struct, frozen=True, gc=False):
+    """What is remembered of the last message of one subject, such as a message id or a key."""
+
     mark: str | None
     """The digest of the message's id, or of its body."""
     sequence: int | None = None
@@ -18,14 +20,17 @@ class Receipt(msgspec.Struct, frozen=True, gc=False):
 
 
 def digest(*values: str | bytes | int | None) -> str:
+    """Return a 128-bit digest of the values, in hexadecimal. It names a receipt's subject."""
     return blake2b(repr(values).encode(), digest_size=16).hexdigest()
 
 
 def body_digest(body: bytes | memoryview | None) -> str:
+    """Return a 128-bit digest of a body, in hexadecimal. That of a tombstone is all zeros."""
     return "0" * 32 if body is None else blake2b(body, digest_size=16).hexdigest()
 
 
 def read(subjects: Iterable[str]) -> dict[str, Receipt]:
+    """Return the receipts that exist, by subject, read on Ferryman's own connection."""
     return read_on(db, subjects, BY_INDEX)
 
 
@@ -54,6 +59,7 @@ def available(link: Link) -> bool:
 
 
 def write(receipts: Mapping[str, Receipt], link: Link = db) -> None:
+    """Store the receipts by subject, replacing any earlier ones."""
     if receipts:
         columns = zip(*map(msgspec.structs.astuple, receipts.values()), strict=True)
         link.run(

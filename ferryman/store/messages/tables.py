@@ -37,10 +37,12 @@ class Stage:
 
     @property
     def queue(self) -> str:
+        """The table of the messages that wait for the stage."""
         return f"ferryman.to_{self.name}"
 
     @property
     def history(self) -> str:
+        """The table of the finished messages of the stage's direction that have a row of their own."""
         return f"ferryman.{self.direction}_history"
 
 
@@ -51,14 +53,18 @@ STAGES = {stage.name: stage for stage in (SERIALIZE, PUBLISH, DESERIALIZE)}
 
 
 def insert_from(source: str, table: str, changes: Mapping[str, str], prefix: str = "") -> str:
-    """SQL that copies the messages called `m` in `source` into a table, with SQL expressions for some columns."""
+    """Return SQL that copies the messages called `m` in `source` into a table.
+
+    `changes` has SQL expressions for the columns that are to differ.
+    """
     values = {name: f'm."{prefix}{name}"' for name in COLUMNS} | dict(changes)
     names = ", ".join(f'"{name}"' for name in values)
     return f"insert into {table} ({names}) select {', '.join(values.values())} from {source}"
 
 
 def tallied(insert: str) -> str:
-    """The end of a `with` statement that runs `insert` into a history, counts it in the tally, and returns how many."""
+    """Return the end of a `with` statement that runs `insert` into a history, adds to the tally, and selects the count.
+    """
     return f"""
         finished as ({insert} returning lane, status, id, registered_at),
         counted as (

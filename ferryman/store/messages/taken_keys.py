@@ -33,7 +33,9 @@ def serialize_keys(
     *,
     folded: bool = False,
 ) -> Head:
-    """Do as `outbox.serialize_keys` does, in the caller's transaction, with Python's turn in the middle.
+    """Take the changed keys at the head of a lane, read their rows, have Python encode them, and queue the bodies.
+
+    It runs in the caller's transaction, and returns the same as `outbox.serialize_keys`.
 
     Args:
         lease: The lease on the lane.

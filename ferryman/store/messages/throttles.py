@@ -9,6 +9,8 @@ LOOKAHEAD_SECONDS = 0.5
 
 
 class Turn(NamedTuple):
+    """The answer to a request for a share of a broker's rate."""
+
     granted: bool
     begins_in: float
     """Seconds until the granted turn begins, or else until one may be granted."""
@@ -40,7 +42,7 @@ def reserve(broker: str, seconds: float) -> Turn:
 
 
 def pause(broker: str, seconds: float, reason: str) -> None:
-    """Grant no turn for this long."""
+    """Keep every worker from sending to the broker for some seconds."""
     db.run(
         """insert into ferryman.throttle as t (broker, free_at, reason)
         values (%s, clock_timestamp() + make_interval(secs => %s), %s)

@@ -1,8 +1,8 @@
-"""States whose send was never answered.
+"""Repairing a key's order after a send that the broker never answered.
 
-Their bytes may still be on the way, in a network that heals or a broker that wakes, and land after a newer state.
-Nobody hears of it, and the process that sent them may be gone. So each is noted, and if its key has moved on, the
-newest state is repeated 10, 40 and 160 seconds later.
+Such a state may still be on its way, in a network that heals or a broker that wakes, and arrive after a newer state.
+Nobody hears of that, and the process that sent it may be gone. So each unconfirmed send is recorded, in the table
+`doubt`. If its key has moved on, the newest state is sent again 10, 40 and 160 seconds later.
 """
 
 from collections.abc import Sequence
@@ -27,17 +27,18 @@ _SCHEDULE = """update ferryman.lane set doubt_due_at = (select min(due_at) from 
 
 
 def record(lease: Lease, positions: Sequence[int]) -> None:
+    """Record that the states at these positions were handed to the broker, which did not answer."""
     db.run(_NOTE.format(rows=CHOSEN) + _SCHEDULE, chosen(lease, positions))
 
 
 def record_after_takeover(lease: Lease) -> None:
-    """The lane's last holder never said how it fared, so it may have sent whatever heads the queue."""
+    """Treat the head of the queue as possibly sent, because the previous worker died while it held this lane."""
     unpack_head(lease, 0, 2 * BATCH_ROWS)
     db.run(_NOTE.format(rows=_HEAD) + _SCHEDULE, lease.parameters)
 
 
 def repeat_newest(lease: Lease, topic: str) -> None:
-    """For each doubt that is due, put its key's newest sent state back in the queue, if that is a later one."""
+    """For each unconfirmed send that is due, queue its key's newest sent state again, if that is a later one."""
     ((keys, after),) = db.rows(
         "select array_agg(distinct key), min(position) from ferryman.doubt where lane = %s and due_at <= now()",
         [lease.lane],

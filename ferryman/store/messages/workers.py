@@ -11,7 +11,7 @@ _UNSYNCED = "set local synchronous_commit = off;"
 
 
 def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process: str) -> int | None:
-    """The lowest free slot, now this worker's, or None if the stage is at its maximum."""
+    """Give the worker the stage's lowest free slot and return its number, or None if the stage is at its maximum."""
     slot: int | None = link.value(
         f"""{_UNSYNCED} insert into ferryman.worker as w (stage, pool, slot, token, process, expires_at)
         select %(stage)s, %(pool)s, n, %(token)s, %(process)s, {_EXPIRY}
@@ -30,7 +30,10 @@ def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process:
 
 
 def renew(link: Link, token: str, maximum: int, behind: bool, error: str | None, prefetched: int = 0) -> bool | None:
-    """Whether the worker is still within its stage's maximum. None if its lease has run out: that is never revived."""
+    """Extend the worker's lease, and return whether it is still within its stage's maximum.
+
+    Returns None if the lease has run out, because such a lease is never renewed.
+    """
     within: bool | None = link.value(
         f"""{_UNSYNCED} update ferryman.worker w set expires_at = {_EXPIRY}, behind = %s, error = %s, prefetched = %s
         where token = %s and expires_at > now()
@@ -60,7 +63,7 @@ def tick(stages: list[str], stalled_for: timedelta) -> bool:
 
 
 def count_failures(link: Link, endpoint: int, failures: int, after_success: bool) -> int:
-    """Add to the endpoint's run of failures, or start it anew, and return its length."""
+    """Add to the endpoint's count of failures in a row, which starts anew `after_success`, and return it."""
     run: int = link.value(
         """update ferryman.endpoint set failures_in_a_row = %s + case when %s then 0 else failures_in_a_row end
         where id = %s returning failures_in_a_row""",
@@ -70,11 +73,13 @@ def count_failures(link: Link, endpoint: int, failures: int, after_success: bool
 
 
 def failures_in_a_row(endpoint: int) -> int:
+    """Return how many of the endpoint's messages have failed since the last one that succeeded."""
     run: int = db.value("select failures_in_a_row from ferryman.endpoint where id = %s", [endpoint])
     return run
 
 
 def pause_for_failures(link: Link, endpoint: int, stage: str, failures: int) -> None:
+    """Pause a stage of an endpoint that has reached its `pause_after`, and reset its count of failures."""
     link.run(
         """with e as (update ferryman.endpoint set failures_in_a_row = 0 where id = %s returning kind, name)
         insert into ferryman.pause (stage, target, paused_by, reason)
