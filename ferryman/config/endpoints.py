@@ -11,8 +11,7 @@ from ferryman.config.declaration import Code, Count, Declaration, Seconds
 from ferryman.config.envelopes import Debezium
 from ferryman.config.monitoring import Limits
 from ferryman.config.sources import Columns, RecordSet, Table, names
-
-MAX_LANES = 64
+from ferryman.store.messages.tables import LANES_PER_ENDPOINT
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class Consumer(Endpoint):
     start: Literal["earliest", "latest"] = "earliest"
     queue: str | None = None
     exchanges: Sequence[str] = ()
-    lanes: Annotated[int, Interval(ge=1, le=MAX_LANES)] = 4
+    lanes: Annotated[int, Interval(ge=1, le=LANES_PER_ENDPOINT)] = 4
     binary: bool = False
     suppress: Sequence[str] = ()
     hold_key: bool = False

@@ -1,4 +1,4 @@
-"""What the settings say of turning changes into bodies, and bodies into writes. The stages ask only here."""
+"""Finding the functions that an endpoint's settings name: its serializer, its handlers, and its checks of bodies."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -31,17 +31,18 @@ Function = Callable[..., Any]
 
 
 def _serializer(producer: Producer) -> Any:
+    """Return the producer's rules or serializer as declared, or None."""
     return Rules(producer.rules) if producer.rules else find(producer.serializer)
 
 
 def _handlers(consumer: Consumer) -> dict[str | None, Any]:
-    """By type or topic. That of None takes the rest."""
+    """Return the consumer's handlers by type or topic. The one under None takes all other messages."""
     default = Rules(consumer.rules) if consumer.rules else find(consumer.handler)
     return {None: default} | {name: find(handler) for name, handler in consumer.handlers.items()}
 
 
 def shape_of(producer: Producer) -> Shape | None:
-    """The document that is captured and read, if the producer has one."""
+    """Return the shape of the document that the producer captures and reads, or None if it has no source."""
     given = producer.source.shape(producer.key) if producer.source else None
     if given and producer.envelope:
         return replace(given, marks_json_nulls=True)
@@ -53,7 +54,7 @@ def shape_of(producer: Producer) -> Shape | None:
 
 
 def serializer_of(producer: Producer) -> Function | None:
-    """None for the default JSON body, which PostgreSQL makes by itself."""
+    """Return the function that makes the producer's bodies, or None if PostgreSQL makes the default JSON by itself."""
     serializer: Function | None = _serializer(producer)
     if isinstance(serializer, Rules):
         converter = converter_of(producer, serializer)
@@ -67,6 +68,7 @@ def serializer_of(producer: Producer) -> Function | None:
 
 
 def _default_body(producer: Producer) -> Function:
+    """Return a serializer that writes the default body in the producer's format."""
     syntax = format_named(format_of(producer))
     kind = producer.content_type or syntax.CONTENT_TYPE
     name = producer.source.name.rpartition(".")[2].strip('"') if producer.source else producer.name
@@ -78,6 +80,7 @@ def _default_body(producer: Producer) -> Function:
 
 
 def _styled(serializer: Function, producer: Producer) -> Function:
+    """Return a serializer that passes each of this one's bodies through the producer's stylesheet."""
     stylesheet = envelope_of(producer).stylesheet
     assert stylesheet
 
@@ -96,13 +99,13 @@ def _styled(serializer: Function, producer: Producer) -> Function:
 
 
 def body_check_of(producer: Producer) -> Callable[[bytes], None] | None:
-    """What every body must pass, ready ones too. It raises `Reject`."""
+    """Return the function that checks each body against the producer's contract, or None. It raises `Reject`."""
     contract = envelope_of(producer).contract
     return contract.check if contract else None
 
 
 def handlers_of(consumer: Consumer, settings: Settings) -> Callable[[Incoming], Function]:
-    """What picks a message's handler. It raises `Reject` for a message that has none."""
+    """Return the function that picks a message's handler. It raises `Reject` for a message that has none."""
     given = _handlers(consumer)
     if isinstance(given[None], Rules):
         # A mistake in the file is no message's fault, so it stops the lane. One type of many fails its own messages.
@@ -135,10 +138,13 @@ def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
 
 
 def _choose(handlers: dict[str | None, Any], message: Incoming) -> Any:
+    """Return the handler for the message's type, or else for its topic, or else the default one."""
     return handlers.get(message.type or "") or handlers.get(message.topic) or handlers[None]
 
 
 def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Function:
+    """Return a batch handler that applies the rules. The producers in `echoes` do not capture its writes."""
+
     @batch
     def apply(messages: Sequence[Incoming]) -> None:
         converter = converter_of(consumer, rules)
@@ -193,7 +199,7 @@ def tombstone_handler_of(consumer: Consumer, settings: Settings) -> Function:
 
 
 def body_reader_of(consumer: Consumer) -> Callable[[Incoming, bytes], object]:
-    """What turns stored bytes into the body that the handler is given. It raises `Reject`."""
+    """Return the function that turns stored bytes into the handler's body. It raises `Reject`."""
     handlers, envelope = _handlers(consumer), envelope_of(consumer)
     is_xml = format_of(consumer).lower() == "xml" or bool(envelope.contract and envelope.contract.format == "xml")
     if not (is_xml or envelope.contract or any(isinstance(handler, Rules) for handler in handlers.values())):
@@ -213,7 +219,7 @@ def body_reader_of(consumer: Consumer) -> Callable[[Incoming, bytes], object]:
 
 
 def _xml_text(body: str | bytes) -> str:
-    """Decoded as it declares, and without the declaration, which would no longer be true."""
+    """Decode XML by its declared encoding, and drop the declaration, which would no longer be true."""
     from ferryman.formats.safe_xml import etree, parse
 
     return str(etree.tostring(parse(body), encoding="unicode"))

@@ -1,4 +1,4 @@
-"""One step of a stage that works on lanes: take a lane, bring back what is due, work a batch, free the lane."""
+"""What every stage does around its own work: take a lane, queue what is due, work on a batch, and free the lane."""
 
 import logging
 import time
@@ -44,6 +44,10 @@ def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
 
 
 def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
+    """Work on one batch under the lease, and return whether there was work.
+
+    An error that no single message caused is recorded on the lane, which then rests.
+    """
     stage = lease.stage
     try:
         settled = lease.has_due and code.settle(worker, lease)
@@ -94,7 +98,7 @@ def _revive(worker: Worker, lease: Lease, code: StageCode) -> None:
 
 
 def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None:
-    """Park the message that the backstop has blamed, and free the lane."""
+    """Fail the one message that made its batch's statement fail, and free the lane."""
     with lease.transaction(release=True):
         number = queues.fail_alone(lease, position, error)
         count_failures(lease, worker.settings.endpoints[lease.stage.kind][lease.name], [True], db)
@@ -102,7 +106,11 @@ def _fail_alone(worker: Worker, lease: Lease, position: int, error: str) -> None
 
 
 def apply_key_order(batch: Batch, relate: Callable[[Message, Parked], str | None]) -> None:
-    """Deal with the batch's parked forerunners. `relate` says whether one "holds" a row, or is "replaced" by it."""
+    """Park the batch's messages that an earlier parked message of their key blocks, and drop the parked ones that they
+    supersede.
+
+    `relate` says of a message and an earlier one whether that `holds` it, or is `replaced` by it.
+    """
     lease = batch.lease
     if not lease.has_parked or not batch.messages:
         return
@@ -127,12 +135,15 @@ def apply_key_order(batch: Batch, relate: Callable[[Message, Parked], str | None
 
 
 def failures_until_pause(lease: Lease, endpoint: Endpoint) -> int | None:
-    """How many more failures in a row will pause the endpoint."""
+    """Return how many more failures in a row will pause the endpoint, or None if it has no `pause_after`."""
     return endpoint.pause_after and max(endpoint.pause_after - workers.failures_in_a_row(lease.endpoint), 1)
 
 
 def count_failures(lease: Lease, endpoint: Endpoint, failed: Sequence[bool], link: Link) -> None:
-    """Apply `pause_after` to a batch's outcomes, which are in order."""
+    """Count a batch's failures in a row, and pause the endpoint at `pause_after`.
+
+    `failed` has each outcome in order.
+    """
     if endpoint.pause_after and failed:
         last_success = max((index for index, failure in enumerate(failed) if not failure), default=-1)
         run = workers.count_failures(link, lease.endpoint, len(failed) - last_success - 1, last_success >= 0)
@@ -142,6 +153,7 @@ def count_failures(lease: Lease, endpoint: Endpoint, failed: Sequence[bool], lin
 
 
 def log_failure(lease: Lease, status: str, number: int, key: str | None, error: str) -> None:
+    """Log that a message has failed, with the first line of its error."""
     details = {lease.stage.kind: lease.name, "message_id": number, "key": key, "status": status}
     cause = error.partition("\n")[0]
     about = "" if key is None else f" key {key!r},"

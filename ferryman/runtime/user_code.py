@@ -141,15 +141,15 @@ def next_batch_size(lease: Lease, rows: int) -> int:
 
 @contextmanager
 def under_suspicion(worker: Worker, batch: Batch) -> Iterator[Outcomes]:
-    """Outcomes that start with the verdict on a message that has hung or killed its process, if there is one.
+    """Outcomes that start with the failure of a message that has hung or killed its process, if there is one.
 
     After two holders of a lane have died in a row, its messages run one at a time, and a process runs one such
     suspect at a time. Only a message that keeps dying alone is blamed.
     """
     lease, outcomes = batch.lease, Outcomes()
     if any(row.position == lease.suspect for row in batch.rows) and lease.suspect is not None:
-        if lease.verdict:
-            outcomes.errors[lease.suspect] = lease.verdict
+        if lease.timeout_error:
+            outcomes.errors[lease.suspect] = lease.timeout_error
         elif lease.suspect_runs >= CRASHES_ALONE:
             outcomes.errors[lease.suspect] = (
                 f"the process died {lease.suspect_runs} times while it ran this message alone"
@@ -163,7 +163,7 @@ def under_suspicion(worker: Worker, batch: Batch) -> Iterator[Outcomes]:
         position = batch.rows[0].position
         with lease.transaction():
             lease.suspect_runs = lease.suspect_runs + 1 if lease.suspect == position else 1
-            lease.suspect, lease.verdict = position, None
+            lease.suspect, lease.timeout_error = position, None
         yield outcomes
     finally:
         with _turn:

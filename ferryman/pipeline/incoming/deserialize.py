@@ -1,4 +1,4 @@
-"""The deserialize stage: call the handler, and commit its writes together with the message's status."""
+"""The deserialize stage: calling the handler, and committing its writes together with the message's status."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -44,6 +44,7 @@ _CHECK_DEFERRED = "set constraints all immediate"
 
 
 def step(worker: Worker) -> bool:
+    """Handle one batch of the lane that has waited longest, and return whether there was work."""
     return lanes.serve(worker, DESERIALIZE, StageCode(_deserialize, _check, _settle))
 
 
@@ -64,6 +65,10 @@ def _check(worker: Worker, lease: Lease) -> None:
 
 
 def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    """Claim a batch, leave out its duplicates, run the handlers, and record every outcome in their transaction.
+
+    Returns whether the lane had any messages.
+    """
     settings = worker.settings
     consumer = settings.consumer(lease.name)
     link = handlers_link(find(consumer.using))
@@ -82,8 +87,8 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
     lanes.apply_key_order(
         batch, lambda row, earlier: None if row.position in repeats else _relate(consumer, row, earlier)
     )
-    screening = Duplicates(lease.endpoint, batch.rows, consumer.skip_unchanged)
-    passed_over = {*screening.duplicates, *screening.deferred}
+    checked = Duplicates(lease.endpoint, batch.rows, consumer.skip_unchanged)
+    passed_over = {*checked.duplicates, *checked.deferred}
     rows = {row.position: row for row in batch.rows if row.position not in passed_over}
     isolation = Isolation(
         worker,
@@ -110,13 +115,13 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         arrivals.announce(map(handling.message, outcomes.results))
         queues.mark_processing_failed(lease, outcomes.errors, notes, link)
         waiting.mark_waiting(lease, outcomes.waits, consumer.wait_timeout, notes, link)
-        queues.mark_duplicate(lease, screening.duplicates, link)
-        erasure.erase_repeats(screening.originals, link)
-        receipts.write(screening.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
+        queues.mark_duplicate(lease, checked.duplicates, link)
+        erasure.erase_repeats(checked.originals, link)
+        receipts.write(checked.receipts(outcomes.results, {*outcomes.errors, *outcomes.waits}), link)
         if consumer.pause_after:
             lanes.count_failures(lease, consumer, outcomes.failed_in_order, link)
         untried = rows.keys() - outcomes.results.keys() - outcomes.errors.keys() - outcomes.waits.keys()
-        batch.advance(left=[*screening.deferred, *untried])
+        batch.advance(left=[*checked.deferred, *untried])
     for position, error in outcomes.errors.items():
         lanes.log_failure(lease, "processing_failed", rows[position].id, rows[position].key, error)
     logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))
@@ -126,6 +131,7 @@ def _deserialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
 
 
 def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
+    """Say whether an earlier parked message of the same key `holds` this one, is `replaced` by it, or neither."""
     if earlier.topic != row.topic:
         return None
     if earlier.retries:
@@ -145,7 +151,7 @@ def _settle(worker: Worker, lease: Lease) -> bool:
 
 
 def _handle(calls: Sequence[Call], isolation: Isolation, outcomes: Outcomes) -> None:
-    """Run the calls, then the deferred constraints and triggers, which no savepoint has seen."""
+    """Run the handlers' calls and then the deferred constraints, and trace a constraint's failure to its message."""
     link = isolation.link
     try:
         with link.atomic():
@@ -163,13 +169,17 @@ def _handle(calls: Sequence[Call], isolation: Isolation, outcomes: Outcomes) -> 
 def _with_trial(
     link: Link, function: Callable[[Sequence[int]], Sequence[Any]], positions: Sequence[int]
 ) -> Sequence[Any]:
+    """Make a call, and then try the deferred constraints in a savepoint that is rolled back."""
     results = function(positions)
     link.run(f"savepoint trial; {_CHECK_DEFERRED}; rollback to trial; release trial")
     return results
 
 
 def _run(handler: Callable[..., Any], *arguments: object) -> None:
-    """Calling a coroutine or generator function runs none of its code, and the message would pass for processed."""
+    """Call a handler, and reject a coroutine or a generator.
+
+    None of its code would run, and the message would pass for processed.
+    """
     if isinstance(result := handler(*arguments), CoroutineType | GeneratorType | AsyncGeneratorType):
         if isinstance(result, CoroutineType):
             result.close()
@@ -177,7 +187,7 @@ def _run(handler: Callable[..., Any], *arguments: object) -> None:
 
 
 class Handling:
-    """A consumer's handlers, applied to one batch."""
+    """Prepares one batch's messages for the consumer's handlers, and collects what they log and reply."""
 
     def __init__(self, consumer: Consumer, settings: Settings) -> None:
         self._consumer = consumer
@@ -189,9 +199,9 @@ class Handling:
         self._bodies: dict[int, bytes | None] = {}
 
     def calls(self, rows: Sequence[Message], outcomes: Outcomes, only: Callable[..., Any] | None = None) -> list[Call]:
-        """In order: one for each message, or for each run of messages that share a batch handler.
+        """Return the calls to make, in order: one for each message, or for each run that shares a batch handler.
 
-        With `only`, that handler is called in place of each message's own.
+        A message that has no handler, or that the reader could not read, fails in `outcomes`.
         """
         handlers = {}
         for row in rows:
@@ -211,6 +221,7 @@ class Handling:
         return calls
 
     def message(self, position: int) -> Incoming:
+        """Return the message at this position, as its handler got it."""
         return self._messages[position]
 
     def logs(self) -> dict[int, str]:
@@ -222,6 +233,7 @@ class Handling:
         }
 
     def _call(self, handler: Callable[..., Any], positions: Sequence[int]) -> Sequence[None]:
+        """Decode the bodies of these messages, and call the handler with them."""
         messages = [self._messages[position] for position in positions]
         for position, message in zip(positions, messages, strict=True):
             message._notes.clear()
@@ -244,6 +256,7 @@ class Handling:
         return [None] * len(messages)
 
     def _incoming(self, row: Message) -> Incoming:
+        """Return a stored message as the object that a handler gets, as yet without its body."""
         return Incoming(
             id=row.id,
             consumer=self._consumer.name,
@@ -267,7 +280,10 @@ class Handling:
 
 
 class Replier:
-    """Apart from `Handling`, so that a batch's messages form no cycle with it and are freed as soon as it ends."""
+    """Enqueues handlers' replies.
+
+    It is apart from `Handling`, so that a batch's messages form no reference cycle and are freed as soon as it ends.
+    """
 
     def __init__(self, producer: str) -> None:
         self.used = False
@@ -295,6 +311,7 @@ class Replier:
 
 
 def _text_if_utf8(key: bytes) -> str | bytes:
+    """Return a key as text, or as bytes if it is not UTF-8."""
     try:
         return key.decode()
     except UnicodeDecodeError:

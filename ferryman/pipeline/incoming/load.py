@@ -1,4 +1,4 @@
-"""The load stage: a long-lived reader that stores a batch, and only then lets the broker forget it."""
+"""The load stage: a long-lived reader that stores each batch in the inbox, and only then acknowledges it."""
 
 import logging
 import time
@@ -32,7 +32,10 @@ NOTE_SECONDS = 1.5
 
 
 def read(worker: Worker) -> None:
-    """Read for the consumer that is the worker's pool, until the worker is to leave or, if a spare, has fallen idle."""
+    """Read the consumer's topics until the worker is to leave, and open the reader again after any error.
+
+    The consumer is the one that the worker's pool names. An additional reader also leaves when it has fallen idle.
+    """
     consumer = worker.settings.consumer(worker.pool)
     while not worker.should_leave():
         try:
@@ -54,6 +57,7 @@ def read(worker: Worker) -> None:
 
 
 def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> None:
+    """Read and store batches from one open reader. It stops fetching while the backlog is over `max_backlog`."""
     opened = last_record = caught_up = time.monotonic()
     # Counting the backlog costs as much as it is long, so it is counted after each tenth of the limit.
     uncounted = consumer.max_backlog

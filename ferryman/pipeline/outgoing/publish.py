@@ -54,7 +54,7 @@ class PublishStep:
         settings = worker.settings
         producer = settings.producer(lease.name)
         topic = settings.topic_of(producer)
-        _settle_doubts(lease, topic)
+        _follow_up_unconfirmed(lease, topic)
         # A stored batch goes out as it is, unless some of its messages may have to be held back or dropped.
         broker = settings.broker_of(producer)
         as_stored = not (lease.has_parked or producer.skip_unchanged or broker.rate)
@@ -172,9 +172,9 @@ def _relate(row: Message, earlier: Parked) -> str | None:
     return "holds"
 
 
-def _settle_doubts(lease: Lease, topic: str) -> None:
+def _follow_up_unconfirmed(lease: Lease, topic: str) -> None:
     """Record the sends that a dead worker may have made, and repeat the states that a late send may have hidden."""
-    if lease.inherited or lease.has_due_doubts:
+    if lease.inherited or lease.has_due_repeats:
         with lease.transaction():
             if lease.inherited:
                 unconfirmed_sends.record_after_takeover(lease)
@@ -213,7 +213,7 @@ def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
                 previous[subject], bodies[subject] = body, (row.position, body)
     with batch.lease.transaction():
         queues.mark_duplicate(batch.lease, unchanged)
-        # Until the broker's word is recorded, nobody knows which body the topic ends on.
+        # Until the broker's answer is recorded, nobody knows which body the topic ends on.
         receipts.write(dict.fromkeys(bodies, Receipt(None)))
     batch.drop(unchanged)
     return bodies

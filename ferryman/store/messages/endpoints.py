@@ -22,6 +22,7 @@ class Declared:
     topic: str | None
     captures: bool
     screened: bool
+    """Even a ready body must pass the serialize stage, to be routed, checked or encoded."""
     max_body: int
     fingerprint: str | None = field(default=None, compare=False)
     """A digest of its settings. Compare two with `fingerprints_agree`."""
@@ -122,7 +123,8 @@ def _store(endpoint: Declared) -> None:
     stages = [stage.name for stage in STAGES.values() if stage.kind == endpoint.kind]
     db.run(
         """insert into ferryman.lane (stage, id, endpoint)
-        select stage, %(id)s * 64 + n, %(id)s from unnest(%(stages)s) stage, generate_series(0, %(lanes)s - 1) n
+        select stage, ferryman.first_lane(%(id)s) + n, %(id)s
+        from unnest(%(stages)s) stage, generate_series(0, %(lanes)s - 1) n
         on conflict do nothing;
         insert into ferryman.stage (name) select unnest(%(stages)s) on conflict do nothing""",
         {"id": number, "stages": stages, "lanes": endpoint.lanes},
@@ -133,16 +135,15 @@ def _store(endpoint: Declared) -> None:
 
 def _spread(consumer: int, lanes: int) -> None:
     """Redistribute a consumer's unfinished messages over its new number of lanes. Its workers lose their leases."""
-    moved = (
-        "set lane = ferryman.lane_of(%(id)s, %(lanes)s, key_hash) where lane between %(id)s * 64 and %(id)s * 64 + 63"
-    )
+    moved = """set lane = ferryman.lane_of(%(id)s, %(lanes)s, key_hash)
+        where lane between ferryman.first_lane(%(id)s) and ferryman.last_lane(%(id)s)"""
     db.run(
         f"""lock table ferryman.to_deserialize, ferryman.parked in share row exclusive mode;
         select ferryman.unpack_deserialize(lane, array_agg(first_position)) from ferryman.queued_batch
-        where lane between %(id)s * 64 and %(id)s * 64 + 63 group by lane;
+        where lane between ferryman.first_lane(%(id)s) and ferryman.last_lane(%(id)s) group by lane;
         update ferryman.to_deserialize {moved};
         update ferryman.parked {moved};
-        delete from ferryman.lane where endpoint = %(id)s and id %% 64 >= %(lanes)s;
+        delete from ferryman.lane where endpoint = %(id)s and id >= ferryman.first_lane(%(id)s) + %(lanes)s;
         update ferryman.lane set holder = null, cursor = 0, folded_to = 0 where endpoint = %(id)s""",
         {"id": consumer, "lanes": lanes},
     )

@@ -1,4 +1,4 @@
-"""Dropping the waiting states that a later one replaces."""
+"""The statements that fold a queue: they drop each waiting state that a later state of its key supersedes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -57,6 +57,7 @@ _RULES = {
 
 
 def window_end(lease: Lease, first: int) -> int:
+    """Return the position at which a fold that starts at `first` ends, so that it covers at most `WINDOW` rows."""
     end: int | None = db.value(
         f"""{BY_INDEX} select max(position) from (select position from {lease.stage.queue}
             where lane = %s and position >= %s order by position limit {WINDOW}) head""",
@@ -66,7 +67,10 @@ def window_end(lease: Lease, first: int) -> int:
 
 
 def known_by_id(lease: Lease, first: int, last: int) -> Iterator[list[tuple[int, int, str | None, str]]]:
-    """In chunks, the position, id, source and sender's id of each incoming message that has no sequence to fold by."""
+    """Yield, in chunks, the incoming messages that only their id can show to be repeats, since they have no sequence.
+
+    Each is given as its position, id, source and sender's id.
+    """
     while rows := db.rows(
         f"""{BY_INDEX} select position, id, origin, message_id from ferryman.to_deserialize
         where lane = %s and position between %s and %s and {_RULES["deserialize"][0]}
@@ -79,7 +83,10 @@ def known_by_id(lease: Lease, first: int, last: int) -> Iterator[list[tuple[int,
 
 
 def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
-    """Keep one state of each key, from position `first` to `last` or for a window's length. Returns the others."""
+    """Keep one state of each key, move the others to the history as duplicates, and return their positions.
+
+    It goes from position `first` to `last`, or for a window's length.
+    """
     batches_end = None if lease.stage is DESERIALIZE else _fold_batches(lease, first, last)
     states, sameness, preference = _RULES[lease.stage.name]
     waiting = f"from {lease.stage.queue} where lane = %(lane)s and position between %(first)s and"
@@ -127,7 +134,7 @@ def data_at(lease: Lease, positions: Sequence[int]) -> dict[int, str | None]:
 
 
 def _fold_batches(lease: Lease, first: int, last: int | None) -> int | None:
-    """Deal with the queued batches that hold a repeated key, and return the position of the last batch looked at.
+    """Fold the queued batches that hold a repeated key, and return the position of the last batch looked at.
 
     Batches of changed keys are folded among themselves. A batch that still shares a key with another message is then
     unpacked, and its messages are folded as rows.

@@ -63,7 +63,8 @@ known as materialized (
         union all select {_PLACE} from ferryman.incoming_history
         union all select {_PLACE} from ferryman.incoming_in_batch m where {history.batches_with_keys(_HASHES)}
     ) m
-    where lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63 and key_hash = any ({_HASHES})
+    where lane between ferryman.first_lane(%(endpoint)s) and ferryman.last_lane(%(endpoint)s)
+        and key_hash = any ({_HASHES})
         and "offset" between (select min("offset") from r) and (select max("offset") from r)
 )
 select index from r
@@ -179,18 +180,18 @@ def _new_rows(endpoint: int, rows: list[Row], progress: Sequence[Progress] | Non
     # restore or an operator has moved it. They are left out, and the reader goes on from the stored position.
     valid = [it for it in progress if it.partition in locked and locked[it.partition].position == it.start]
     offsets.advance(endpoint, valid)
-    accepted, doubtful = [], []
+    accepted, seen_before = [], []
     for it in valid:
         state = locked[it.partition]
         accepted += partitions[it.partition]
         for row in partitions[it.partition]:
             row.forced = state.is_replayed(row.offset or 0) or None
             if state.may_be_stored(row.offset or 0):
-                doubtful.append(row)
-    if not doubtful and len(accepted) == len(rows):
+                seen_before.append(row)
+    if not seen_before and len(accepted) == len(rows):
         return rows
-    known = _with_records(_STORED, doubtful, {"endpoint": endpoint}) if doubtful else []
-    new = set(map(id, accepted)) - {id(doubtful[index]) for (index,) in known}
+    known = _with_records(_STORED, seen_before, {"endpoint": endpoint}) if seen_before else []
+    new = set(map(id, accepted)) - {id(seen_before[index]) for (index,) in known}
     return [row for row in rows if row.partition is None or id(row) in new]
 
 

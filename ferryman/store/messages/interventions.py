@@ -1,4 +1,4 @@
-"""An operator's moves: back to the start of a stage, or out to the history."""
+"""The statements by which an operator requeues and discards messages."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ CHUNK_ROWS = 2000
 SELECTION_ROWS = 100_000
 LOCK_WAIT_SECONDS = 90
 
-_ENDPOINT = "join ferryman.endpoint e on e.id = m.lane / 64"
+_ENDPOINT = "join ferryman.endpoint e on e.id = ferryman.endpoint_of(m.lane)"
 _LANE = "ferryman.lane_of(e.id, e.lanes, m.key_hash)"
 _READS_AGAIN = "(e.captures and m.key is not null and m.data is null and (e.latest or %(reserialize)s))"
 _MENDED = """m.status in ('processed', 'sent') and m.journal @> '[{"event": "requeued"}]'
@@ -49,13 +49,15 @@ _UNTALLY = """insert into ferryman.tally as t (lane, status, minute, messages, f
 
 
 class Match(NamedTuple):
+    """A message that an operator's filter has matched."""
+
     id: int
     lane: int
     """The lane that its key has now."""
 
 
 def chunks(search: Search) -> Iterator[list[Match]]:
-    """The matches, oldest first. What is registered meanwhile is left out, and none comes twice."""
+    """Yield the messages that match a search, oldest first. Those registered meanwhile are left out."""
     left, after = search.filter.limit or MAX_ID, 0
     through = db.value("select last_value from ferryman.message_number")
     selects = [
@@ -78,7 +80,10 @@ def chunks(search: Search) -> Iterator[list[Match]]:
 
 
 def between_batches(lane: int, change: Callable[[], Result]) -> Result:
-    """Make a change while no worker has the lane, in any stage: a holder acts on what it has read, without locks."""
+    """Make a change in a transaction while no worker holds the lane in any stage, and return its result.
+
+    A holder acts on what it has read, without locks, so its messages must not change under it.
+    """
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     rested = False
     while True:
@@ -111,6 +116,7 @@ def between_batches(lane: int, change: Callable[[], Result]) -> Result:
 
 
 def _among(place: MessageTable) -> str:
+    """Return the condition that a message in this table matches the search and is one of the chosen ids."""
     return f"{place.where} and m.id = any (%(chosen)s::bigint[])"
 
 
@@ -125,12 +131,12 @@ def _passed(table: str, same: str) -> str:
 
 
 def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool, again: bool) -> dict[int, str]:
-    """Return `requeue`, `overtaken`, `erased`, `pending` or `finished` for each message that is out of the queues.
+    """Say, by id, what requeueing would do to each of one endpoint's messages.
 
-    All are of one endpoint. Unless `again`, one that failed, was requeued and then succeeded is `finished`.
+    The answers are `requeue`, `overtaken`, `erased` and `pending`. A message that is in a queue is left out.
     """
     incoming = search.filter.direction == "incoming"
-    same = "h.key_hash = m.key_hash and h.key = m.key and h.lane / 64 = e.id"
+    same = "h.key_hash = m.key_hash and h.key = m.key and ferryman.endpoint_of(h.lane) = e.id"
     if incoming:
         # Several producers may share a topic and its keys. A state has its own in `via`.
         same += " and h.topic = m.topic and h.via is not distinct from m.via"
@@ -150,11 +156,11 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool,
             group by lane, key having max(id) not in (select id from m))"""
         overtaken = f"""e.latest and m.key is not null and not {_READS_AGAIN} and (
             {sent} or {unsent} or m.id < m.newest)"""
-    verdicts: dict[int, str] = {}
+    answers: dict[int, str] = {}
     direction = search.filter.direction
     for place in (*search.parked, *search.history, *search.finished_batches):
         its_batches = history.batches_with_ids(direction, "%(chosen)s::bigint[]") if place.batch_where else "true"
-        verdicts |= db.rows(
+        answers |= db.rows(
             f"""set local jit = off; with m as materialized (
                 select id, lane, key, key_hash, topic, raw_key, via, registered_at, ready_at, status,
                     left(data, 1) as data, {IS_STRIPPED} as stripped, {_MENDED} as mended,
@@ -170,13 +176,14 @@ def judge(search: Search, ids: Sequence[int], *, force: bool, reserialize: bool,
             from m {_ENDPOINT}""",
             search.parameters | {"chosen": array(ids), "force": force, "reserialize": reserialize, "again": again},
         )
-    return verdicts
+    return answers
 
 
 def _outgoing(finished: bool) -> dict[str, str]:
+    """Return the column changes that requeue an outgoing message, which decide the stage at which it starts again."""
     anew = f"({_READS_AGAIN} or %(reserialize)s and m.data is not null)"
-    unscreened = "e.screened and m.topic is null" if finished else "m.stage = 'serialize'"
-    restarts = f"({anew} or m.ready_at is null or {unscreened})"
+    unchecked = "e.screened and m.topic is null" if finished else "m.stage = 'serialize'"
+    restarts = f"({anew} or m.ready_at is null or {unchecked})"
     # A finished message has lost its place in its key's order. A state keeps it, to be known as old.
     placeless = "not e.latest" if finished else "false"
     return _FRESH | {
@@ -198,7 +205,7 @@ def _outgoing(finished: bool) -> dict[str, str]:
 def requeue(
     search: Search, lane: int, delays: Mapping[int, float], start: datetime, by: str, *, force: bool, reserialize: bool
 ) -> None:
-    """Make each message due after its delay. Call it between the lane's batches."""
+    """Park the messages so that each re-enters its stage after its delay. Call it through `between_batches`."""
     ids = sorted(delays)
     parameters = search.parameters | {
         "chosen": array(ids),
@@ -231,7 +238,10 @@ def requeue(
 
 
 def _keys_are_shared(lane: int, ids: Sequence[int]) -> bool:
-    """Whether others are parked under the keys of these. Freeing what is held reads the whole lane."""
+    """Return whether other messages are parked under the keys of these.
+
+    If not, the costly search for held messages can be skipped.
+    """
     return bool(
         db.value(
             """select exists (
@@ -246,7 +256,10 @@ def _keys_are_shared(lane: int, ids: Sequence[int]) -> bool:
 
 
 def _owe_recipients(place: MessageTable, parameters: Mapping[str, object]) -> None:
-    """A recipient whose tombstone is requeued is no longer on record, and reading the row again would pass it by."""
+    """Put back on record the topics of requeued tombstones.
+
+    Otherwise, reading the row again would not tell them that the key is gone.
+    """
     rows = db.rows(
         f"""select e.id, m.key, array_agg(distinct m.topic) from {place.table} m {_ENDPOINT}
         where {_among(place)} and {_READS_AGAIN} and e.topic is null and m.topic is not null and m.ready_at is not null
@@ -260,7 +273,10 @@ def _owe_recipients(place: MessageTable, parameters: Mapping[str, object]) -> No
 
 
 def _bring_back_followers(lane: int, ids: Sequence[int]) -> None:
-    """What was behind a message in the publisher must be behind it in the serializer. Their bodies stay as they are."""
+    """Move a key's later messages back to the serializer when an earlier one restarts there, to keep their order.
+
+    Their bodies stay as they are.
+    """
     held = {"stage": "'serialize'", "status": "'new'", "position": "m.id"}
     parked = "m.stage = 'publish' and m.position is not null and m.key_hash = any (array(select key_hash from back))"
     for table, where in (("ferryman.parked", parked), ("ferryman.to_publish", "true")):
@@ -283,7 +299,10 @@ def _bring_back_followers(lane: int, ids: Sequence[int]) -> None:
 
 
 def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str | None) -> int:
-    """Returns how many were still unfinished. Call it between the lane's batches."""
+    """Move messages to the history as discarded, and return how many were unfinished.
+
+    Call it through `between_batches`.
+    """
     ending = {
         "status": "'discarded'",
         "finished_at": "now()",
@@ -313,7 +332,7 @@ def discard(search: Search, lane: int, ids: Sequence[int], by: str, reason: str 
 
 
 def _forget_errors(lane: int) -> None:
-    """Only a finished batch clears a lane's error, and no worker takes a lane that has no work."""
+    """Clear the lane's error after a discard. Otherwise only a finished batch would, and an empty lane has none."""
     db.run(
         """update ferryman.lane l set error = null, rest_until = now() where id = %s and error is not null
             and not (select has_work from ferryman.lane_state s where (s.stage, s.id) = (l.stage, l.id))""",
@@ -322,5 +341,6 @@ def _forget_errors(lane: int) -> None:
 
 
 def _free_held(search: Search, lane: int) -> None:
+    """Let the messages go on that were held behind those which have just been moved."""
     for stage in search.filter.stages:
         parking.free_held(stage.name, lane)

@@ -52,20 +52,29 @@ class Lease:
     taken_under: Snapshot
     lane: int
     name: str
-    """The producer's or consumer's."""
+    """The name of the lane's producer or consumer."""
     sequence: int
+    """The sequence number for the first message that this holder sends."""
     folded_to: int
+    """The position up to which superseded states have been dropped."""
     suspects: int
+    """How many messages are still to run one at a time, because workers crashed or hung in their batch."""
     suspect: int | None
+    """The position of the message that last ran alone."""
     suspect_runs: int
-    verdict: str | None
+    """How often that message has been started without finishing."""
+    timeout_error: str | None
+    """The error with which that message is to fail, if it never returned. It is stored in the column `verdict`."""
     has_due: bool
+    """Some parked messages are due to re-enter the queue."""
     has_parked: bool
+    """Some parked messages have a place in their key's order."""
     inherited: bool
     """The last holder died, or lost the database, before it could free the lane."""
-    has_due_doubts: bool
+    has_due_repeats: bool
+    """It is time to follow up a send that the broker never answered."""
     fingerprint: str = ""
-    """Of the settings that the worker has for the endpoint."""
+    """A digest of the settings that the worker has for the endpoint."""
 
     @property
     def endpoint(self) -> int:
@@ -131,8 +140,8 @@ class Lease:
         return (
             self.parameters
             | self.cursor_parameters
-            | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs", "verdict")}
-            | {"fingerprint": fingerprint, "release": release}
+            | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs")}
+            | {"verdict": self.timeout_error, "fingerprint": fingerprint, "release": release}
         )
 
     def rest(self, seconds: float, error: str | None, link: Link = db, *, broker_outage: bool = False) -> None:
@@ -145,7 +154,7 @@ class Lease:
             self.parameters | {"seconds": seconds, "error": error, "outage": broker_outage},
         )
 
-    def record_timeout(self, positions: Sequence[int], verdict: str, link: Link) -> None:
+    def record_timeout(self, positions: Sequence[int], error: str, link: Link) -> None:
         """Record that users' code never returned for these messages.
 
         The next holder fails a single message with `error`, and runs several one at a time to find the one that hangs.
@@ -153,7 +162,7 @@ class Lease:
         blame = "suspect = %(position)s, verdict = %(verdict)s" if len(positions) == 1 else "suspects = %(suspects)s"
         link.run(
             f"update ferryman.lane set {blame} {_HELD}",
-            self.parameters | {"position": positions[0], "verdict": verdict, "suspects": MAX_USER_BATCH},
+            self.parameters | {"position": positions[0], "verdict": error, "suspects": MAX_USER_BATCH},
         )
 
     def fold_no_sooner_than(self, seconds: float) -> None:

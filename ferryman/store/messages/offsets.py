@@ -15,7 +15,7 @@ _THIS_PARTITION = "(endpoint, topic, partition) = (%(endpoint)s, %(topic)s, %(nu
 
 
 class StoredOffsets:
-    """The `OffsetStore` of the named consumer. Each call borrows a connection, unless the thread has one."""
+    """Keeps a consumer's Kafka positions in PostgreSQL. Each call borrows a connection, unless the thread has one."""
 
     def __init__(self, consumer: str) -> None:
         with database.borrowed():
@@ -27,6 +27,7 @@ class StoredOffsets:
         self.owner = digest(installed, consumer)
 
     def positions(self) -> Positions:
+        """Return the offset at which each of the consumer's partitions goes on."""
         with database.borrowed():
             rows = db.rows(
                 """select topic, partition, topic_id, coalesce(rewind_to, next_offset), first_offset
@@ -36,6 +37,7 @@ class StoredOffsets:
         return {Partition(topic, number): Position(*position) for topic, number, *position in rows}
 
     def begin(self, starts: Positions, seen: Positions) -> Positions:
+        """Store where to start in partitions that have no position yet."""
         # `rewind_to` is a replay that was asked for before schema 9, and that no reader had begun.
         sql = """insert into ferryman.loaded as l (endpoint, topic, partition, topic_id, next_offset, first_offset)
             values (%(endpoint)s, %(topic)s, %(number)s, %(topic_id)s, %(offset)s, %(first_offset)s)

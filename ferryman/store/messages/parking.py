@@ -1,4 +1,6 @@
-"""What a lane's holder does with the messages that are out of its queue."""
+"""Parked messages, which are unfinished but out of their queue: holding them, superseding them, and queueing them
+again.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -36,6 +38,8 @@ _PUBLISHER_BEHIND = """exists (
 
 @dataclass(frozen=True)
 class Parked:
+    """What the ordering of a key needs to know of a parked message."""
+
     id: int
     position: int
     key: str
@@ -56,7 +60,7 @@ def due(lease: Lease, rows: int) -> list[int]:
 
 
 def fail_in_place(lease: Lease, number: int, error: str) -> bool:
-    """Fail a parked message that cannot go back into its queue, with no attempts left. False if it is gone."""
+    """Fail a parked message that cannot re-enter its queue, with no attempts left. Return False if it is gone."""
     return bool(
         db.run(
             f"""update ferryman.parked set status = %(status)s, due_at = null, error = %(error)s, last_tried_at = now(),
@@ -99,7 +103,10 @@ def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
 
 
 def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
-    """The lane's parked messages that have one of these keys. Of those held in a row, the first stands for all."""
+    """Return the lane's parked messages that have one of these keys, by key.
+
+    Of a key's held messages, only the first is returned.
+    """
     found = defaultdict(list)
     for number, position, key, topic, raw_key, *rest in db.rows(
         f"""{BY_INDEX} select distinct on (key, topic, raw_key, status, state, case when not ({HELD}) then id end)
@@ -116,13 +123,17 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
 
 
 def hold(lease: Lease, positions: Sequence[int], behind: Collection[int]) -> None:
-    """Park messages until those they are `behind` move. The lock keeps one from being discarded unseen meanwhile."""
+    """Park messages until the earlier ones that they are `behind` have moved on.
+
+    Those are locked, so that none is discarded unseen meanwhile.
+    """
     if db.run("select from ferryman.parked where id = any (%s) for share", [list(behind)]) != len(behind):
         raise Overtaken
     park(lease, positions, lease.stage.status)
 
 
 def mark_replaced(lease: Lease, ids: Collection[int]) -> None:
+    """Move parked messages that a later state has superseded to the history, as duplicates."""
     ending = {"status": "'duplicate'", "finished_at": "now()"}
     sql = f"""with m as (delete from ferryman.parked where id = any (%(ids)s) and {IN_LANE} returning *),
         {tallied(insert_from("m", lease.stage.history, ending))}"""
@@ -135,7 +146,7 @@ def mark_replaced(lease: Lease, ids: Collection[int]) -> None:
 
 
 def free_held(stage: str, lane: int) -> None:
-    """Have the holder look again at each key whose first parked message is only held. Call it when one has left."""
+    """Make due each held message that now has no parked message before it. Call it when one has left the table."""
     db.run(
         f"""update ferryman.parked set due_at = now() where {HELD} and id in (
             select distinct on (key, topic) id from ferryman.parked

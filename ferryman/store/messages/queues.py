@@ -71,7 +71,7 @@ class Batch:
             lease.cursor = lease.cursor.back_to(min(left) - 1)
         lease.suspects = max(lease.suspects - max(len(self.messages), 1), 0) if self.full else 0
         if lease.suspect is not None and lease.suspect <= lease.cursor.position:
-            lease.suspect, lease.suspect_runs, lease.verdict = None, 0, None
+            lease.suspect, lease.suspect_runs, lease.timeout_error = None, 0, None
 
 
 def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False) -> Batch:

@@ -63,8 +63,7 @@ def insert_from(source: str, table: str, changes: Mapping[str, str], prefix: str
 
 
 def tallied(insert: str) -> str:
-    """Return the end of a `with` statement that runs `insert` into a history, adds to the tally, and selects the count.
-    """
+    """Return the end of a `with` statement that runs `insert` into a history, tallies it, and selects the count."""
     return f"""
         finished as ({insert} returning lane, status, id, registered_at),
         counted as (

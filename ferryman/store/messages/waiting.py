@@ -84,7 +84,10 @@ def awaits_of(wait: Wait | Blocked, timeout: float, link: Link) -> str:
 
 
 def _retry_changes() -> dict[str, str]:
-    """However often a message is tried, its wait takes one entry of its journal, which holds the last cause."""
+    """Return the column changes for a message that raised `Again`.
+
+    However often it is tried, its wait takes one entry of its journal, which holds the last cause.
+    """
     backoff = f"least(2 ^ least(coalesce(m.attempts, 0), 20), {LONGEST_BACKOFF})"
     retry_at = f"statement_timestamp() + make_interval(secs => coalesce({each('pauses', 'float8')}, {backoff}))"
     journal = f"""case when m.journal -> -1 ->> 'event' = 'waiting'
@@ -146,7 +149,10 @@ def check_waiting(lease: Lease, rows: int, only: Sequence[int] | None = None) ->
 
 
 def _arrived(table: str, columns: Sequence[str], ids: Sequence[int]) -> list[int]:
-    """One value that its column cannot hold must not keep the others waiting. Its message waits out its own time."""
+    """Return the waiting messages whose row now exists.
+
+    A value that its column cannot hold does not keep the others waiting: its message waits until its time is up.
+    """
     arrived = []
     for group in (narrowing := Narrowing(ids)):
         try:
@@ -160,6 +166,7 @@ def _arrived(table: str, columns: Sequence[str], ids: Sequence[int]) -> list[int
 
 
 def _with_matching_row(table: str, columns: Sequence[str], ids: list[int]) -> list[int]:
+    """Return those of the waits for which the table has a row with the awaited values."""
     target = relation(table)
     match = " and ".join(
         verbatim(
@@ -176,7 +183,7 @@ def _with_matching_row(table: str, columns: Sequence[str], ids: list[int]) -> li
 
 
 def _storable(value: object) -> object:
-    """A handler's values, as `jsonb` takes them."""
+    """Return a handler's values in a form that `jsonb` takes."""
     if isinstance(value, Mapping):
         return {storable(str(name)): _storable(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

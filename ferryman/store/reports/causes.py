@@ -51,7 +51,7 @@ def causes(chosen: MessageFilter) -> list[Cause]:
     # Equal first lines are counted before the pattern, which is slow, sees them.
     rows = db.rows(
         f"""with lines as (
-            select {LINE} collate "C" as line, lane / 64 as endpoint, status,
+            select {LINE} collate "C" as line, ferryman.endpoint_of(lane) as endpoint, status,
                 count(*) as messages, min(at) as first_at, max(at) as last_at, max(id) as example
             from ({all_matches(search.row_places, columns)}) m where error is not null group by 1, 2, 3
         ),

@@ -101,7 +101,7 @@ def summaries(search: Search, place: MessageTable, source: str, more: str = "") 
         m.type, {wire_id}, m.correlation_id, m.reply_to, coalesce(m.attempts, 0), m.error, {held}, {place.stage},
         m.partition, m."offset", octet_length(m.body), m.registered_at, {"m.ready_at" if outgoing else "null"},
         m.last_tried_at, {place.due_at}, {place.finished_at} {more}
-        from {source} join ferryman.endpoint e on e.id = m.lane / 64"""
+        from {source} join ferryman.endpoint e on e.id = ferryman.endpoint_of(m.lane)"""
 
 
 def page(chosen: MessageFilter, before: int | None, size: int) -> Page:
@@ -173,7 +173,7 @@ def _ranges(search: Search, parameters: dict[str, Any]) -> tuple[list[tuple[int,
     rows = db.rows(
         f"""select first_id, last_id, messages from ferryman.tally
         where {search.lanes("lane")} and status = any (%(finished)s) and first_id < %(before)s
-            and lane / 64 in (select id from ferryman.endpoint where kind = '{chosen.kind}')
+            and ferryman.endpoint_of(lane) in (select id from ferryman.endpoint where kind = '{chosen.kind}')
             and minute >= date_trunc('hour', coalesce(%(since)s::timestamptz, '-infinity'), 'UTC')
             and minute < coalesce(%(until)s::timestamptz, 'infinity')
         order by last_id desc limit {TALLY_ROWS}""",
@@ -227,7 +227,7 @@ def groups(chosen: MessageFilter) -> list[Group]:
     oldest = "order by id limit %(limit)s" if chosen.limit else ""
     rows = db.rows(
         f"""select e.name, status, messages, digest from (
-            select lane / 64 as endpoint, status, count(*) as messages, sum(hashint8(id)) as digest
+            select ferryman.endpoint_of(lane) as endpoint, status, count(*) as messages, sum(hashint8(id)) as digest
             from ({all_matches(search.places, "m.id, m.lane, {place.status} as status")} {oldest}) m group by 1, 2
         ) counted join ferryman.endpoint e on e.id = endpoint order by 3 desc, 1, 2""",
         search.parameters | {"limit": chosen.limit},
@@ -244,7 +244,8 @@ def counts_by(chosen: MessageFilter, field: str) -> list[tuple[str | None, int]]
     matches = all_matches(search.places, "m.lane, {place.status} as status, m.topic, m.key")
     return db.rows(
         f"""select {value}, count(*) from ({matches}) m
-        join ferryman.endpoint e on e.id = m.lane / 64 group by 1 order by 2 desc, 1 limit %(limit)s""",
+        join ferryman.endpoint e on e.id = ferryman.endpoint_of(m.lane)
+        group by 1 order by 2 desc, 1 limit %(limit)s""",
         search.parameters | {"limit": chosen.limit},
     )
 

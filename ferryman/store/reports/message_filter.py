@@ -141,11 +141,12 @@ class Search:
     def lanes(self, column: str = "m.lane") -> str:
         if self.endpoint is None:
             return "true"
-        return f"{column} between {self.endpoint * 64} and {self.endpoint * 64 + 63}"
+        return f"{column} between ferryman.first_lane({self.endpoint:d}) and ferryman.last_lane({self.endpoint:d})"
 
     def _where(self, time: str, *more: str) -> str:
         chosen = self.filter
-        own_topic = "m.topic is null and m.lane / 64 in (select id from ferryman.endpoint where topic = %(topic)s)"
+        own_topic = """m.topic is null
+            and ferryman.endpoint_of(m.lane) in (select id from ferryman.endpoint where topic = %(topic)s)"""
         cause = f" or {CAUSE} = %(error)s" if "…" in (chosen.error or "") else ""
         is_masked = MASK in (chosen.cause or "")
         digests = f" or right(%(cause)s, 18) in ({DIGEST.format(LINE)}, {DIGEST.format(CAUSE)})" if is_masked else ""

@@ -87,7 +87,8 @@ def endpoints() -> list[StoredEndpoint]:
 def backlogs() -> list[Backlog]:
     """Count the unfinished messages of each endpoint, by stage and status. Call it in a transaction."""
     rows = db.rows(
-        """select lane / 64, stage, status, sum(messages)::bigint, sum(held)::bigint, false, min(since) from (
+        """select ferryman.endpoint_of(lane), stage, status, sum(messages)::bigint, sum(held)::bigint, false, min(since)
+        from (
             select lane, stage, status, count(*) as messages,
                 count(*) filter (where due_at is null and status in ('new', 'ready')) as held,
                 min(due_at) filter (where due_at <= now()) as since
@@ -124,7 +125,8 @@ def backlogs() -> list[Backlog]:
 def finished() -> list[Finished]:
     """Return how many messages each endpoint has in the history. One that was requeued counts only where it is now."""
     rows = db.rows(
-        """select lane / 64, status, greatest(sum(messages), 0)::bigint, greatest(sum(recent), 0)::bigint, max(minute)
+        """select ferryman.endpoint_of(lane), status, greatest(sum(messages), 0)::bigint,
+            greatest(sum(recent), 0)::bigint, max(minute)
         from (
             select lane, status, sum(messages - requeued) as messages, max(minute) as minute,
                 sum(messages - requeued) filter (where minute > (select now() - interval '1 hour')) as recent

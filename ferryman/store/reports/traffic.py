@@ -21,7 +21,7 @@ def totals() -> list[Total]:
     rows = db.rows(
         """set local jit = off;
         select kind, name, status, sum(messages)::bigint, sum(delay) from (
-            select lane / 64 as endpoint, status, sum(messages) as messages, sum(delay) as delay
+            select ferryman.endpoint_of(lane) as endpoint, status, sum(messages) as messages, sum(delay) as delay
             from ferryman.tally group by lane, status
             union all select endpoint, status, messages, delay from ferryman.tally_expired
         ) t join ferryman.endpoint e on e.id = t.endpoint group by 1, 2, 3 order by 1, 2, 3"""
@@ -36,7 +36,7 @@ def silences() -> dict[tuple[str, str], float]:
         select kind, name, greatest(date_part('epoch', now() - coalesce(greatest(
             (select max(last_minute) from ferryman.tally_expired where endpoint = e.id),
             (select max((select max(minute) from ferryman.tally t where t.lane = n and t.status = s))
-             from generate_series(e.id * 64, e.id * 64 + e.lanes - 1) n,
+             from generate_series(ferryman.first_lane(e.id), ferryman.first_lane(e.id) + e.lanes - 1) n,
                 unnest('{sent,processed,duplicate,cancelled}'::text[]) s)
         ) + interval '1 minute', declared_at)), 0)
         from ferryman.endpoint e"""

@@ -12,7 +12,7 @@ from ferryman.store.messages import history, receipts
 from ferryman.store.messages.outbox import READING
 
 _DIGITS = 20
-_LANES = "lane between %(endpoint)s * 64 and %(endpoint)s * 64 + 63"
+_LANES = "lane between ferryman.first_lane(%(endpoint)s) and ferryman.last_lane(%(endpoint)s)"
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,19 @@ create or replace function ferryman.next_number() returns bigint language sql as
     select case when pg_current_xact_id() is not null then nextval('ferryman.message_number') end
 $$;
 
+-- Each endpoint has a range of lane ids. The planner puts the bodies of these functions in place of their calls.
+create or replace function ferryman.first_lane(endpoint integer) returns integer
+language sql immutable parallel safe as $$ select endpoint * {lanes_per_endpoint} $$;
+
+create or replace function ferryman.last_lane(endpoint integer) returns integer
+language sql immutable parallel safe as $$ select (endpoint + 1) * {lanes_per_endpoint} - 1 $$;
+
+create or replace function ferryman.endpoint_of(lane integer) returns integer
+language sql immutable parallel safe as $$ select lane / {lanes_per_endpoint} $$;
+
 create or replace function ferryman.lane_of(endpoint integer, lanes integer, key_hash integer) returns integer
 language sql immutable as $$
-    select endpoint * 64 + (key_hash & 2147483647) % lanes
+    select endpoint * {lanes_per_endpoint} + (key_hash & 2147483647) % lanes
 $$;
 
 create or replace function ferryman.noted(journal jsonb, event text, detail text, who text default null) returns jsonb
@@ -76,14 +86,14 @@ create or replace function ferryman.fingerprints_agree(one text, other text) ret
     select starts_with(one, other) or starts_with(other, one)
 $$;
 
--- Takes the lease on a lane that has work or, given `standing`, on one whose states dedupe has left unseen that long.
+-- Takes the lease on a lane that has work or, given `stalled_for`, on one whose states dedupe has left unseen that long.
 -- `fingerprints` maps the endpoints that the worker may serve to the fingerprints of its settings.
 --
 -- It tries the lanes `among` in order, and passes over those served after `served_by`. With no `among` it looks at
 -- every lane, the longest unserved first, and also returns the other lanes that wait, so that a worker need not look
 -- at thousands for each batch. It is a function so that its plans are kept: planning costs more than running them.
 create or replace function ferryman.take_lane(
-    stage text, fingerprints jsonb, token text, standing interval, among integer[], served_by timestamptz, suspects integer
+    stage text, fingerprints jsonb, token text, stalled_for interval, among integer[], served_by timestamptz, suspects integer
 ) returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean, waiting integer[], waiting_names text[])
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -93,7 +103,7 @@ declare
     served timestamptz[];
     last_served timestamptz;
 begin
-    if among is null and standing is null then
+    if among is null and stalled_for is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
             select s.id, s.name, s.served_at from ferryman.lane_state s
             where s.stage = stage and case when s.has_work then
@@ -102,7 +112,7 @@ begin
     elsif among is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
             select s.id, s.name, s.served_at from ferryman.lane_state s
-            where s.stage = stage and s.latest and case when s.unfolded_since <= now() - standing then
+            where s.stage = stage and s.latest and case when s.unfolded_since <= now() - stalled_for then
                 s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
     end if;
@@ -113,8 +123,8 @@ begin
             select s.name, s.served_at into name, last_served from ferryman.lane_state s
             where s.stage = stage and s.id = among[n] and case when s.served_at <= coalesce(served_by, 'infinity') then
                 s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
-                    when standing is null then s.open and s.has_work
-                    else s.latest and s.unfolded_since <= now() - standing end end;
+                    when stalled_for is null then s.open and s.has_work
+                    else s.latest and s.unfolded_since <= now() - stalled_for end end;
             continue when not found;
         end if;
         -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.
@@ -217,7 +227,7 @@ end $$;
 
 -- Records that the stages' dispatcher runs, clears up after dead workers, and returns whether any lane may have work.
 -- It is a function so that its plans are kept: most ticks find nothing, and should cost next to nothing.
-create or replace function ferryman.tick(stages text[], standing interval) returns boolean
+create or replace function ferryman.tick(stages text[], stalled_for interval) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
@@ -228,7 +238,7 @@ begin
     perform set_config('synchronous_commit', 'off', true);
     perform ferryman.reap();
     select bool_or(server_started_at is distinct from (select pg_postmaster_start_time())),
-        count(*) > 256 and max(served_at) < now() - standing,
+        count(*) > 256 and max(served_at) < now() - stalled_for,
         array_agg(id) filter (where cardinality(watched) > 0 or doubt_due_at is not null)
     into has_old_cursors, is_large_and_quiet, with_other_work
     from ferryman.lane where stage = any (stages);
@@ -262,7 +272,7 @@ begin
     end if;
     return exists (
         select from ferryman.lane_state
-        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
+        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - stalled_for));
 end $$;
 
 -- `catalog.definition_version` as a function, whose plan is kept. The serialize stage asks it with every batch.

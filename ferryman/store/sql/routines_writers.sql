@@ -149,7 +149,7 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     moment timestamptz := clock_timestamp();
 begin
-    return exists (select from generate_series(endpoint * 64, endpoint * 64 + lanes - 1) l (id), lateral (
+    return exists (select from generate_series(ferryman.first_lane(endpoint), ferryman.first_lane(endpoint) + lanes - 1) l (id), lateral (
         select from ferryman.parked p where p.status = 'delayed' and p.lane = l.id and p.due_at <= moment
         order by p.due_at, p.id limit 1) due);
 end $$;

@@ -9,7 +9,7 @@ SWEEP_PAGES = 256
 EXACT_MINUTES = timedelta(hours=3)
 """The tally is by the minute for this long, and by the hour after it."""
 
-_OF_KIND = "lane / 64 in (select id from ferryman.endpoint where kind = %(kind)s)"
+_OF_KIND = "ferryman.endpoint_of(lane) in (select id from ferryman.endpoint where kind = %(kind)s)"
 # A tombstone has nothing to drop, and so can still be requeued.
 _HAS_BODY = "(body is not null or data <> 'null')"
 _EXPIRED = "ferryman.noted({}, 'stripped', 'its body has expired, so it cannot be requeued', 'retention')"
@@ -108,7 +108,7 @@ def expire_tally(kind: str, status: str, before: datetime) -> None:
             delete from ferryman.tally
             where status = %(status)s and minute <= %(before)s - interval '1 minute' and {_OF_KIND} returning *)
         insert into ferryman.tally_expired as t
-        select lane / 64, status, sum(messages), sum(delay), max(minute) from gone group by 1, 2
+        select ferryman.endpoint_of(lane), status, sum(messages), sum(delay), max(minute) from gone group by 1, 2
         on conflict (endpoint, status) do update set messages = t.messages + excluded.messages,
             delay = t.delay + excluded.delay, last_minute = greatest(t.last_minute, excluded.last_minute)""",
         {"kind": kind, "status": status, "before": before},
