@@ -44,6 +44,8 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    """The group of all commands. It imports each on demand, and prints an expected error without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -63,7 +65,7 @@ class _Commands(click.Group):
 
 
 def _failure(text: str) -> click.ClickException:
-    """An error may quote a message, which must not reach the terminal as a command."""
+    """Return an error for click to print. Control characters are escaped, because the text may quote a message."""
     return click.ClickException(plain(text, keep="\n\t"))
 
 

@@ -18,6 +18,8 @@ _KINDS = ("broker", "producer", "consumer", "pool")
 
 
 def _targeting(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command its STAGES argument, and one `target` made from --broker, --producer, --consumer or --pool."""
+
     @wraps(command)
     def with_target(**given: Any) -> None:
         targets = [f"{kind}:{name}" for kind in _KINDS if (name := given.pop(kind)) is not None]
@@ -37,7 +39,7 @@ def _tell(verb: str, pauses: list[Pause]) -> None:
 
 
 def _may_ask(yes: bool) -> bool:
-    """Only a person at a terminal is asked. A script's `pause` and `resume` do as they say."""
+    """Return whether to ask for confirmation. Only a person at a terminal is asked, so that scripts need no --yes."""
     return not yes and sys.stdin.isatty()
 
 
@@ -108,7 +110,7 @@ def workers(stage: str | None, maximum: str | None, as_json: bool) -> None:
 @click.option("--limit", type=click.IntRange(1, 10**6), default=50, show_default=True)
 @json_option
 def audit(limit: int, as_json: bool) -> None:
-    """Who did what, newest first."""
+    """List what operators have done, here or in the console, newest first."""
     deployment()
     acts = auditing.acts(limit=limit)
     if as_json:

@@ -19,7 +19,7 @@ def flows() -> None:
 @click.argument("run", type=job_id)
 @json_option
 def show(run: int, as_json: bool) -> None:
-    """A run, and the history of its steps."""
+    """Show a run and the history of its steps."""
     deployment()
     found = find_run(run)
     if as_json:

@@ -24,6 +24,8 @@ job_id = click.IntRange(1, 2**63 - 1)
 
 @dataclass(frozen=True)
 class Listing:
+    """What differs between `jobs` and `flows` in the commands that they share."""
+
     noun: str
     name: str
     """What the option and the field for a job's name are called."""
@@ -45,6 +47,7 @@ def progress_of(job: JobState) -> str:
 
 
 def print_job(job: JobState) -> None:
+    """Print a job's fields, its journal and its error."""
     facts = {
         "id": str(job.id),
         "flow" if job.kind == "flow" else "handler" if job.kind == "event" else job.kind: job.name,
@@ -168,7 +171,7 @@ def jobs() -> None:
 @click.argument("job", type=job_id)
 @json_option
 def show(job: int, as_json: bool) -> None:
-    """A job's parameters, progress and error."""
+    """Show a job's parameters, progress and error."""
     deployment()
     (print_json if as_json else print_job)(operating.find_job(job))
 

@@ -93,7 +93,7 @@ def _counts(chosen: MessageFilter, field: str, as_json: bool) -> None:
 @click.option("--body", "only_body", is_flag=True, help="Write the body alone, byte for byte unless to a terminal.")
 @json_option
 def show(words: tuple[str, ...], only_body: bool, as_json: bool) -> None:
-    """One message: its body, headers, log, and every error and act."""
+    """Show one message with its body, headers, log, errors and what operators did to it."""
     before, number = words[:-1], words[-1].strip().removeprefix("#")
     direction = " ".join(before).lower() or None
     if direction not in (None, *STATUSES) or not (number.isascii() and number.isdigit() and len(number) < 30):
@@ -129,6 +129,7 @@ def _decoded_fields(message: Detail, it: Unframed) -> dict[str, object]:
 
 
 def _no_body(it: Detail) -> str:
+    """Return why a message has no body."""
     if it.removal:
         return f"it was erased by {plain(it.removal.by)}" if it.removal.event == "erased" else it.removal.detail or ""
     unmade = it.summary.direction == "outgoing" and it.summary.ready_at is None
@@ -174,7 +175,7 @@ def _describe(it: Detail, decoded: Unframed) -> None:
 @click.argument("key")
 @json_option
 def find(key: str, as_json: bool) -> None:
-    """How a key stands at each producer and consumer."""
+    """Say whether a key's newest message arrived, at each producer and consumer."""
     settings = deployment()
     answers = finding.find(key).answers
     if as_json:
@@ -196,7 +197,7 @@ def find(key: str, as_json: bool) -> None:
 @click.option("--limit", type=click.IntRange(1, 10**6), default=200, show_default=True, help="The newest messages.")
 @json_option
 def trace(name: str, key: str, limit: int, as_json: bool) -> None:
-    """Everything that happened to one key, with the replies to its requests."""
+    """List everything that happened to one key, with the replies to its requests."""
     deployment()
     found = tracing.trace(name, key, limit=limit)
     if as_json:

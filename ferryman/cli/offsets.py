@@ -1,4 +1,4 @@
-"""`ferryman replay`, `skip` and `gaps`: a consumer's place in its topics."""
+"""`ferryman replay`, `skip` and `gaps`, which move a consumer's offsets or list what it has missed."""
 
 from datetime import datetime
 
@@ -114,6 +114,7 @@ def gaps(consumer: str | None, acknowledge: bool, reason: str | None, dry_run: b
 
 
 def _point(text: str) -> int | datetime:
+    """Read an offset if the text is a bare number, and otherwise a time."""
     return int(text) if text.isdecimal() and len(text) < 20 else parse_time(text)
 
 

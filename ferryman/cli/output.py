@@ -1,4 +1,4 @@
-"""Printing for people and for programs. Text from a message is never taken for a terminal's command."""
+"""Printing text, tables and JSON, and asking questions. Control characters in messages never reach the terminal."""
 
 import base64
 import re
@@ -27,14 +27,14 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\
 
 
 def deployment() -> Settings:
-    """The settings, once the registers are known to be this version's."""
+    """Load the settings, and raise unless the registers are migrated to this version."""
     settings = load_settings()
     schema.require_current()
     return settings
 
 
 def plain(value: object, keep: str = "") -> str:
-    """A value on one line. Control characters not in `keep`, and what the output cannot encode, become escapes."""
+    """Return a value as one line of text. Control characters not in `keep`, and unencodable ones, become escapes."""
     if isinstance(value, datetime):
         return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")[:-3] + "Z"
     if isinstance(value, bytes):
@@ -46,17 +46,18 @@ def plain(value: object, keep: str = "") -> str:
 
 
 def say(text: object = "", *, err: bool = False) -> None:
+    """Print text with its control characters escaped, to standard error if `err`."""
     click.echo(plain(text, keep="\n\t"), err=err)
 
 
 def print_json(value: object, **more: object) -> None:
-    """Every field of a dataclass, and `more`."""
+    """Print one line of JSON with the fields of a dataclass or dictionary, and those in `more`."""
     text = msgspec.json.encode(msgspec.to_builtins(value) | more).decode()
     click.echo(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
 def text_or_base64(name: str, value: bytes | None) -> dict[str, str | None]:
-    """JSON's fields for bytes: `name` if they are UTF-8, else `name_base64`."""
+    """Return the JSON fields for bytes: `name` if they are UTF-8, and otherwise `name_base64`."""
     try:
         return {name: None if value is None else value.decode()}
     except UnicodeDecodeError:
@@ -64,7 +65,7 @@ def text_or_base64(name: str, value: bytes | None) -> dict[str, str | None]:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, cut: bool = True) -> None:
-    """Whole numbers go to the right. With `cut`, on a terminal, the last column is cut to fit."""
+    """Print rows in columns, with whole numbers aligned right. On a terminal, `cut` shortens the last column to fit."""
     given = list(rows)
     cells = [list(headings), *([plain(value) for value in row] for row in given)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -79,6 +80,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, cut: boo
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
+    """Print each finding on a line that starts with its severity."""
     for finding in findings:
         label = click.style(finding.severity, fg="red" if finding.severity == "error" else "yellow")
         click.echo(f"{label}: {plain(finding)}")
@@ -89,6 +91,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def confirm(question: str) -> None:
+    """Ask a question on standard error, and end the command with code 1 unless the answer is yes."""
     try:
         agreed = click.confirm(plain(question), err=True)
     except click.Abort:

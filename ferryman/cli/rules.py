@@ -36,7 +36,7 @@ def rules() -> None:
 
 @contextmanager
 def _connected() -> Iterator[None]:
-    """Rules can be written before there are any settings: DATABASE_URL is enough."""
+    """Connect to the database. DATABASE_URL is enough, so that rules can be written before there are settings."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     try:

@@ -1,4 +1,4 @@
-"""The arguments by which `messages`, `requeue` and `discard` choose messages."""
+"""The arguments by which `messages`, `requeue`, `discard` and `erase` choose messages."""
 
 from collections.abc import Callable
 from functools import wraps

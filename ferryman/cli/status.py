@@ -22,7 +22,7 @@ from ferryman.operations.status_types import EndpointStatus, Status, span
 @click.option("--strict", is_flag=True, help="As --check, and exit with 1 on a warning too.")
 @json_option
 def status(lag: bool, checked: bool, strict: bool, as_json: bool) -> None:
-    """What waits, who works, and what is wrong."""
+    """Count the messages and the workers, and say what is wrong."""
     lag = lag or checked or strict
     found = standing.status(deployment(), lag=lag)
     if as_json:
@@ -111,6 +111,7 @@ def _list_needs(needs: list[routing.Need], as_json: bool) -> None:
 
 
 def _located(error: BaseException) -> str:
+    """Describe an error in the settings module, with its file and line."""
     if isinstance(error, SyntaxError):
         return f"{error.filename}:{error.lineno}: {error.msg}" if error.filename else error.msg
     frames = [it for it in traceback.extract_tb(error.__traceback__) if it.name == "<module>"]
@@ -120,7 +121,7 @@ def _located(error: BaseException) -> str:
 @click.command()
 @json_option
 def routes(as_json: bool) -> None:
-    """Which queue or consumer group gets which producer, by these settings."""
+    """List which queue or consumer group gets each producer's messages, by these settings."""
     found = routing.routes(load_settings())
     if as_json:
         for it in found:

@@ -53,6 +53,7 @@ def discard(chosen: MessageFilter, reason: str | None, dry_run: bool, yes: bool,
 def _carry_out(
     verb: str, act: Callable[..., TriageResult], chosen: MessageFilter, dry_run: bool, yes: bool, as_json: bool
 ) -> TriageResult:
+    """Show what matches, ask, act and print the result. It asks again if the matches changed before the answer."""
     by, past = operator(), verb.removesuffix("e") + "ed"
     unmatched = preview(chosen).changes if chosen.ids else []
 

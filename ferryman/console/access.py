@@ -1,4 +1,4 @@
-"""Who may look, who may act, and what keeps other sites from doing either in their name."""
+"""Operators and their roles, and the protection of the console against requests from other sites."""
 
 import hmac
 import ipaddress
@@ -30,11 +30,19 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Operator:
+    """Someone who uses the console.
+
+    Args:
+        name: The name on the pages and in the audit log.
+        role: `viewer`, who can see everything, or `administrator`, who can also change things.
+    """
+
     name: str
     role: Role
 
     @property
     def may_act(self) -> bool:
+        """Whether the operator may change anything."""
         return self.role == "administrator"
 
 
@@ -44,11 +52,14 @@ Identify = Callable[[dict[str, Any]], Operator | None]
 
 @dataclass(frozen=True)
 class Account:
+    """An operator and the password that signs them in."""
+
     operator: Operator
     password: str = field(repr=False)
 
 
 def accounts_in_environment() -> list[Account]:
+    """Read the accounts from the environment variables. Raises if one is malformed or named twice."""
     password = os.environ.get("FERRYMAN_CONSOLE_PASSWORD")
     accounts = [Account(Operator("admin", "administrator"), password)] if password else []
     for role, variable in VARIABLES.items():
@@ -63,6 +74,7 @@ def accounts_in_environment() -> list[Account]:
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this machine."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -71,7 +83,7 @@ def is_loopback(host: str) -> bool:
 
 
 def operator_without_accounts(identify: Identify | None) -> Operator:
-    """Return whom the host site names or, with no host site, the administrator who is at this machine."""
+    """Return the operator that `identify` names or, without it, the administrator who is at this machine."""
     if identify:
         return identify(request.environ) or abort(403, "Sign in to the site as someone who may use the console.")
     if not _is_local(request):
@@ -80,7 +92,10 @@ def operator_without_accounts(identify: Identify | None) -> Operator:
 
 
 def _is_local(request: Request) -> bool:
-    """A page elsewhere can point its own name at 127.0.0.1, and a proxy on this machine speaks for strangers."""
+    """Return whether the request came straight from this machine.
+
+    The address alone is not enough: another site can point its name at 127.0.0.1, and a local proxy forwards anyone.
+    """
     return (
         is_loopback(request.remote_addr or "")
         and is_loopback(_host_name(request.host))
@@ -116,17 +131,19 @@ def guard_changes(*, allowed: bool) -> None:
 
 
 def token() -> str:
-    """What a form must send back."""
+    """Return the token that a form must send back to prove that it came from the console."""
     if "token" not in g:
         g.token = request.cookies.get(_COOKIE) or secrets.token_urlsafe(32)
     return str(g.token)
 
 
 def is_secure() -> bool:
+    """Return whether the browser used HTTPS, to the console or to a proxy in front of it."""
     return request.is_secure or request.headers.get("X-Forwarded-Proto") == "https"
 
 
 def protect(response: Response) -> Response:
+    """Add the security headers to a response, and the token's cookie if the page has a form."""
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     if "token" in g and g.token != request.cookies.get(_COOKIE):

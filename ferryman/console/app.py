@@ -90,6 +90,7 @@ def application(
 
 
 def _explain(error: Exception) -> Response:
+    """Return the page for an error, with the HTTP status that fits it."""
     headers = []
     if isinstance(error, HTTPException):
         code, title, cause = error.code or 500, error.name, error.description
@@ -110,6 +111,8 @@ def _explain(error: Exception) -> Response:
 
 
 def _under(prefix: str, inner: Any) -> Any:
+    """Wrap a WSGI application so that `prefix` is moved from each request's path to its SCRIPT_NAME."""
+
     def moved(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         path = environ.get("PATH_INFO", "")
         if f"{path}/".startswith(f"{prefix}/"):

@@ -1,4 +1,4 @@
-"""A body as people read it. Only white space is changed, so numbers, escapes and repeated names stay as they came."""
+"""Formatting a body for display. Only white space changes, so numbers, escapes and repeated names stay as they are."""
 
 import re
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _XML_PIECE = re.compile(
 
 @dataclass(frozen=True)
 class Shown:
+    """A body as a page shows it. `size` is that of the whole body, and `cut` says that `text` is only its start."""
+
     form: Literal["JSON", "XML", "text", "hex"]
     text: str
     size: int
@@ -25,6 +27,7 @@ class Shown:
 
 
 def shown(body: bytes) -> Shown:
+    """Return a body as indented JSON or XML if it is that, else as text, else as a hex dump."""
     cut = len(body) > TEXT_BYTES
     try:
         # The cut may fall inside a character.
@@ -50,6 +53,7 @@ def _hex(data: bytes) -> str:
 
 
 def _json(data: bytes) -> str | None:
+    """Return the JSON indented, or None if it is not JSON or is nested too deeply."""
     depth = 0
     for piece in _JSON_PIECE.findall(data):
         depth += (piece in (b"[", b"{")) - (piece in (b"]", b"}"))
@@ -62,7 +66,7 @@ def _json(data: bytes) -> str | None:
 
 
 def _xml(text: str) -> str | None:
-    """Indents the tags and parses nothing, so no entity is expanded. None if they do not balance."""
+    """Return the XML indented, or None if its tags do not balance. It is not parsed, so no entity is expanded."""
     lines: list[str] = []
     depth, inline = 0, False
     for piece in _XML_PIECE.findall(text):

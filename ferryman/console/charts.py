@@ -14,6 +14,8 @@ _SERIES = {"outgoing": "sent", "incoming": "processed"}
 
 @dataclass(frozen=True)
 class Chart:
+    """One chart: its lines, the labels of its axes, and a tooltip for each step."""
+
     title: str
     paths: Mapping[str, str]
     """By direction. Empty if there is nothing to draw."""
@@ -23,6 +25,7 @@ class Chart:
 
 
 def charts(over: str) -> list[Chart]:
+    """Return the charts of rate and delay for one of the `RANGES`."""
     step, steps = RANGES[over]
     start, now, found = traffic.series(step, steps)
     times = [(start + step * index).astimezone(UTC) for index in range(steps)]
@@ -65,7 +68,7 @@ def _round_up(value: float) -> float:
 
 
 def _path(values: Sequence[float | None], top: float) -> str:
-    """A gap lifts the pen. A lone point shows as a dash."""
+    """Return the SVG path through the values. None breaks the line, and a lone point is drawn as a dash."""
     moves = []
     for index, value in enumerate(values):
         if value is not None:

@@ -1,4 +1,4 @@
-"""What every page needs of its request."""
+"""Reading a request's fields and operator, and passing a notice on to the next page."""
 
 from typing import Any, Literal
 
@@ -16,17 +16,19 @@ _NOTICE = "ferryman_notice"
 
 
 def settings() -> Settings:
+    """Return the deployment's settings."""
     found: Settings = current_app.config["SETTINGS"]
     return found
 
 
 def watch() -> StatusCache:
+    """Return the console's cache of the deployment's status."""
     found: StatusCache = current_app.config["WATCH"]
     return found
 
 
 def administrator() -> str:
-    """The name that the audit log gets."""
+    """Return the operator's name for the audit log, or refuse the request if they are a viewer."""
     operator: Operator = g.operator
     if not operator.may_act:
         abort(403, "A viewer cannot change anything. Sign in as an administrator.")
@@ -34,7 +36,7 @@ def administrator() -> str:
 
 
 def text(name: str) -> str | None:
-    """A field of the query or the form. An empty one was not filled in."""
+    """Return a field of the query or the form, or None if it is absent or empty."""
     return storable(request.values.get(name, "")) or None
 
 
@@ -47,6 +49,7 @@ def whole(given: str) -> int:
 
 
 def number(name: str) -> int | None:
+    """Return a field as a whole number, or None if it is absent or empty."""
     return whole(given) if (given := text(name)) else None
 
 
@@ -70,6 +73,7 @@ def notice() -> tuple[str, str] | None:
 
 
 def forget_notice(response: Any) -> Any:
+    """Delete the notice's cookie once a page has shown it."""
     if g.get("noticed"):
         response.delete_cookie(_NOTICE, path=request.script_root or "/")
     return response

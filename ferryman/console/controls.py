@@ -1,4 +1,4 @@
-"""Steering the deployment, its settings, and who did what."""
+"""The Controls, Settings and Audit pages, and the forms on them."""
 
 from flask import Blueprint, render_template, request, url_for
 from werkzeug import Response
@@ -17,6 +17,7 @@ pages = Blueprint("controls", __name__)
 
 @pages.get("/controls")
 def show() -> str:
+    """Show the pauses, the workers and the latest backfills and verifications."""
     settings = context.settings()
     return render_template(
         "controls.html",
@@ -34,6 +35,7 @@ def _stages() -> list[str]:
 
 @pages.post("/controls/pause")
 def pause() -> Response | str:
+    """Pause a target. If that would drop changes, name the producers and ask first."""
     target, reason = context.text("target") or "*", context.text("reason")
     losing = controls.losing_changes(context.settings(), _stages(), target)
     if losing and context.text("shown") != seal(losing):
@@ -46,6 +48,7 @@ def pause() -> Response | str:
 
 @pages.post("/controls/resume")
 def resume() -> Response:
+    """Lift the pauses that the page showed, and say which others still hold the target."""
     shown = request.form.getlist("pause") or None
     lifted = controls.resume(_stages(), context.text("target"), by=context.administrator(), shown=shown)
     said = f"Resumed {'; '.join(controls.in_words(lifted))}." if lifted else "That pause had been lifted already."
@@ -58,6 +61,7 @@ def resume() -> Response:
 
 @pages.post("/controls/workers")
 def workers() -> Response:
+    """Set a stage's maximum of workers."""
     stage, maximum = context.text("stage") or "", context.number("maximum")
     controls.set_max_workers(stage, maximum, by=context.administrator())
     return context.done(f"The maximum for {stage} is now {maximum or 'as in the settings'}.", url_for(".show"))
@@ -65,12 +69,14 @@ def workers() -> Response:
 
 @pages.post("/controls/backfill")
 def start_backfill() -> Response:
+    """Start a backfill, and go to its job's page."""
     producer, to = context.text("producer") or "", (context.text("to") or "").strip() or None
     return _started(backfill.start_backfill(context.settings(), producer, to, by=context.administrator()))
 
 
 @pages.post("/controls/verify")
 def start_verify() -> Response:
+    """Start a verification, and go to its job's page."""
     producer, repair = context.text("producer") or "", bool(context.text("repair"))
     return _started(verify.start_verify(context.settings(), producer, repair, by=context.administrator()))
 
@@ -82,6 +88,7 @@ def _started(started: Started) -> Response:
 
 @pages.post("/settings/test-alert")
 def test_alert() -> Response:
+    """Send a test alert to every address."""
     if faults := alerts.send_test(context.settings(), by=context.administrator()):
         raise FerrymanError("; ".join(fault.cause for fault in faults))
     return context.done("Every address took the test alert.", url_for(".settings"))
@@ -89,6 +96,7 @@ def test_alert() -> Response:
 
 @pages.get("/settings")
 def settings() -> str:
+    """Show the settings, with their secrets masked."""
     its = context.settings()
     apart = ("brokers", "producers", "consumers", "events", "retention")
     keep = its.retention
@@ -109,6 +117,7 @@ def settings() -> str:
 
 @pages.get("/audit")
 def acts() -> str:
+    """Show a page of the audit log."""
     found = audit.acts(context.number("before"), context.PAGE_ROWS + 1)
     older = found[-2].id if len(found) > context.PAGE_ROWS else None
     return render_template("audit.html", acts=found[: context.PAGE_ROWS], older=older)

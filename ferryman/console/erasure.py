@@ -19,7 +19,7 @@ pages = Blueprint("erasure", __name__)
 
 
 def _wanted(direction: str) -> MessageFilter:
-    wanted = chosen(direction)
+    wanted = chosen(direction, given_filter())
     if not wanted.ids and not (context.text("all") and given_filter()):
         raise FerrymanError("no message is selected; go back and tick some, or set a filter")
     return wanted

@@ -13,17 +13,19 @@ pages = Blueprint("gaps", __name__)
 
 
 def _found() -> list[Gap]:
-    """The brokers are asked only on request, because one that is down takes seconds not to answer."""
+    """Return the gaps. The brokers are asked only on request, because one that is down makes the page wait."""
     return gaps.gaps(context.settings()) if context.text("ask") else gaps.recorded_gaps()
 
 
 @pages.get("/gaps")
 def show() -> str:
+    """List the gaps of each consumer."""
     return render_template("gaps.html", gaps=_found(), asked=bool(context.text("ask")))
 
 
 @pages.post("/gaps/acknowledge")
 def acknowledge() -> Response:
+    """Acknowledge the gaps that the page showed, unless one has changed since."""
     shown = request.form.getlist("gap")
     meant = [it for it in _found() if it.stamp in shown]
     if not shown or len(meant) < len(set(shown)):

@@ -10,6 +10,8 @@ _LABEL = 64
 
 @dataclass(frozen=True)
 class DrawnNode:
+    """The box of one step."""
+
     id: str
     use: str
     y: int
@@ -18,6 +20,8 @@ class DrawnNode:
 
 @dataclass(frozen=True)
 class DrawnEdge:
+    """The line of one route between steps. `taken` says that the run went this way."""
+
     path: str
     label: str
     x: int
@@ -28,6 +32,8 @@ class DrawnEdge:
 
 @dataclass(frozen=True)
 class Drawing:
+    """The boxes and lines of a flow, and the size of their SVG."""
+
     nodes: list[DrawnNode]
     edges: list[DrawnEdge]
     left: int
@@ -38,7 +44,13 @@ class Drawing:
 def draw(
     steps: Mapping[str, str], routes: Sequence[tuple[str, str, str]], taken: Collection[tuple[str, str]]
 ) -> Drawing:
-    """`steps` gives what each uses, in order. A route is a step, a result, and a step or an ending such as `end`."""
+    """Lay a flow out for drawing.
+
+    Args:
+        steps: The id of each step and what it uses, in order.
+        routes: Each route's step, its result, and the next step or an ending such as `end`.
+        taken: The pairs of steps that the run went between.
+    """
     nodes = {**steps, **{to: "" for _, _, to in routes if to not in steps}}
     row = {name: index for index, name in enumerate(nodes)}
     labels: dict[tuple[int, int], list[str]] = {}

@@ -1,4 +1,4 @@
-"""The metrics. All come from the database, so they are the deployment's, whichever console is asked."""
+"""The Prometheus metrics. They are read from the database, so every console gives the same figures."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +19,8 @@ _ENDPOINT = ("kind", "name")
 
 
 class Metrics(Collector):
+    """The collector of all metrics. If the database cannot be read it gives only `ferryman_up`, as 0."""
+
     def __init__(self, watch: StatusCache) -> None:
         self._watch = watch
 
@@ -33,7 +35,7 @@ class Metrics(Collector):
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[object]]) -> Metric:
-    """Each row is the labels' values, then the figure. A figure of None is not known, and is left out."""
+    """Return a gauge from rows that hold the labels' values and then the figure. A figure of None is left out."""
     gauge = GaugeMetricFamily(f"ferryman_{name}", meaning, labels=labels)
     for *values, figure in rows:
         if isinstance(figure, int | float):

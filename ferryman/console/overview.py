@@ -1,4 +1,4 @@
-"""The overview."""
+"""The Overview page."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ pages = Blueprint("overview", __name__)
 
 @dataclass(frozen=True)
 class Side:
-    """The producers or the consumers, summed."""
+    """The counts of all producers, or of all consumers, added up."""
 
     endpoints: list[EndpointStatus]
     counts: Counter[str]
@@ -40,6 +40,7 @@ def _side(status: Status, kind: str) -> Side:
 
 @pages.get("/")
 def show() -> str:
+    """Show the findings, the counts at each stage, and the charts."""
     status = context.watch().status()
     over = given if (given := context.text("over")) in RANGES else "hour"
     return render_template(

@@ -1,4 +1,4 @@
-"""What machines ask: /healthz and /metrics."""
+"""The routes for monitoring systems: /healthz and /metrics."""
 
 from dataclasses import asdict
 
@@ -16,7 +16,10 @@ pages = Blueprint("probes", __name__)
 
 @pages.get("/healthz")
 def healthz() -> tuple[Response, int]:
-    """With `?live` it says only that this process answers: restarting it would mend no failed message."""
+    """Answer 503 if a finding is an error, and otherwise 200.
+
+    With `?live` it always answers 200. That suits a probe that restarts the process, which would mend no finding.
+    """
     findings: list[Finding] = []
     try:
         if "live" not in request.args:
@@ -31,6 +34,7 @@ def healthz() -> tuple[Response, int]:
 
 @pages.get("/metrics")
 def metrics() -> Response:
+    """Answer with the metrics in Prometheus's text format."""
     registry = CollectorRegistry()
     registry.register(Metrics(context.watch()))
     return Response(generate_latest(registry), content_type="text/plain; version=0.0.4; charset=utf-8")

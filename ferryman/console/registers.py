@@ -1,4 +1,4 @@
-"""The two registers, and a message's page."""
+"""The Outgoing and Incoming pages, and the page of one message."""
 
 from dataclasses import replace
 
@@ -49,6 +49,7 @@ def chosen(direction: str, given: dict[str, str]) -> MessageFilter:
 
 @pages.get(REGISTER)
 def register(direction: str) -> tuple[str, int]:
+    """List the messages that match the filter, under their causes."""
     page, causes, fault, given = Page([], None), [], None, given_filter()
     try:
         key = given.get("key", "")
@@ -76,6 +77,7 @@ def register(direction: str) -> tuple[str, int]:
 
 @pages.get(f"{REGISTER}/<int(max={MAX_ID}):number>")
 def message(direction: str, number: int) -> str:
+    """Show one message, with its body, errors and the timeline of its key."""
     detail = messages.show(number, direction)
     it = detail.summary
     timeline = None if it.key is None else trace(it.endpoint, it.key, direction, TIMELINE_MESSAGES)
@@ -94,7 +96,7 @@ def message(direction: str, number: int) -> str:
 
 
 def _obstacles(message: Summary) -> list[Finding]:
-    """Why a message that should be moving is not."""
+    """Return the findings that explain why a message that should be moving is not."""
     if message.status not in ("new", "ready") or message.held:
         return []
     settings, kind = context.settings(), "producer" if message.direction == "outgoing" else "consumer"
@@ -106,7 +108,7 @@ def _obstacles(message: Summary) -> list[Finding]:
 
 @pages.get(f"{REGISTER}/<int(max={MAX_ID}):number>/<any(body, data):part>")
 def download(direction: str, number: int, part: str) -> Response:
-    """Never under the message's own content type, which could make a page of it."""
+    """Send a message's body or data as a file. Its own content type is not used, so no browser renders it."""
     detail = messages.show(number, direction)
     content = detail.body if part == "body" else None if detail.data is None else detail.data.encode()
     if content is None:

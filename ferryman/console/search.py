@@ -1,4 +1,4 @@
-"""The search by key: did it reach the other system, and if not, why?"""
+"""The Find page, which looks up a key or an id."""
 
 from contextlib import suppress
 
@@ -15,6 +15,7 @@ pages = Blueprint("search", __name__)
 
 @pages.get("/find")
 def find() -> str:
+    """Show what became of a key, and the message, job or run that has it as its id."""
     found = finding.find(context.text("key") or "")
     numbered, numbered_jobs = None, []
     with suppress(FerrymanError):

@@ -1,4 +1,4 @@
-"""The console as a process of its own."""
+"""Serving the console with gunicorn, for `ferryman console`."""
 
 import logging
 import socket
@@ -36,7 +36,14 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 
 def serve(settings: Settings, host: str | None, port: int, *, hosted: bool) -> None:
-    """`hosted` says that a platform chose the port, and will connect from outside."""
+    """Serve the console until the process is stopped.
+
+    Args:
+        settings: The deployment.
+        host: The address to listen on. Without accounts it must be a loopback address.
+        port: The port to listen on.
+        hosted: A platform chose the port, and will connect from outside.
+    """
     guarded = bool(accounts_in_environment())
     host = host or ("0.0.0.0" if hosted and guarded else "127.0.0.1")
     if not guarded and not is_loopback(host):
@@ -60,13 +67,15 @@ def serve(settings: Settings, host: str | None, port: int, *, hosted: bool) -> N
         "limit_request_line": 8190,
         "loglevel": "warning",
         "control_socket_disable": True,
-        "post_worker_init": lambda _: threading.Thread(target=_stand_in, args=[settings], daemon=True).start(),
+        "post_worker_init": lambda _: threading.Thread(
+            target=_send_overdue_alerts, args=[settings], daemon=True
+        ).start(),
     }
     _Server(app, options).run()
 
 
-def _stand_in(settings: Settings) -> None:
-    """Workers send the alerts, so they cannot tell anyone that they have stopped. The console does."""
+def _send_overdue_alerts(settings: Settings) -> None:
+    """Send the alerts whenever no worker has. Workers usually do, but cannot report that they have stopped."""
     while settings.alerts:
         time.sleep(alerts.EVERY_SECONDS)
         try:

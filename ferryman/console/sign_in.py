@@ -86,12 +86,14 @@ def form(fault: str | None = None) -> str:
 
 @pages.get("/sign-in")
 def show() -> str:
+    """Show the form for signing in."""
     _accounts()
     return form()
 
 
 @pages.post("/sign-in")
 def sign_in() -> Response | tuple[str, int] | tuple[str, int, dict[str, str]]:
+    """Check the form's name and password, and start a session."""
     try:
         account = _accounts().check(request.form.get("name", "").strip(), request.form.get("password", ""))
     except TooManyRequests as refusal:
@@ -106,11 +108,13 @@ def sign_in() -> Response | tuple[str, int] | tuple[str, int, dict[str, str]]:
 
 @pages.get("/sign-out")
 def ask() -> str:
+    """Ask whether to sign out."""
     _accounts()
     return render_template("sign_out.html", name=g.operator.name)
 
 
 @pages.post("/sign-out")
 def sign_out() -> Response:
+    """End the session, and make the console ignore the password that the browser keeps."""
     _accounts()
     return _with_cookie(redirect(url_for(".show"), 303), _SIGNED_OUT)

@@ -1,4 +1,4 @@
-"""The settings, and jobs' parameters, as text with no secret in it."""
+"""Showing the settings and jobs' parameters as text, with their secrets masked."""
 
 from collections.abc import Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
@@ -12,7 +12,10 @@ from ferryman.masking import MASK, Masker, is_secret
 
 
 def options(declaration: Any, *, leave_out: tuple[str, ...] = (), defaults: bool = False) -> dict[str, str]:
-    """A settings object's fields. One that is kept out of its `repr` is a secret."""
+    """Return a settings object's fields as text. A field that is kept out of its `repr` is masked.
+
+    The fields in `leave_out` are skipped. So are those that have their default value, unless `defaults` is set.
+    """
     return {
         field.name: spelt(value) if field.repr or not value else MASK
         for field in fields(declaration)
@@ -26,10 +29,12 @@ def _default(field: Field[Any]) -> object:
 
 
 def named(name: object, value: object, depth: int = 0) -> str:
+    """Return a value as text, or the mask if its name is a secret's."""
     return MASK if is_secret(str(name)) else spelt(value, depth)
 
 
 def spelt(value: object, depth: int = 0) -> str:
+    """Return any value as text, without its secrets."""
     if depth > 8:
         return "…"
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Requeueing and discarding messages: first a question that names them, then the act."""
+"""Requeueing and discarding messages. A GET shows what would be done, and the POST of its form does it."""
 
 from dataclasses import replace
 from typing import Any
@@ -42,11 +42,12 @@ def _act(action: str, wanted: MessageFilter, **options: Any) -> TriageResult:
 
 
 def _again() -> bool:
-    """Whether the operator picked the messages from a page that showed how they stood."""
+    """Return whether the operator picked the messages from a page that showed their statuses."""
     return "again" in request.form if request.method == "POST" else "seen" in request.args
 
 
 def _skipped(action: str, direction: str, outcome: TriageResult) -> list[str]:
+    """Return a phrase for each reason why messages were skipped."""
     success = "processed" if direction == "incoming" else "sent"
     reasons = {
         "overtaken by a newer state of the same key": outcome.overtaken,
@@ -99,12 +100,14 @@ def _question(direction: str, action: str, found: Preview, change: Changed | Non
 
 @pages.get(ROUTE)
 def confirm(direction: str, action: str) -> str:
+    """Show the messages that the action would change, and ask."""
     context.administrator()
     return _question(direction, action, preview(_wanted(direction), request.args.getlist("seen")))
 
 
 @pages.post(ROUTE)
 def act(direction: str, action: str) -> Response | tuple[str, int]:
+    """Do what the question showed or, if its messages have changed since, ask again."""
     by, wanted, seen = context.administrator(), _wanted(direction), request.form.getlist("seen")
     # Ticked messages are looked at as they are now, whatever the question fixed.
     afresh = MessageFilter(direction, ids=wanted.ids) if wanted.ids and seen else wanted

@@ -1,4 +1,4 @@
-"""The deployment's status, with the brokers' last answers. A page never waits for a broker."""
+"""Caching the brokers' answers, so that a page never waits for a broker that is down."""
 
 import threading
 import time
@@ -13,6 +13,8 @@ PAGE_SECONDS, PROBE_SECONDS = 0.05, 2.0
 
 
 class StatusCache:
+    """The deployment's status, with the brokers' latest answers. A background thread asks for new ones."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._answers = (-float("inf"), BrokerAnswers())
@@ -21,6 +23,7 @@ class StatusCache:
         self._lock = threading.Lock()
 
     def status(self, *, max_age: float = 0, probe: bool = False) -> Status:
+        """Return the status, or one that is up to `max_age` seconds old. A `probe` waits longer for the brokers."""
         if (last := self._last) and time.monotonic() - last[0] < max_age:
             return last[1]
         found = status(self._settings, answers=self._brokers(probe))

@@ -1,4 +1,4 @@
-"""How pages spell numbers, times and statuses."""
+"""The templates' filters for numbers, times and statuses."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -18,6 +18,7 @@ _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def number(value: float | None) -> str:
+    """Return a number with separators for thousands, rounded if it has a fraction."""
     if value is None:
         return "–"
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.2g}" if value < 10 else f"{value:.0f}"
@@ -28,6 +29,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(value: float | timedelta | None) -> str:
+    """Return seconds or a timedelta in the largest sensible unit."""
     if value is None:
         return "–"
     seconds = max(value.total_seconds() if isinstance(value, timedelta) else value, 0)
@@ -38,10 +40,12 @@ def duration(value: float | timedelta | None) -> str:
 
 
 def size(count: int) -> str:
+    """Return a number of bytes, in kB if it is large."""
     return counted(count, "byte") if count < 10_000 else f"{count / 1e3:,.0f} kB"
 
 
 def moment(time: datetime | None) -> Markup:
+    """Return a time as an HTML element, in UTC."""
     if time is None:
         return Markup("–")
     time = time.astimezone(UTC)
@@ -49,6 +53,7 @@ def moment(time: datetime | None) -> Markup:
 
 
 def ago(time: datetime | None) -> Markup:
+    """Return a time as an HTML element that says how long ago it was, or how far ahead it is."""
     if time is None:
         return Markup("–")
     past = (datetime.now(UTC) - time).total_seconds()
@@ -57,14 +62,17 @@ def ago(time: datetime | None) -> Markup:
 
 
 def tone(status: str) -> str:
+    """Return the CSS class for a status: `good`, `bad`, `busy`, `warn` or `plain`."""
     return next((name for name, statuses in _TONES.items() if status in statuses), "plain")
 
 
 def badge(status: str) -> Markup:
+    """Return a status as a coloured HTML label."""
     return Markup('<span class="status {}">{}</span>').format(tone(status), status.replace("_", " "))
 
 
 def brief(text: str | None, length: int = 160) -> str:
+    """Return the first line of a text, cut to `length` characters."""
     line = (text or "").lstrip("\r\n").partition("\n")[0]
     return line if len(line) <= length else line[: length - 1] + "…"
 

@@ -1,1 +1,1 @@
-"""What an operator can ask and do. The command line and the console are its two faces."""
+"""The things that an operator can do. The command line and the console both call these, and add only the display."""

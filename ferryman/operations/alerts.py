@@ -1,4 +1,4 @@
-"""Telling people once when a limit is crossed, and once when it no longer is."""
+"""Sending an alert when a limit is crossed, and another when it has recovered."""
 
 import logging
 from dataclasses import dataclass
@@ -24,13 +24,16 @@ _PROCESSES = ("clock", "workers", "Redis")
 
 
 @dataclass(frozen=True)
-class Target:
+class AlertAddress:
+    """One of the settings' alert addresses, with the Apprise object that sends to it."""
+
     name: str
     """It gives nothing of the address but its scheme."""
     digest: str
     service: Any
 
     def tell(self, title: str, text: str, tone: str) -> bool:
+        """Send one notification, and return whether the address accepted it."""
         told = bool(self.service.notify(text, title, notify_type=tone, body_format="text"))
         if not told:
             log.warning("%s did not take an alert, and will be tried again", self.name)
@@ -38,7 +41,7 @@ class Target:
 
 
 @cache
-def _target(number: int, url: str) -> Target:
+def _target(number: int, url: str) -> AlertAddress:
     try:
         service = import_module("apprise").Apprise()
     except ImportError:
@@ -48,11 +51,13 @@ def _target(number: int, url: str) -> Target:
     if not service.add(url):
         raise FerrymanError(f"alert address {number} is not one that Apprise knows; a webhook is jsons://host/path")
     logger.setLevel(logging.WARNING)
-    return Target(f"alert address {number} ({url.partition('://')[0]})", sha256(url.encode()).hexdigest()[:16], service)
+    return AlertAddress(
+        f"alert address {number} ({url.partition('://')[0]})", sha256(url.encode()).hexdigest()[:16], service
+    )
 
 
-def _targets(settings: Settings) -> tuple[list[Target], list[Finding]]:
-    """A bad address must not silence the others."""
+def _targets(settings: Settings) -> tuple[list[AlertAddress], list[Finding]]:
+    """Return the usable addresses, and a finding for each bad one, which must not keep alerts from the others."""
     targets, faults = [], []
     for number, url in enumerate(dict.fromkeys(settings.alerts), 1):
         try:
@@ -63,10 +68,12 @@ def _targets(settings: Settings) -> tuple[list[Target], list[Finding]]:
 
 
 def address_findings(settings: Settings) -> list[Finding]:
+    """Return a finding for each alert address that Apprise cannot use."""
     return _targets(settings)[1]
 
 
 def delivery_findings(settings: Settings) -> list[Finding]:
+    """Return a warning for each address that has not accepted an alert within one round."""
     if not settings.alerts:
         return []
     late = overview.now() - timedelta(seconds=EVERY_SECONDS)
@@ -89,21 +96,27 @@ def send_test(settings: Settings, *, by: str) -> list[Finding]:
 
 
 def every(settings: Settings) -> float | None:
+    """Return the seconds between runs of the `alerts` job, or None if there is no address to send to."""
     return EVERY_SECONDS if settings.alerts else None
 
 
 def alerts(turn: Turn) -> None:
+    """Run one round of the periodic `alerts` job."""
     send_due(turn.settings)
 
 
 def send_due(settings: Settings, *, unless_within: float = 0) -> None:
-    """One round, unless another is under way, or has ended within so many seconds."""
+    """Check the limits, and send the alerts and recoveries that are due.
+
+    It does nothing if another process is at it, or finished less than `unless_within` seconds ago.
+    """
     with stored.round_of_alerts(unless_within) as ours:
         if ours:
             _send(settings, {(it.location, it.measure): it for it in _readings(settings)})
 
 
 def _readings(settings: Settings) -> list[Reading]:
+    """Measure every limit, and whether the clock and the workers run."""
     lag = any(limits_of(settings, "consumer", it.name).lag is not None for it in settings.consumers)
     now = status(settings, lag=lag)
     stopped = [str(finding) for finding in now.findings if finding.location in _PROCESSES]
@@ -112,6 +125,7 @@ def _readings(settings: Settings) -> list[Reading]:
 
 
 def _send(settings: Settings, found: dict[tuple[str, str], Reading]) -> None:
+    """Record the crossed limits, and tell each address of every change that it has not heard of yet."""
     targets, faults = _targets(settings)
     for fault in faults:
         log.error("%s", fault)

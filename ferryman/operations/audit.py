@@ -1,4 +1,4 @@
-"""Who did what."""
+"""The audit log. Each operation records itself here, so the command line and the console leave the same entries."""
 
 import getpass
 import os
@@ -10,7 +10,7 @@ __all__ = ["Act", "acts", "operator", "record"]
 
 
 def operator() -> str:
-    """The name under which this process's acts are kept: `FERRYMAN_OPERATOR`, else user and host."""
+    """Return this process's name in the audit log: `FERRYMAN_OPERATOR`, or else the user and host."""
     if name := os.environ.get("FERRYMAN_OPERATOR"):
         return name
     try:

@@ -45,6 +45,7 @@ def start_erasure(
 
 
 def bulk(turn: Turn) -> dict[str, object]:
+    """Run one turn of a bulk job, and return its counts when it is done. It raises `Again` if the worker must stop."""
     before, total = turn.done or 0, turn.params["total"]
 
     def progress(seen: int) -> None:

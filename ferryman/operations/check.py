@@ -1,4 +1,4 @@
-"""Every fault of a deployment that can be found without sending a message."""
+"""`ferryman check`: finding the faults of a deployment without sending a message."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -40,7 +40,10 @@ _ESSENTIAL = ("name", "brokers", "producers", "consumers", "events", "setup", "d
 
 
 def check(settings: Settings) -> list[Finding]:
-    """Errors first. The settings need not be valid: what is at fault is left out of the later checks."""
+    """Return every fault in the settings, the database and the servers, errors first.
+
+    The settings need not be valid. A producer, consumer or option that is at fault is left out of the later checks.
+    """
     found = faults(settings)
     if found:
         settings = _with_defaults(settings)
@@ -52,6 +55,7 @@ def check(settings: Settings) -> list[Finding]:
 
 
 def _against_servers(settings: Settings, sound: Settings) -> list[Finding]:
+    """Run the checks that import code or ask a server. `sound` is the settings without their faulty parts."""
     found = _guarded("settings", partial(_adopt, sound))
     with ThreadPoolExecutor(8) as pool:
         servers = [pool.submit(_guarded, "Redis", partial(_redis, sound))]
@@ -73,6 +77,7 @@ def _against_servers(settings: Settings, sound: Settings) -> list[Finding]:
 
 
 def _with_defaults(settings: Settings) -> Settings:
+    """Return the settings with the default in place of each invalid option that has one."""
     usual = Settings("usual")
     options = [field.name for field in fields(settings) if field.name not in _ESSENTIAL]
     faulty = [name for name in options if faults(replace(usual, **{name: getattr(settings, name)}))]
@@ -80,6 +85,7 @@ def _with_defaults(settings: Settings) -> Settings:
 
 
 def _without(settings: Settings, found: list[Finding]) -> Settings:
+    """Return the settings without the producers and consumers that have a finding."""
     faulty = {finding.location for finding in found} - {"settings"}
     if not faulty:
         return settings
@@ -89,13 +95,13 @@ def _without(settings: Settings, found: list[Finding]) -> Settings:
 
 
 def _named(settings: Settings) -> Settings:
-    """Events and flows know producers and consumers only by name, so a faulty one must not look absent to them."""
+    """Return the settings with every endpoint that has a name, so that events and flows do not miss a faulty one."""
     producers = [it for it in settings.producers if isinstance(it.name, str)]
     return replace(settings, producers=producers, consumers=[c for c in settings.consumers if isinstance(c.name, str)])
 
 
 def _guarded(location: str, look: Callable[[], Iterable[Finding]]) -> list[Finding]:
-    """One check's failure is a finding, and the others go on."""
+    """Run one check, and turn its failure into a finding so that the other checks go on."""
     found: list[Finding] = []
     try:
         found.extend(look())
@@ -135,6 +141,7 @@ def _postgres() -> Iterator[Finding]:
 
 
 def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
+    """Yield the faults of tables, rules and triggers. `whole` says that no endpoint was left out of the settings."""
     yield from server_checks.postgres_faults()
     yield from server_checks.postgres_defaults()
     by_rules = _guarded("rules", partial(formats.findings, settings))
@@ -162,6 +169,7 @@ def _database(settings: Settings, whole: bool) -> Iterator[Finding]:
 
 
 def _code(endpoint: Endpoint) -> Iterator[Finding]:
+    """Yield a finding for each of an endpoint's functions that cannot be imported or called."""
     here = str(endpoint)
     if isinstance(endpoint, Producer):
         yield from _function(here, "serializer", endpoint.serializer, ("change",))

@@ -30,8 +30,8 @@ MAX_WORKERS = 1000
 
 
 @dataclass(frozen=True)
-class Target:
-    """Something that can be paused."""
+class PauseTarget:
+    """The whole deployment, or a broker, producer, consumer or pool, with the stages that can be paused for it."""
 
     name: str
     """As a pause names it, such as `producer:payments`."""
@@ -43,7 +43,7 @@ class Target:
         return subject_of(self.name)
 
 
-def targets(settings: Settings) -> list[Target]:
+def targets(settings: Settings) -> list[PauseTarget]:
     """Return everything that can be paused: the whole deployment, and each broker, endpoint and pool in use."""
     stages: dict[str, set[str]] = {"*": {"jobs"}}
     for endpoint in (*settings.producers, *settings.consumers):
@@ -53,7 +53,7 @@ def targets(settings: Settings) -> list[Target]:
             stages.setdefault(name, set()).update(its)
     stages |= {f"pool:{pool}": {"jobs"} for pool in sorted({UPKEEP, *settings.pools, *controls.pools_in_use()})}
     names = sorted(stages, key=lambda name: (name != "*", not name.startswith("broker:")))
-    return [Target(name, [stage for stage in PAUSABLE if stage in stages[name]]) for name in names]
+    return [PauseTarget(name, [stage for stage in PAUSABLE if stage in stages[name]]) for name in names]
 
 
 def losing_changes(settings: Settings, stages: Sequence[str], target: str = "*") -> list[str]:
@@ -150,11 +150,13 @@ def _known(given: str, known: Sequence[str]) -> str:
 
 
 def _possible(target: str) -> Sequence[str]:
+    """Return the stages that this kind of target has."""
     kinds: dict[str, Sequence[str]] = {**STAGES_OF, "broker": PAUSABLE[:-1], "pool": ["jobs"]}
     return kinds.get(target.partition(":")[0], PAUSABLE)
 
 
 def _stages(given: Sequence[str], target: str) -> list[str]:
+    """Return the stages by their usual names. Raises if the target does not have one of them."""
     stages = [_known(stage, PAUSABLE) for stage in given]
     for stage in stages:
         if stage not in _possible(target):
@@ -164,6 +166,7 @@ def _stages(given: Sequence[str], target: str) -> list[str]:
 
 
 def _require(target: str) -> None:
+    """Raise unless the target exists. A pool's name is not checked, as a pool may be paused before its first use."""
     if target == "*" or target.startswith("pool:"):
         return
     kind, _, name = target.partition(":")

@@ -80,6 +80,7 @@ def stranded(declared: Sequence[Declared]) -> Iterator[Finding]:
 
 
 def _unfinished() -> Counter[int]:
+    """Count the unfinished messages of each endpoint, by its id."""
     counts: Counter[int] = Counter()
     with db.atomic():
         for backlog in overview.backlogs():
@@ -105,6 +106,7 @@ def backfill_due(producer: str, endpoint: int, tree: Tree) -> Iterator[Finding]:
 
 
 def backfill_finding(producer: str, reasons: Sequence[source_changes.Due]) -> Finding:
+    """Return the warning that a producer needs a backfill, or a repair if keys may have been removed."""
     fix = f"run `ferryman backfill {producer}`"
     if any(reason.removes for reason in reasons):
         fix = f"run `ferryman verify {producer} --repair`, or `ferryman backfill {producer}` if no key has gone"

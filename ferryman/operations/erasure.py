@@ -108,10 +108,12 @@ def _chunks(chosen: MessageFilter, through: int) -> Iterator[list[Match]]:
 
 
 def _seal(ids: list[int]) -> str:
+    """Return the seal of the messages with these ids."""
     return seal_of(len(ids), sum(ids))
 
 
 def _discard(direction: str, lane: int, ids: list[int], by: str) -> None:
+    """Discard unfinished messages of one lane, so that they can be erased in the history."""
     if not ids:
         return
     if direction == "incoming":

@@ -1,4 +1,4 @@
-"""How a key stands at each producer and consumer: did it reach the other system, and if not, why?"""
+"""`ferryman find`: whether a key's newest message arrived at each producer and consumer, and if not, why."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,8 +20,8 @@ _STUCK = (*FAILED, "waiting")
 
 
 @dataclass(frozen=True)
-class Answer:
-    """How the key stands at one producer or consumer, on one topic."""
+class KeyState:
+    """The state of a key at one producer or consumer, on one topic."""
 
     message: Summary
     """Its newest message that is no duplicate or, if that is held, the message that holds it."""
@@ -31,11 +31,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class Found:
-    """What there is of a key."""
+    """The result of looking a key up."""
 
     key: str
     """As given or, if no message has that, without the spaces around it."""
-    answers: list[Answer]
+    answers: list[KeyState]
     latest: list[Summary]
     """The newest messages of all producers and consumers."""
 
@@ -77,11 +77,12 @@ def _with_key(key: str) -> list[Summary]:
         # One endpoint's many messages must not hide another's, nor duplicates the message that was sent.
         for endpoint in overview.endpoints() if page.older else ():
             if DIRECTIONS[endpoint.kind] == direction:
-                found += _telling(replace(chosen, endpoint=endpoint.name))
+                found += _deciding_messages(replace(chosen, endpoint=endpoint.name))
     return sorted({it.id: it for it in found}.values(), key=lambda it: -it.id)
 
 
-def _telling(chosen: MessageFilter) -> list[Summary]:
+def _deciding_messages(chosen: MessageFilter) -> list[Summary]:
+    """Return one endpoint's newest messages of a key, and the older ones that duplicates or newer ones would hide."""
     page = messages.page(chosen, size=LATEST)
     if page.older is None:
         return page.messages
@@ -90,7 +91,7 @@ def _telling(chosen: MessageFilter) -> list[Summary]:
     return [*page.messages, *messages.page(needed, size=LOOK_BACK).messages, *messages.page(stuck).messages]
 
 
-def _answers(newest_first: list[Summary]) -> list[Answer]:
+def _answers(newest_first: list[Summary]) -> list[KeyState]:
     """Return an answer for each topic of one endpoint's messages."""
     # A fold may keep the lower id, so the newest message is often the duplicate of one that was sent.
     telling = [it for it in newest_first if it.status != "duplicate"] or newest_first
@@ -102,4 +103,4 @@ def _answers(newest_first: list[Summary]) -> list[Answer]:
             heads.setdefault(it.topic, it)
     earlier = [it for it in stuck if it not in heads.values()]
     first = next(iter(heads.values()))
-    return [Answer(head, [it for it in earlier if heads.get(it.topic, first) is head]) for head in heads.values()]
+    return [KeyState(head, [it for it in earlier if heads.get(it.topic, first) is head]) for head in heads.values()]

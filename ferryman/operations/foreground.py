@@ -38,6 +38,7 @@ def run_here(settings: Settings, job: int, on_progress: Callable[[JobState], Non
 
 
 def _work(settings: Settings, host: Host, job: int, turn_over: threading.Event) -> None:
+    """Take turns of one job under a lease of this process's own, until the host is stopped."""
     while not host.stopping.is_set():
         worker, runner = Worker(settings, host, "jobs", f"job {job}", 1), Runner(only=job)
         with suppress(*DATABASE_ERRORS):

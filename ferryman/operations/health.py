@@ -1,4 +1,4 @@
-"""What is wrong with a running deployment."""
+"""The findings of `ferryman status`, `/healthz` and the console's banner."""
 
 import shlex
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ DEFERRED_SECONDS = 30
 
 
 def findings(settings: Settings, status: Status) -> Iterator[Finding]:
+    """Yield what is wrong with a running deployment, from the counts in `status` and from the database."""
     yield from _processes(settings, status)
     yield from redis_tls.findings(settings)
     yield from _waits(status)
@@ -45,13 +46,13 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
 
 
 def finding_of(location: str, error: FerrymanError) -> Finding:
-    """An error's text gives the cause and then, after a semicolon, the fix."""
+    """Turn an error into a finding. The error's text gives the cause and then, after a semicolon, the fix."""
     cause, _, fix = describe(error).partition("; ")
     return Finding(location, cause, fix)
 
 
 def last_tick(settings: Settings) -> datetime | None:
-    """When the clock last ticked. Raises if Redis cannot tell."""
+    """Return when the clock last ticked, or None if it never has. Raises if Redis cannot be reached."""
     try:
         with redis.Redis.from_url(settings.redis_address, socket_timeout=2, socket_connect_timeout=2) as client:
             tick = client.get(f"ferryman:{settings.name}:clock")
@@ -63,7 +64,10 @@ def last_tick(settings: Settings) -> datetime | None:
 
 
 def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
-    """A dispatch shows that the clock, Redis and a worker all run. Only without one is Redis asked which does not."""
+    """Yield a finding if Redis, the clock or the workers have stopped.
+
+    A recent dispatch proves that all three run. Only without one is Redis asked, to tell which has stopped.
+    """
 
     def silence(since: datetime | None) -> str | None:
         if since is None:
@@ -91,6 +95,7 @@ def _processes(settings: Settings, status: Status) -> Iterator[Finding]:
 
 
 def _waits(status: Status) -> Iterator[Finding]:
+    """Yield a finding for each endpoint whose work waits for a broker, or cannot be done for another reason."""
     stored = {it.id: it for it in overview.endpoints()}
     pending = {(it.kind, it.name) for it in status.endpoints if it.pending or it.oldest_seconds}
     for number, stage, error, broker_outage in overview.lane_errors():
@@ -108,6 +113,7 @@ def _waits(status: Status) -> Iterator[Finding]:
 
 
 def _endpoints(settings: Settings, status: Status) -> Iterator[Finding]:
+    """Yield findings for failed messages, and for messages whose endpoint is no longer in the settings."""
     for it in status.endpoints:
         option = f"{it.direction} --{it.kind} {it.name}"
         if it.failed:
@@ -127,6 +133,7 @@ def _messages(count: int, one: str, several: str) -> str:
 
 
 def _pauses(status: Status) -> Iterator[Finding]:
+    """Yield a finding for each paused target. It is an error if `pause_after` made the pause, and else a warning."""
     for target in dict.fromkeys(it.target for it in status.pauses):
         its = [it for it in status.pauses if it.target == target]
         kind, _, name = target.partition(":")
@@ -140,6 +147,7 @@ def _pauses(status: Status) -> Iterator[Finding]:
 
 
 def capture_errors() -> Iterator[Finding]:
+    """Yield a finding for each table whose trigger let a write through without registering it."""
     names = {it.id: it.name for it in overview.endpoints() if not it.retired}
     for it in overview.capture_errors():
         if name := names.get(it.endpoint):
@@ -149,9 +157,9 @@ def capture_errors() -> Iterator[Finding]:
 
 
 def drift(settings: Settings, sources: bool = True) -> Iterator[Finding]:
-    """Where the database's endpoints, tables and triggers are not what the settings say.
+    """Yield a finding wherever the database's endpoints, tables and triggers differ from the settings.
 
-    Without `sources`, a producer whose tables cannot be read is passed over in silence.
+    With `sources=False` it says nothing of a producer whose tables cannot be read, as the caller reports that.
     """
     if foreign := list(deploy_faults.other_deployment(settings)):
         yield from foreign

@@ -1,4 +1,4 @@
-"""What an operator can ask about jobs, and do to them."""
+"""Listing, counting, requeueing and discarding jobs."""
 
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, fields, replace
@@ -92,7 +92,7 @@ class JobState:
 
 @dataclass(frozen=True)
 class JobFilter:
-    """An empty field selects all."""
+    """Which jobs are meant. A field that is left empty selects all."""
 
     ids: Sequence[int] = ()
     kinds: Sequence[str] = ()
@@ -109,6 +109,8 @@ class JobFilter:
 
 @dataclass(frozen=True)
 class JobCount:
+    """The number of unfinished jobs of one kind, name and status."""
+
     kind: str
     name: str
     status: str
@@ -117,7 +119,7 @@ class JobCount:
 
 
 def list_jobs(chosen: JobFilter, limit: int | None = 100) -> list[JobState]:
-    """The newest first."""
+    """Return the matching jobs, newest first."""
     return _states(_where(chosen).order_by(JobRow.id.desc()).limit(limit))
 
 
@@ -127,31 +129,33 @@ def brief_jobs(chosen: JobFilter, limit: int | None = None) -> list[JobState]:
 
 
 def find_job(job: int) -> JobState:
+    """Return the job or run that has this id. Raises if there is none."""
     if not (found := list_jobs(JobFilter(ids=[job]))):
         raise FerrymanError(f"there is no job {job}")
     return found[0]
 
 
 def job_ids(chosen: JobFilter, limit: int | None = None) -> list[int]:
+    """Return the ids of the matching jobs, oldest first."""
     return [job for (job,) in _where(chosen).select(JobRow.id).order_by(JobRow.id).limit(limit).tuples()]
 
 
 def job_counts() -> list[JobCount]:
-    """The unfinished jobs, by kind, name and status. It does not read the history."""
+    """Count the unfinished jobs by kind, name and status. It does not read the history."""
     group = JobRow.kind, JobRow.name, JobRow.status
     query = _where(JobFilter(statuses=UNFINISHED)).select(*group, fn.count(JobRow.id), fn.min(JobRow.created_at))
     return [JobCount(*row) for row in query.group_by(*group).order_by(*group).tuples()]
 
 
 def jobs_in_progress(limit: int = 20) -> list[JobState]:
-    """The jobs that `status` shows one by one: those that are running, have reported progress, or are slowed."""
+    """Return the jobs that `status` lists: those that are running, have reported progress, or are slowed."""
     begun = (JobRow.status == "running") | JobRow.done.is_null(False) | (JobRow.stalls >= STALLS_SHOWN)
     query = _where(JobFilter(statuses=["queued", "running", "waiting"])).where(begun)
     return _states(query.order_by(JobRow.id + 0).limit(limit))
 
 
 def job_findings() -> list[Finding]:
-    """Jobs that have failed, and jobs that repeat without progress."""
+    """Return findings for jobs that have failed, that repeat without progress, or that no worker serves."""
     group = JobRow.kind, JobRow.name, JobRow.status == "failed"
     query = _where(JobFilter(statuses=UNFINISHED)).where((JobRow.status == "failed") | (JobRow.stalls >= STALLS_SHOWN))
     query = query.select(*group, fn.count(JobRow.id), fn.max(JobRow.error)).group_by(*group).order_by(*group)

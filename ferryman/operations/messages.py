@@ -41,7 +41,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class NoSuchMessage(FerrymanError):
-    pass
+    """No message has the given id. It may have expired from the history."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Detail:
+    """One message in full, with the secrets in its headers, log and journal masked."""
+
     summary: Summary
     body: bytes | None
     data: str | None
@@ -134,12 +136,15 @@ def failed_by_default(chosen: MessageFilter) -> MessageFilter:
 
 
 def page(chosen: MessageFilter, before: int | None = None, size: int = 50) -> Page:
-    """The newest matches with an id below `before`. It takes a bounded time, and ignores the filter's limit."""
+    """Return up to `size` of the newest matches with an id below `before`.
+
+    It takes a bounded time, however large the history is, and ignores the filter's limit.
+    """
     return listing.page(chosen, before, size)
 
 
 def each(chosen: MessageFilter) -> Iterator[Summary]:
-    """Every match up to the filter's limit, newest first."""
+    """Yield every match up to the filter's limit, newest first."""
     left, before = chosen.limit or float("inf"), None
     while left:
         found = page(chosen, before, int(min(left, 5000)))

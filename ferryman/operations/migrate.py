@@ -27,7 +27,13 @@ LOCK_WAIT_SECONDS = 300.0
 def migrate(
     settings: Settings, lock_wait: float = LOCK_WAIT_SECONDS, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[str]:
-    """Yields a line for each thing done. `waiting` is called whenever a table's lock could not be had at once."""
+    """Migrate the registers, endpoints, triggers, events and brokers, and yield a line for each change.
+
+    Args:
+        settings: The deployment.
+        lock_wait: How many seconds to go on trying for a table's lock.
+        waiting: Called whenever a lock could not be had at once.
+    """
     _refuse(deploy_faults.other_deployment(settings))
     trees = _trees(settings)
     for version in schema.exclusively(schema.upgrade, lock_wait, waiting):
@@ -84,6 +90,7 @@ def _take(step: trigger_steps.TriggerStep, captures: list[Capture]) -> bool:
 
 
 def declared(settings: Settings) -> list[Declared]:
+    """Return the settings' producers and consumers in the form that the database stores."""
     return [_declared(settings, endpoint) for named in settings.endpoints.values() for endpoint in named.values()]
 
 
@@ -125,7 +132,10 @@ def _columns(settings: Settings, endpoint: Endpoint) -> Declared:
 
 
 def tree_of(producer: Producer) -> Tree | None:
-    """The producer's document, tried against the database. Raises with the cause if it cannot be captured or read."""
+    """Return the tables and columns of a producer's documents, or None if it has no source.
+
+    It raises with the cause if they cannot be captured or read.
+    """
     if (shape := conversion.shape_of(producer)) is None:
         return None
     tree = documents.resolve(shape)
@@ -139,6 +149,7 @@ def tree_of(producer: Producer) -> Tree | None:
 
 
 def _trees(settings: Settings) -> dict[str, Tree]:
+    """Return the tree of each producer that has a source. Raises with the faults of all of them at once."""
     trees, faults = {}, []
     for producer in settings.producers:
         try:
@@ -152,6 +163,7 @@ def _trees(settings: Settings) -> dict[str, Tree]:
 
 
 def capture_of(settings: Settings, producer: Producer, tree: Tree) -> Capture:
+    """Return what the producer's triggers are generated from."""
     return Capture(
         endpoints.id_of("producer", producer.name),
         producer.name,

@@ -33,11 +33,12 @@ class Preview:
 
     @property
     def matches(self) -> int:
+        """How many messages there are in all."""
         return sum(it.messages for it in self.groups)
 
     @property
     def seal(self) -> str:
-        """What the action takes as `shown`."""
+        """The digest that the action takes as `shown`, to make sure that the messages are still these."""
         return _seal(self.groups)
 
 

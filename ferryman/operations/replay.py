@@ -112,5 +112,6 @@ def _targets(
 
 
 def _locate(settings: Settings, name: str, offsets: OffsetStore) -> Positions:
+    """Return the consumer's position in each partition, and put those that were not known yet into `offsets`."""
     consumer = settings.consumer(name)
     return settings.broker_of(consumer).locate(replace(settings.subscription(consumer), offsets=offsets))

@@ -40,10 +40,12 @@ class History:
 
     @property
     def span(self) -> timedelta:
+        """The length of time that one partition covers."""
         return partitions.span_for(self.keep)
 
 
 def histories(retention: Retention) -> Iterator[History]:
+    """Yield each history table with its retention period."""
     for direction, statuses in FINISHED.items():
         for status in statuses:
             if status != "discarded":  # a discarded message always has a row of its own
@@ -55,12 +57,14 @@ def histories(retention: Retention) -> Iterator[History]:
 
 
 def every(settings: Settings) -> float:
-    """Seconds between rounds."""
+    """Return the seconds between runs of the `retention` job."""
     bodies = partitions.span_for(settings.retention.bodies).total_seconds()
     return min(60.0, bodies, *(history.span.total_seconds() for history in histories(settings.retention)))
 
 
 def retention(turn: Turn) -> None:
+    """Run one round of the periodic `retention` job."""
+
     def may_go_on() -> bool:
         turn.checkpoint = (turn.checkpoint or 0) + 1  # or a long sweep would be slowed as a job that makes no progress
         return turn.time_remains()
@@ -69,12 +73,15 @@ def retention(turn: Turn) -> None:
 
 
 def clean_up(settings: Settings, may_go_on: MayGoOn = lambda: True) -> None:
-    """One round. Each part can be repeated or cut short, and what it leaves is done by the next round."""
+    """Create the next partitions, and remove whatever has expired.
+
+    Each part can be repeated, or cut short when `may_go_on` returns False. The next round does what is left.
+    """
     keep = settings.retention
     ahead = timedelta(seconds=3 * every(settings))
     parts: list[Callable[[], None]] = [
         _tidy_periodic_jobs,
-        *(partial(_make_ahead, history, ahead) for history in histories(keep)),
+        *(partial(_create_partitions, history, ahead) for history in histories(keep)),
         *(partial(_expire, history, may_go_on) for history in histories(keep)),
         *(partial(_expire_bodies, history, keep.bodies, may_go_on) for history in histories(keep)),
         partial(_expire_failed, keep, may_go_on),
@@ -105,12 +112,14 @@ def _tidy_periodic_jobs() -> None:
         jobs.discard_jobs(superseded, BY)
 
 
-def _make_ahead(history: History, ahead: timedelta) -> None:
+def _create_partitions(history: History, ahead: timedelta) -> None:
+    """Create the partitions that will be needed before the next rounds."""
     now = partitions.now()
     partitions.cover(history.table, now, now + max(ahead, history.span), history.span)
 
 
 def _expire(history: History, may_go_on: MayGoOn) -> None:
+    """Drop a history's expired partitions, and delete the expired rows of its default partition."""
     if history.keep is None:
         return
     cutoff = partitions.now() - history.keep
@@ -129,6 +138,7 @@ def _expire(history: History, may_go_on: MayGoOn) -> None:
 
 
 def _expire_bodies(history: History, keep: timedelta | None, may_go_on: MayGoOn) -> None:
+    """Remove the bodies that have outlived `Retention(bodies=)`, and keep their messages."""
     if keep is None or history.register == "job" or (history.keep is not None and history.keep <= keep):
         return
     cutoff, span = partitions.now() - keep, partitions.span_for(keep)
@@ -141,6 +151,7 @@ def _expire_bodies(history: History, keep: timedelta | None, may_go_on: MayGoOn)
 
 
 def _expire_failed(keep: Retention, may_go_on: MayGoOn) -> None:
+    """Discard the failed messages, jobs and runs whose retention has ended."""
     for direction, status in ((way, status) for way in UNFINISHED for status in FAILED if status in UNFINISHED[way]):
         if (period := getattr(keep, status)) is not None:
             cutoff = partitions.now() - period
@@ -154,6 +165,7 @@ def _expire_failed(keep: Retention, may_go_on: MayGoOn) -> None:
 
 
 def _expire_rows(keep: Retention, may_go_on: MayGoOn) -> None:
+    """Delete expired receipts, audit entries and other rows that no partition removes."""
     if keep.receipts:
         expiry.sweep_receipts(keep.receipts, _longest(keep.processed, keep.duplicate, keep.discarded), may_go_on)
     if keep.audit:
@@ -167,7 +179,7 @@ def _expire_rows(keep: Retention, may_go_on: MayGoOn) -> None:
 
 
 def _expire_sooner(keep: Retention, status: JobStatus, may_go_on: MayGoOn) -> None:
-    """Of jobs and runs, those with the shorter retention go row by row."""
+    """Delete jobs or runs row by row, whichever have the shorter retention. The two share their partitions."""
     periods = _work(keep, status)
     for runs, period in zip((False, True), periods, strict=True):
         if period is not None and period != _longest(*periods):
@@ -179,9 +191,10 @@ def _expire_sooner(keep: Retention, status: JobStatus, may_go_on: MayGoOn) -> No
 
 
 def _work(keep: Retention, status: JobStatus) -> tuple[timedelta | None, timedelta | None]:
-    """The retention of jobs, and of runs."""
+    """Return the retention of jobs and that of runs."""
     return keep.jobs.get(status, FINISHED_WORK[status]), keep.runs.get(status, FINISHED_WORK[status])
 
 
 def _longest(*periods: timedelta | None) -> timedelta | None:
+    """Return the longest period, where None means for ever."""
     return None if None in periods else max(period for period in periods if period)

@@ -1,4 +1,4 @@
-"""Which queue gets which producer, as far as one deployment's settings tell."""
+"""`ferryman routes` and `check --needs`: the topics, queues and groups that one deployment's settings imply."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ _HEROKU = {"topic": "topics", "group": "consumer-groups"}
 
 @dataclass(frozen=True)
 class Route:
+    """One way from a producer, through a topic, to a queue or consumer group."""
+
     broker: str
     producer: str | None
     """None for what other systems send."""
@@ -38,7 +40,10 @@ class Need:
 
 
 def needs(settings: Settings) -> list[Need]:
-    """Kafka cannot say whether a group has been created, only whether it has been used, so all are listed."""
+    """Return every Kafka topic and group that the settings rely on.
+
+    No server is asked, because Kafka can say only whether a group has been used, and not whether it was created.
+    """
     found = []
     for broker in (name for name, it in settings.brokers.items() if isinstance(it, Kafka)):
         topology, prefix = settings.topology(broker), settings.brokers[broker].describe().get("prefix", "")
@@ -62,6 +67,7 @@ def _route(routed: Producer) -> str:
 
 
 def routes(settings: Settings) -> list[Route]:
+    """Return the routes through every broker."""
     return [route for broker in settings.brokers for route in _through(settings, broker)]
 
 

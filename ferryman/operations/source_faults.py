@@ -1,4 +1,4 @@
-"""What is wrong with a producer's tables and columns: all of it, where `migrate` would stop at the first."""
+"""Finding all the faults in a producer's tables and columns. `migrate` stops at the first."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,7 @@ from ferryman.store.capture.documents import Shape, Tree
 
 
 def findings(producer: Producer) -> Iterator[Finding]:
+    """Yield the missing tables, columns and indexes of a producer, and the faults of its key and its topic."""
     here = str(producer)
     try:
         find(producer.serializer)
@@ -37,7 +38,7 @@ def findings(producer: Producer) -> Iterator[Finding]:
 
 
 def _missing_indexes(here: str, tree: Tree) -> Iterator[Finding]:
-    """A message looks its parts up by their parent, and a changed look-up's documents are found the other way."""
+    """Yield a warning for each index that is missing for reading parts, or for finding a look-up's documents."""
     wanted = [(path[-1].table, path[-1].by, "each message") for path in tree.watched()]
     for path in tree.lookups():
         reader = f'each change to "{path[-1].table.name}"'
@@ -53,6 +54,7 @@ def _missing_indexes(here: str, tree: Tree) -> Iterator[Finding]:
 
 
 def _missing(shape: Shape) -> Iterator[FerrymanError]:
+    """Yield an error for each table or column of the shape that does not exist."""
     try:
         table = relation(shape.table)
     except FerrymanError as error:
@@ -69,6 +71,7 @@ def _missing(shape: Shape) -> Iterator[FerrymanError]:
 
 
 def _template(producer: Producer, tree: Tree) -> Iterator[Finding]:
+    """Yield a finding for each field in the topic's template that the row does not have."""
     if not isinstance(producer.topic, str) or not producer.routed:
         return
     known = ["key", *(it.name for it in tree.columns or tree.table.columns), *(it.shape.name for it in tree.branches)]

@@ -1,4 +1,4 @@
-"""How a deployment is doing: what waits, who works, and what is wrong."""
+"""`ferryman status`: the counts of messages and workers, and the findings."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,14 +31,20 @@ __all__ = ["BrokerAnswers", "EndpointStatus", "StageStatus", "Status", "ask_brok
 
 @dataclass(frozen=True)
 class BrokerAnswers:
-    """What the brokers said. Asking takes seconds if one is down, so a caller may ask ahead of need."""
+    """The consumers' lags and the brokers' faults. Asking takes seconds if one is down, so a caller may ask ahead."""
 
     lags: Mapping[str, int] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
 
 
 def status(settings: Settings, *, lag: bool = False, answers: BrokerAnswers | None = None) -> Status:
-    """With `lag` it asks the brokers too, unless it is given their `answers`. Raises if PostgreSQL is down."""
+    """Return the state of the deployment. Raises if PostgreSQL is down.
+
+    Args:
+        settings: The deployment.
+        lag: Ask the brokers too, for their faults and each consumer's lag.
+        answers: What `ask_brokers` returned earlier, to use instead of asking.
+    """
     from ferryman.operations import alerts  # which takes its readings from here
 
     schema.require_current()
@@ -71,6 +77,7 @@ def status(settings: Settings, *, lag: bool = False, answers: BrokerAnswers | No
 
 
 def stages(settings: Settings) -> list[StageStatus]:
+    """Return each stage's number of workers and its maximum."""
     working, stored = Counter(worker.stage for worker in overview.workers()), overview.stages()
     found = []
     for name in DEFAULT_WORKERS:
@@ -80,7 +87,7 @@ def stages(settings: Settings) -> list[StageStatus]:
 
 
 def ask_brokers(settings: Settings) -> BrokerAnswers:
-    """Every broker is tried: one that has a consumer for its lag, and any other by its own check."""
+    """Ask every broker: one that has consumers for their lags, and any other for the result of its own check."""
     unread = settings.brokers.keys() - set(map(settings.broker_name, settings.consumers))
     with ThreadPoolExecutor(8) as pool:
         checks = [pool.submit(settings.brokers[name].check, name, settings.topology(name)) for name in sorted(unread)]
@@ -91,7 +98,7 @@ def ask_brokers(settings: Settings) -> BrokerAnswers:
 
 
 def lags(settings: Settings) -> tuple[dict[str, int], list[Finding]]:
-    """How many messages wait on the broker for each consumer, and why some could not be told."""
+    """Return how many messages wait on the broker for each consumer, and a finding for each broker that failed."""
 
     subscriptions = {it.name: settings.subscription(it) for it in settings.consumers}
     # Before the first migration, or with PostgreSQL away, the group's offsets are the best that can be had.

@@ -13,6 +13,8 @@ from ferryman.store.reports.overview import WorkerState
 
 @dataclass(frozen=True)
 class EndpointStatus:
+    """The counts of one producer's or consumer's messages."""
+
     kind: str
     name: str
     broker: str
@@ -39,6 +41,7 @@ class EndpointStatus:
 
     @property
     def pending(self) -> int:
+        """The backlog: the unfinished messages that have not failed and are not delayed."""
         return sum(self.counts.get(status, 0) for status in ("new", "ready", "waiting"))
 
     @property
@@ -51,6 +54,8 @@ class EndpointStatus:
 
 @dataclass(frozen=True)
 class StageStatus:
+    """How many workers a stage has, and how many it may have."""
+
     name: str
     workers: int
     maximum: int
@@ -62,6 +67,8 @@ class StageStatus:
 
 @dataclass(frozen=True)
 class Status:
+    """The state of a deployment at one moment."""
+
     at: datetime
     endpoints: list[EndpointStatus]
     stages: list[StageStatus]
@@ -74,11 +81,12 @@ class Status:
 
     @property
     def healthy(self) -> bool:
+        """Whether no finding is an error."""
         return all(finding.severity != "error" for finding in self.findings)
 
 
 def span(seconds: float) -> str:
-    """A length of time, as people say it."""
+    """Return a length of time in its largest sensible unit, such as `5 min`."""
     for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"

@@ -1,4 +1,4 @@
-"""Everything that happened to one object."""
+"""`ferryman trace`: the history of one key, in order of time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _COLUMNS = "m.journal, m.origin"
 
 @dataclass(frozen=True)
 class TraceEntry:
+    """One thing that happened to a message, such as being registered, failing or being requeued."""
+
     at: datetime
     message: int
     direction: str
@@ -27,6 +29,8 @@ class TraceEntry:
 
 @dataclass(frozen=True)
 class Trace:
+    """A key's messages and what happened to them."""
+
     messages: list[Summary]
     """The key's own, oldest first."""
     replies: list[Summary]
@@ -39,7 +43,14 @@ class Trace:
 
 
 def trace(name: str, key: str, direction: str | None = None, limit: int = 200) -> Trace:
-    """`name` is a producer, a consumer, or both."""
+    """Return the history of a key, with the replies to its requests and the requests that it answers.
+
+    Args:
+        name: A producer or a consumer. If one of each has the name, both are traced.
+        key: The messages' key.
+        direction: `outgoing` or `incoming`, to trace only that side.
+        limit: How many of the newest messages to take on each side.
+    """
     known = overview.endpoints()
     directions = [DIRECTIONS[it.kind] for it in known if it.name == name and direction in (None, DIRECTIONS[it.kind])]
     if not directions:
@@ -70,6 +81,7 @@ def trace(name: str, key: str, direction: str | None = None, limit: int = 200) -
 
 
 def _events(message: Summary, journal: list[dict[str, str]] | None, origin: str | None) -> Iterator[TraceEntry]:
+    """Yield what happened to one message, from its times and its journal."""
     latest = message.registered_at
 
     def event(at: datetime, name: str, *details: str | None, by: str | None = None) -> TraceEntry:

@@ -136,7 +136,7 @@ def discard(
 
 
 class AuditedAct:
-    """One entry of the audit log, which grows with each transaction, so that an interrupted act is on record too."""
+    """The audit entry of one bulk action. It grows with each transaction, so an interrupted action is recorded too."""
 
     def __init__(self, by: str, action: str, search: Search, detail: str | None) -> None:
         self.by = storable(by)
@@ -144,6 +144,7 @@ class AuditedAct:
         self._id: int | None = None
 
     def add(self, messages: int) -> None:
+        """Count messages that the current transaction has changed. The entry is made when the first are."""
         if self._id is not None:
             audit.add_messages(self._id, messages)
         elif messages:
@@ -151,6 +152,7 @@ class AuditedAct:
 
 
 def by_lane(chunk: Sequence[Match]) -> dict[int, list[int]]:
+    """Group the ids of the matches by their lanes."""
     lanes = defaultdict(list)
     for match in chunk:
         lanes[match.lane].append(match.id)
@@ -158,4 +160,5 @@ def by_lane(chunk: Sequence[Match]) -> dict[int, list[int]]:
 
 
 def unmatched(chosen: MessageFilter, seen: int) -> int:
+    """Return how many of the filter's ids were not among the `seen` matches."""
     return max(len(set(chosen.ids)) - seen, 0) if chosen.limit is None else 0

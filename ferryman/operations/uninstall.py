@@ -1,4 +1,4 @@
-"""Taking Ferryman out of a database."""
+"""`ferryman uninstall`: removing the triggers and the registers from a database."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ from ferryman.store.upkeep import removal, schema
 
 
 def plan(*, registers: bool, force: bool) -> list[str]:
-    """What would be removed. Raises if the registers are asked for and must stay."""
+    """Return a line for each thing that `uninstall` would remove. Raises if it would refuse."""
     if not removal.is_installed():
         return []
     schema.versions()
@@ -22,7 +22,13 @@ def plan(*, registers: bool, force: bool) -> list[str]:
 
 
 def uninstall(*, registers: bool, force: bool, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterator[str]:
-    """Yields a line for each thing done. As in `migrate`, writers never queue behind it."""
+    """Remove Ferryman from the database, and yield a line for each thing removed. Writers never queue behind it.
+
+    Args:
+        registers: Drop the schema too, with every message. Otherwise only the triggers go.
+        force: Drop the registers even if they hold unfinished work.
+        lock_wait: How many seconds to go on trying for a table's lock.
+    """
     if not plan(registers=registers, force=force):
         return
     for step in _drops():

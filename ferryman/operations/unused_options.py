@@ -79,7 +79,7 @@ def of_jobs(settings: Settings) -> Iterator[Finding]:
 
 
 def _of_letter_case(settings: Settings, flows: list[Loaded]) -> Iterator[Finding]:
-    """A flow may name an event or a pool that the settings lack, so a slip in letter case makes a new one."""
+    """Warn of a flow's trigger or pool that differs from a declared one only in letter case, and so is a new one."""
     events = [event.name for event in settings.events]
     for it in flows:
         named = [("trigger", list(it.flow.triggers), events), ("pool", [it.flow.pool], list(settings.pools))]
@@ -92,7 +92,7 @@ def _of_letter_case(settings: Settings, flows: list[Loaded]) -> Iterator[Finding
 
 
 def _is_importable(endpoint: Endpoint) -> bool:
-    """A function that cannot be imported might be rules. Another check reports it."""
+    """Return whether the endpoint's functions can be imported. If not, another check reports it."""
     try:
         rules_of(endpoint)
     except FerrymanError:
@@ -150,7 +150,7 @@ def _of_consumer(settings: Settings, consumer: Consumer) -> Iterator[Finding]:
 
 
 def _overridden_by_rules(endpoint: Endpoint, rules: list[Rules]) -> Iterator[Finding]:
-    """`Rules(...)` takes from its endpoint only what it does not say itself."""
+    """Yield the endpoint's options that its `Rules(...)` override with their own."""
     own_formats = [(it.format or ("xml" if it.xslt else endpoint.format)).lower() for it in rules]
     if endpoint.format.lower() not in ("json", *own_formats):
         yield _unused(endpoint, f'format="{endpoint.format}"', "Rules(...) names another format")

@@ -45,7 +45,7 @@ REST_SECONDS = 0.3
 
 
 class VerifyCheckpoint(msgspec.Struct):
-    """The checkpoint."""
+    """How far a verification has got. It is stored with the job after each step."""
 
     report: VerifyReport
     asides: Asides = msgspec.field(default_factory=Asides)
@@ -85,6 +85,7 @@ def start_verify(settings: Settings, producer: str, repair: bool = False, *, by:
 
 
 def verify(turn: Turn) -> dict[str, Any]:
+    """Run one turn of a verification, and return its report once it has ended."""
     job = Verification(turn)
     for _ in turn.while_time_remains(itertools.count()):
         if job.state.step == "end":
@@ -100,7 +101,10 @@ def _source(settings: Settings, producer: str) -> Tree:
 
 
 class Verification:
-    """Each step commits its entries and repairs with the checkpoint, so an interruption repeats and skips nothing."""
+    """One verification, taken a step at a time.
+
+    Each step commits its entries and repairs with the checkpoint, so an interruption repeats and skips nothing.
+    """
 
     def __init__(self, turn: Turn) -> None:
         self.turn, self.settings = turn, turn.settings
@@ -113,6 +117,7 @@ class Verification:
         self.report, self.asides = self.state.report, self.state.asides
 
     def advance(self) -> None:
+        """Take the next step."""
         steps: dict[str, Callable[[], None]] = {
             "begin": self._begin,
             "rows": self._read_rows,
@@ -122,6 +127,7 @@ class Verification:
         steps[self.state.step]()
 
     def end(self) -> dict[str, Any]:
+        """Add the caveats, clear the work tables away, and return the report."""
         self._ask_retention()
         with self.turn.transaction():
             if self.report.repair:
@@ -149,6 +155,7 @@ class Verification:
             self._save("reading the rows", 0, total)
 
     def _read_rows(self) -> None:
+        """Store a digest of the message that each of the next rows would produce."""
         state, expected, raising = self.state, list[Expected](), []
         limit = min(RENDER_KEYS if self.rows.renderer.needs_python else READ_KEYS, CHUNK)
         for _ in range(CHUNK // limit):
@@ -176,7 +183,7 @@ class Verification:
             self._save("reading the rows", self.report.keys, max(self.report.keys, self.turn.total or 0))
 
     def _read_topic(self) -> None:
-        """It goes on until the turn is over, since a reader takes a while to start."""
+        """Store the last message of each key on the next topic. It uses the whole turn, as a reader starts slowly."""
         state = self.state
         if state.topic == len(state.topics):
             with self.turn.transaction():
@@ -205,6 +212,7 @@ class Verification:
         self._keep_messages(last, total, total)
 
     def _aim(self, name: str, found: dict[int, tuple[int, int]]) -> None:
+        """Set the offsets between which this round reads a topic."""
         offsets = self.state.offsets[name]
         if any(at > found.get(partition, (0, 0))[1] for partition, at in offsets.items()):
             raise FerrymanError(f'topic "{name}" was deleted or cut short while it was read; verify again')
@@ -221,6 +229,7 @@ class Verification:
         last.clear()
 
     def _compare(self) -> None:
+        """Compare the next buckets of keys, and keep those that need another round."""
         state = self.state
         width = max(BUCKETS * CHUNK // max(state.entries, 1), 1)
         buckets = range(state.bucket, min(state.bucket + width, BUCKETS))
@@ -247,7 +256,7 @@ class Verification:
             time.sleep(REST_SECONDS)
 
     def _suspect(self, buckets: range, last: dict[Place, Seen]) -> list[Suspect]:
-        """The first round's keys that differ."""
+        """Return the keys that differ in the first round."""
         suspects: dict[Place, Suspect] = {}
         right = set()
         for it in self._pile("rows").read(buckets, Expected):
@@ -265,7 +274,7 @@ class Verification:
         return [suspect for place, suspect in suspects.items() if place not in right]
 
     def _judge(self, buckets: range, last: dict[Place, Seen]) -> tuple[list[Suspect], list[Suspect]]:
-        """A later round's differences, and the suspects that need another look."""
+        """Return the differences that a later round confirms, and the keys that need another look."""
         differing, unsettled = [], []
         for suspect in self._pile("suspects").read(buckets, Suspect):
             if newer := last.get((suspect.topic, suspect.key)):
@@ -277,6 +286,7 @@ class Verification:
         return differing, unsettled
 
     def _conclude(self, differing: Sequence[Suspect], pending: Sequence[Suspect]) -> None:
+        """Count these keys in the report, and repair them if that was asked for."""
         for suspect in differing:
             self.report.count(suspect.verdict, suspect.key, self._shown_topic(suspect))
             self.asides.first_error = self.asides.first_error or suspect.error
@@ -289,6 +299,7 @@ class Verification:
             self._repair([*differing, *(it for it in pending if it.remedy == "register" and not it.unread)])
 
     def _repair(self, suspects: Sequence[Suspect]) -> None:
+        """Register the rows of these keys, or send tombstones for those that have none."""
         topics, lanes = self.state.topics, self.producer.lanes
         by_row = [(it, key) for it in suspects if it.remedy == "register" for key in it.sources]
         if self.producer.routed and (held := [(topics[it.topic], key) for it, key in by_row if it.seen]):
@@ -309,6 +320,7 @@ class Verification:
                 self.asides.retention += filter(None, [log.forgets()])
 
     def _number(self, topic: str) -> int:
+        """Return a topic's index in the checkpoint's list, and add it if it is new."""
         topics = self.state.topics
         if topic not in topics:
             if len(topics) == MAX_TOPICS:

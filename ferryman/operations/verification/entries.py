@@ -1,4 +1,7 @@
-"""What a verification keeps of each key. A topic is an index into its list of topics, and no digest is a tombstone."""
+"""What a verification stores for each key.
+
+A topic is given as an index into the checkpoint's list of topics. A digest of None stands for a tombstone.
+"""
 
 from typing import Literal
 
@@ -60,7 +63,11 @@ class Suspect(msgspec.Struct, array_like=True):
 
 
 def keep_last(last: dict[Place, Seen], seen: Seen) -> None:
-    """Within a partition the offset decides, as it does for compaction. A key is in two after partitions are added."""
+    """Keep `seen` in `last` if it is the later message of its key.
+
+    Within a partition the offset decides, as it does for compaction. After partitions were added a key can be in two,
+    and then the time decides.
+    """
     place = (seen.topic, seen.key)
     held = last.get(place)
     if held is None or held.partition == seen.partition or held.time <= seen.time:

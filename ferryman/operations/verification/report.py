@@ -16,7 +16,7 @@ SAMPLE_LENGTH = 200
 
 
 class VerifyReport(msgspec.Struct):
-    """The job's result."""
+    """The result of a verification: how many keys differ in each way, with samples."""
 
     producer: str
     repair: bool
@@ -52,13 +52,14 @@ class VerifyReport(msgspec.Struct):
         return "; ".join(parts) or "no difference was found"
 
     def count(self, verdict: str, key: bytes, topic: str | None = None) -> None:
+        """Count one key under a verdict, and keep it as a sample if there is room."""
         setattr(self, verdict, getattr(self, verdict) + 1)
         if len(samples := self.samples.setdefault(verdict, [])) < SAMPLES:
             samples.append(storable(key)[:SAMPLE_LENGTH] + (f" on {topic}" if topic else ""))
 
 
 class Asides(msgspec.Struct):
-    """What is counted only for the caveats."""
+    """The counts that appear only in the report's caveats."""
 
     cancelled: int = 0
     keyless: int = 0
@@ -71,6 +72,7 @@ class Asides(msgspec.Struct):
 
 
 def caveats(settings: Settings, producer: Producer, report: VerifyReport, asides: Asides) -> Iterator[str]:
+    """Yield a sentence for each thing that limits the report's answer."""
     for topic in asides.absent:
         yield f'topic "{topic}" does not exist, so it was taken as empty'
     for cause in asides.retention:

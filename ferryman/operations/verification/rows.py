@@ -32,7 +32,7 @@ Made = TypeVar("Made")
 
 
 class Product(msgspec.Struct, gc=False):
-    """What one key produces."""
+    """The messages that one key's row would produce."""
 
     exists: bool
     messages: dict[tuple[str, bytes], str | None]
@@ -45,6 +45,8 @@ class _Undo(Exception):
 
 
 class Rows:
+    """Renders a producer's rows as its serialize stage would, and sends nothing."""
+
     def __init__(self, turn: Turn, producer: Producer, tree: Tree) -> None:
         self.tree = tree
         self.renderer = Renderer.of(producer, turn.settings.max_body)
@@ -60,7 +62,7 @@ class Rows:
         self._timeout = producer.timeout or turn.settings.handler_timeout
 
     def possible(self, keys: Sequence[str]) -> list[str]:
-        """Those of the keys that the key's columns can hold."""
+        """Return those of the keys that are valid values of the key's columns."""
 
         def cast(some: Sequence[str]) -> Sequence[str | None]:
             verify_keys.cast(self.tree, some)
@@ -81,9 +83,10 @@ class Rows:
         *,
         as_update: bool = False,
     ) -> list[Product]:
-        """As if each key had been registered `at` that time. `recipients` are the topics that hold a routed key.
+        """Return what each key would produce if it had been registered `at` that time.
 
-        With `as_update`, a serializer is given an update that changes nothing, and not a read.
+        `recipients` gives the topics that hold each routed key. With `as_update`, a serializer is given an update that
+        changes nothing, and not a read.
         """
         if not self.renderer.needs_python:
             digests = verify_keys.default_digests(self.tree, keys)
@@ -105,7 +108,7 @@ class Rows:
         return products
 
     def _render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
-        """Whatever the serializer writes is undone, since nothing is sent."""
+        """Run the serializer on the rows, and roll back whatever it writes."""
         products: list[Product] = []
         with suppress(_Undo), db.atomic(), database.sealed():
             for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:
@@ -128,7 +131,7 @@ def _apart(
     work: Callable[[Sequence[Item]], Sequence[Made]],
     failed: Callable[[Item, BaseException], Made],
 ) -> list[Made]:
-    """A result for each item. Work that raises is split until the item at fault stands alone."""
+    """Return a result for each item. If `work` raises, the items are halved until the one at fault is alone."""
     try:
         return list(work(items)) if items else []
     except (Exception, SystemExit) as error:  # users' code

@@ -19,6 +19,8 @@ VOLATILE = "its body differs from one call of the serializer to the next"
 
 @dataclass(frozen=True)
 class Examiner:
+    """Reads the rows of differing keys again, and finds out whether a message of each is on its way."""
+
     rows: Rows
     endpoint: int
     topics: Sequence[str]
@@ -26,7 +28,7 @@ class Examiner:
     """The serializer has given some row's message a key of its own."""
 
     def examine(self, suspects: Sequence[Suspect]) -> list[Suspect]:
-        """Those that still differ. The rows are read before the queues, so a change is in both or has been sent."""
+        """Return the keys that still differ. Rows are read before queues, so a change is in both or has been sent."""
         guesses = self._trace(suspects)
         possible = self.rows.possible(list({key for key in guesses if key is not None}))
         keys = list({*possible, *(key for it in suspects for key in it.sources)})
@@ -51,7 +53,7 @@ class Examiner:
         return differing
 
     def _trace(self, suspects: Sequence[Suspect]) -> list[str | None]:
-        """Add the rows that the history names. For a suspect that still has none, its key may be a row's."""
+        """Add to each suspect the rows that the history names. For one with none, return the row key that it may be."""
         numbers = [(it, int(text)) for it in suspects if (text := _number(it))]
         sources = verify_keys.source_keys(self.endpoint, [number for _, number in numbers]) if numbers else {}
         for suspect, number in numbers:
@@ -67,6 +69,7 @@ class Examiner:
     def _differs(
         self, suspect: Suspect, keys: Sequence[str], products: Mapping[str, Product], again: Mapping[str, Product]
     ) -> bool:
+        """Return whether the key still differs from what its rows produce, and set its verdict and remedy."""
         place = (self.topics[suspect.topic], suspect.key)
         made = [products[key] for key in keys]
         producing = [key for key in keys if place in products[key].messages]
@@ -111,6 +114,6 @@ class Examiner:
 
 
 def _number(suspect: Suspect) -> str | None:
-    """The digits of the last message's id in the register."""
+    """Return the register's id of the key's last message, as it is written in the id on the wire."""
     text = ((suspect.seen and suspect.seen.id) or "").partition("-")[0]
     return text if text.isascii() and text.isdigit() and len(text) < 19 else None

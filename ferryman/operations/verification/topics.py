@@ -22,13 +22,14 @@ def digest_of(producer: Producer) -> Callable[[bytes | None], str | None]:
 
 
 def sharers(settings: Settings, producer: Producer) -> list[Producer]:
-    """The other producers that have its topic."""
+    """Return the other producers that send to this producer's topic."""
     place = (settings.broker_name(producer), settings.topic_of(producer))
     others = [it for it in settings.producers if it.name != producer.name]
     return [it for it in others if (settings.broker_name(it), settings.topic_of(it)) == place]
 
 
 def require_readable(settings: Settings, producer: Producer) -> None:
+    """Raise unless the producer's topic can be read again, and its messages told from other producers'."""
     try:
         settings.broker_of(producer).log(settings.topic_of(producer)).close()
     except FerrymanError as error:
@@ -42,7 +43,7 @@ def require_readable(settings: Settings, producer: Producer) -> None:
 
 
 def bounds(log: TopicLog) -> dict[int, tuple[int, int]]:
-    """A topic that does not exist has no partitions."""
+    """Return the first and the end offset of each partition. A topic that does not exist has none."""
     try:
         return log.bounds()
     except Outage:
@@ -52,6 +53,8 @@ def bounds(log: TopicLog) -> dict[int, tuple[int, int]]:
 
 
 class Topics:
+    """Opens a producer's topics, and turns their records into what a verification stores."""
+
     def __init__(self, settings: Settings, producer: Producer, keep_ids: bool) -> None:
         self._broker = settings.broker_of(producer)
         self._sources, self._type = {settings.name, *settings.former_names}, type_of(producer)
@@ -63,7 +66,7 @@ class Topics:
         return closing(self._broker.log(topic))
 
     def seen(self, topic: int, records: list[Record]) -> Iterator[Seen]:
-        """Without those that have no key, or that a producer which shares the topic sent."""
+        """Yield an entry for each record, unless it has no key or was sent by a producer that shares the topic."""
         for record in records:
             if record.source not in self._sources:
                 # One with no source was most likely sent by hand.
