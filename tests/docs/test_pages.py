@@ -48,3 +48,10 @@ def test_tests_that_the_guarantees_name_exist():
     defined = {name for file in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (\w+)", file.read_text())}
     assert named
     assert named - defined == set()
+
+
+def test_files_that_the_architecture_names_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    named = {path for path in re.findall(r"`((?:ferryman|actors|tests)/[\w/.]*)`", page) if "NAME" not in path}
+    assert len(named) > 40
+    assert {path for path in named if not (ROOT / path).exists()} == set()
