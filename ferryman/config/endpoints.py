@@ -22,6 +22,7 @@ class Endpoint(Declaration):
     _: KW_ONLY
     broker: str | None = None
     keep: Literal["latest", "all"] | None = None
+    lanes: Annotated[int, Interval(ge=1, le=LANES_PER_ENDPOINT)] = 4
     skip_unchanged: bool = False
     pause_after: Count | None = None
     timeout: Seconds | None = None
@@ -66,8 +67,6 @@ class Endpoint(Declaration):
 @dataclass(frozen=True, kw_only=True)
 class Producer(Endpoint):
     kind: ClassVar[str] = "producer"
-    # Fixed, because a writer's open transaction would go on hashing keys to the old number.
-    lanes: ClassVar[int] = 4
 
     topic: Code | None = None
     """A name, a template over the row, or a function of the `Change`. By default `<deployment>.<producer>`."""
@@ -114,7 +113,6 @@ class Consumer(Endpoint):
     start: Literal["earliest", "latest"] = "earliest"
     queue: str | None = None
     exchanges: Sequence[str] = ()
-    lanes: Annotated[int, Interval(ge=1, le=LANES_PER_ENDPOINT)] = 4
     binary: bool = False
     suppress: Sequence[str] = ()
     hold_key: bool = False

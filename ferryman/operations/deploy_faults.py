@@ -37,12 +37,17 @@ def _names_in_default_topics(settings: Settings) -> set[str]:
 
 
 def refusals(declared: Sequence[Declared]) -> Iterator[Finding]:
-    """Yield the faults of a rename that `migrate` refuses, because they would strand messages."""
+    """Yield the changes that `migrate` refuses, because they would strand messages or put them out of order."""
     stored = endpoints.stored() | endpoints.stored(retired=True)
     by_name = {str(it): it for it in stored}
     predecessors = {str(new): old for old, new in endpoints.renames(declared)}
     for new in declared:
         old = predecessors.get(str(new)) or by_name.get(str(new))
+        # A writer's open transaction would go on hashing keys to the old number of lanes.
+        if old and new.kind == "producer" and old.lanes != new.lanes:
+            cause = f"its lanes cannot change from {old.lanes} to {new.lanes}, as that would break each key's order"
+            fix = f"write lanes={old.lanes}, or let it drain and replace it by a producer of another name"
+            yield Finding(str(new), cause, fix)
         for option, value in new.default_names.items():
             if old and (before := old.default_names.get(option, value)) != value:
                 cause = f'its default {option} would change from "{before}" to "{value}"'

@@ -169,6 +169,20 @@ def test_formerly_may_be_dropped_only_once_the_group_is_named(shop):
     assert shop.configure(inbox([], "orders", group="shop.inbox")) == ['consumer "orders": declared']
 
 
+@pytest.mark.parametrize("lanes", [1, 7])
+def test_producer_keeps_the_lanes_that_it_began_with(shop, lanes):
+    shop.configure(replace(ITEMS, lanes=lanes))
+    shop.sql("insert into item select n, n from generate_series(1, 500) n")
+    shop.sql("insert into item values (0, 'alone')")
+    for changed in (ITEMS, replace(ITEMS, name="articles", formerly="items")):
+        with pytest.raises(FerrymanError, match=f"cannot change from {lanes} to 4"):
+            shop.configure(changed)
+    shop.configure(replace(ITEMS, lanes=lanes))
+    shop.drain()
+    sent = "select count(*), count(distinct lane) from ferryman.outgoing where status = 'sent'"
+    assert shop.sql(sent) == [(501, lanes)]
+
+
 def test_former_name_belongs_to_one_endpoint(shop):
     (fault,) = faults(replace(shop.settings, producers=[ITEMS, Producer("articles", formerly="items")]))
     assert "also used by" in fault.cause
