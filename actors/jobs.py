@@ -7,13 +7,15 @@ import dramatiq
 
 from ferryman.config.loading import load_settings
 from ferryman.config.settings import Settings
-from ferryman.errors import FerrymanError
-from ferryman.jobs.pools import VARIABLE, ServedPools
+from ferryman.errors import FerrymanError, suggestion
+from ferryman.jobs.kinds import UPKEEP
+from ferryman.jobs.pools import DEFAULT, VARIABLE, ServedPools
 from ferryman.jobs.runner import Runner
 from ferryman.jobs.threads import JobThreads
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import database
 from ferryman.store.jobs import job_table
+from ferryman.store.messages import controls
 from ferryman.store.upkeep import schema
 
 from .broker import broker
@@ -28,9 +30,11 @@ _threads = JobThreads()
 
 @stage_actor()
 def jobs(pool: str = "", hops: int = 0) -> None:
-    """Start a worker for the pool, unless it has enough or this process has no connection to spare.
+    """Start a worker for a job pool, unless it has enough or this process has no connection to spare.
 
-    A process that does not serve the pool passes the hint on, a few times at most, since perhaps none does.
+    Args:
+        pool: The pool's name.
+        hops: How many processes have passed this hint on because they do not serve the pool. Perhaps none does.
     """
     if pool not in ServedPools.from_env():
         if hops < MOST_HOPS:
@@ -87,7 +91,12 @@ class ChosenPools(dramatiq.Middleware):
             lifecycle.start_thread("ferryman-pools", lambda: self._look_for_jobs(served))
 
     def _look_for_jobs(self, served: ServedPools) -> None:
+        """Warn of unknown pools, then start workers for the served ones on every interval."""
         settings = load_settings()
+        with until_next_tick("jobs"), database.borrowed():
+            known = {DEFAULT, UPKEEP, *controls.pools_in_use()}
+            for name in sorted(served.names - known):
+                log.warning('%s: no handler or flow is in a pool "%s"%s', VARIABLE, name, suggestion(name, known))
         while not lifecycle.stopping.wait(settings.interval):
             with until_next_tick("jobs"), database.borrowed():
                 schema.require_current()

@@ -62,7 +62,12 @@ def enqueue(producer: str, key: object = None, **message: Any) -> None:
 
 @stage_actor(**REQUEST_OPTIONS)
 def backfill(producer: str, to: str | None = None) -> None:
-    """Start a backfill. From then on it is a durable job."""
+    """Start a backfill, which from then on is a durable job.
+
+    Args:
+        producer: The producer whose rows are registered.
+        to: A topic or routing key to send them to, in place of the producer's own.
+    """
     settings = load_settings()
     with ferryman.database.borrowed():
         start_backfill(settings, producer, to, by="actors.backfill")
@@ -79,7 +84,17 @@ def requeue(
     rate: float | None = None,
     **conditions: Any,
 ) -> None:
-    """Requeue messages as `ferryman requeue` does, with its filters as keywords. An empty `ids` requeues nothing."""
+    """Requeue messages as `ferryman requeue` does.
+
+    Args:
+        direction: `outgoing` or `incoming`.
+        ids: The messages' ids. An empty list requeues nothing, and None leaves the choice to `conditions`.
+        by: The name that the audit log records.
+        force: As the command's `--force`.
+        reserialize: As the command's `--reserialize`.
+        rate: The most messages to requeue in a second.
+        conditions: The command's filters, as keywords.
+    """
     if ids == []:
         return
     load_settings()

@@ -65,7 +65,7 @@ def print_job(job: JobState) -> None:
         "finished": job.finished_at,
     }
     acts = [
-        (act["event"], f"by {act['by']} at {act['at']}" if "by" in act else f"at {act['at']}")
+        (act["event"].replace("_", " "), f"by {act['by']} at {act['at']}" if "by" in act else f"at {act['at']}")
         for act in job.journal or ()
     ]
     table(["", ""], [*((name, value) for name, value in facts.items() if value), *acts])
@@ -139,7 +139,7 @@ def _act(action: Action, noun: str, chosen: JobFilter, dry_run: bool, yes: bool,
     if refused := set(chosen.statuses) - set(action.statuses):
         raise FerrymanError(f"a {noun} that is {min(refused)} cannot be {past}")
 
-    def ask_and_act() -> job_actions.Selection:
+    def ask_and_act() -> job_actions.JobSelection:
         selection = job_actions.select(action, chosen)
         if dry_run:
             return selection

@@ -61,7 +61,7 @@ def _seen() -> Stamps:
     return {context.whole(job): stamp for stamp, _, jobs in fields for job in jobs.split(".")}
 
 
-def _selection(section: str, action: Action) -> job_actions.Selection:
+def _selection(section: str, action: Action) -> job_actions.JobSelection:
     chosen = work.chosen(section)
     if not chosen.ids and not context.text("all"):
         raise FerrymanError(f"no {work.noun(section)} is selected; go back and tick some")

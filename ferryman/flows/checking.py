@@ -1,4 +1,4 @@
-"""The mistakes that a flow's file can have beyond its shape, each with its line."""
+"""Finds the mistakes in a flow whose shape is valid, and reports each with its line."""
 
 import inspect
 import re
@@ -13,7 +13,7 @@ from ferryman.findings import Finding
 from ferryman.flows import references, unused_options
 from ferryman.flows.definition import ENDINGS, Flow, StepDefinition, seconds
 from ferryman.flows.references import ROOTS, BadReference, Reference
-from ferryman.flows.steps import LIBRARY, use_of
+from ferryman.flows.steps import LIBRARY, step_type
 from ferryman.flows.steps.control import TESTS, WAIT_OPTIONS, WAITS, moment
 from ferryman.flows.steps.database import ROWS
 from ferryman.flows.steps.parameters import QUOTED
@@ -29,6 +29,14 @@ _ENDS_TRANSACTION = re.compile(
 
 
 def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -> Iterator[Finding]:
+    """Yield a finding for each mistake and unused option in a flow.
+
+    Args:
+        file: The flow's file, which knows the line of each value.
+        flow: What was read from the file.
+        settings: The deployment's settings.
+        events: The names of the events that the settings and all the flows declare.
+    """
     reach = {step.id: flow.reachable(step.id) for step in flow.steps}
     for index, step in enumerate(flow.steps):
         earlier = [other for other in flow.steps if step.id in reach[other.id]]
@@ -50,6 +58,7 @@ def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -
 
 
 def _names(flow: Flow, index: int) -> Iterator[Fault]:
+    """Yield the faults of a step's id and of its result's name."""
     step = flow.steps[index]
     if step.id in ENDINGS:
         yield ("id",), f'"{step.id}" is a route of its own; choose another id'
@@ -60,6 +69,7 @@ def _names(flow: Flow, index: int) -> Iterator[Fault]:
 
 
 def _routes(flow: Flow, step: StepDefinition) -> Iterator[Fault]:
+    """Yield the routes that have a misspelt condition or lead nowhere."""
     known = [*flow.by_id, *ENDINGS]
     for when in step.next:
         if not re.fullmatch(r"(ok|fail)(\..+)?", when):
@@ -73,12 +83,13 @@ def _routes(flow: Flow, step: StepDefinition) -> Iterator[Fault]:
 
 
 def _signature(step: StepDefinition) -> Iterator[Fault]:
+    """Yield the reasons why the step's function cannot be imported, or called with these inputs."""
     if step.use not in LIBRARY and not re.search("[.:]", step.use):
         hint = suggestion(step.use, LIBRARY) or f"; use a function's dotted name, or one of {', '.join(LIBRARY)}"
         yield ("use",), f'there is no step "{step.use}" in the library{hint}'
         return
     try:
-        function = find(use_of(step.use).function)
+        function = find(step_type(step.use).function)
         parameters = list(inspect.signature(function).parameters.values())
     except (FerrymanError, TypeError, ValueError) as error:
         yield ("use",), str(error)
@@ -99,8 +110,8 @@ def _signature(step: StepDefinition) -> Iterator[Fault]:
 
 
 def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[str]) -> Iterator[Fault]:
-    """What can be told of a library step's inputs before any reference is looked up."""
-    use, given = use_of(step.use), step.inputs
+    """Yield the faults in a library step's inputs that show before any reference is looked up."""
+    use, given = step_type(step.use), step.inputs
     plain = {name: value for name, value in given.items() if not any(references.texts(value))}
     for name in use.literal:
         if name in given and not isinstance(plain.get(name), str):
@@ -130,8 +141,8 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
         yield ("with",), "give either body: or data:"
     for name, value in plain.items() if step.use in LIBRARY and step.use != "set" else ():
         try:
-            if misfit := use.misfit(name, value):
-                raise FerrymanError(misfit)
+            if type_error := use.type_error(name, value):
+                raise FerrymanError(type_error)
             if name == use.file:
                 read_files(step.use, folder / value)
             elif name in ("for", "timeout"):
@@ -152,6 +163,7 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
 
 
 def _query(given: dict[str, object]) -> Iterator[Fault]:
+    """Yield the faults of an `sql` step's query and parameters."""
     query, params = str(given["query"]), given.get("params") or {}
     if given.get("rows", "first") not in ROWS:
         yield ("with", "rows"), f"rows: must be one of {', '.join(ROWS)}"
@@ -187,6 +199,7 @@ def read_files(use: str, path: Path) -> list[Path]:
 def _references(
     flow: Flow, step: StepDefinition, earlier: list[StepDefinition] | None, settings: Settings
 ) -> Iterator[Fault]:
+    """Yield the references that can never be found. `earlier` is None for a step that is unreachable."""
     fixed = {
         "vars": settings.flow_vars,
         "run": dict.fromkeys(("id", "flow", "attempt", "idempotency_key")),

@@ -1,4 +1,4 @@
-"""Bringing the database's events, flows and their triggers in line with the settings."""
+"""Stores the settings' events and flows in the database, and installs their triggers, for `ferryman migrate`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from ferryman.config.events import Event, OnChange
 from ferryman.config.settings import Settings
 from ferryman.config.sources import names
 from ferryman.errors import FerrymanError
-from ferryman.flows.folder import Loaded, read_folder
+from ferryman.flows.folder import LoadedFlow, read_folder
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.jobs.cron import Cron
 from ferryman.store.capture import catalog, documents, trigger_steps
@@ -23,11 +23,17 @@ FAMILY = "event"
 
 
 def declare(settings: Settings, lock_wait: float, waiting: Callable[[], None]) -> Iterator[str]:
-    """Yields a line for each thing done. Faulty events or flows change nothing."""
+    """Store the events and flows, and yield a line for each change. If one is faulty, raise and change nothing.
+
+    Args:
+        settings: The deployment's settings.
+        lock_wait: The seconds to wait for a table's lock at one time.
+        waiting: Called when a lock was not granted in that time.
+    """
     flows, found = read_folder(settings)
     if errors := [finding for finding in found if finding.severity == "error"]:
         raise Mistakes(errors)
-    trees = {event.name: tree for event in settings.events if (tree := try_out(event))}
+    trees = {event.name: tree for event in settings.events if (tree := validate_event(event))}
     yield from schema.exclusively(partial(_store, settings, flows), lock_wait, waiting)
     by_id = {number: name for name, number in events.ids().items()}
     for step in pending_trigger_steps(settings, trees):
@@ -37,12 +43,13 @@ def declare(settings: Settings, lock_wait: float, waiting: Callable[[], None]) -
         yield f'event "{name}": was not started in {count} transaction(s): {error}'
 
 
-def event_names(settings: Settings, flows: Sequence[Loaded]) -> set[str]:
-    """A flow declares the events that start it."""
+def event_names(settings: Settings, flows: Sequence[LoadedFlow]) -> set[str]:
+    """Return the names of all events. A flow's trigger counts as one without being in the settings."""
     return {event.name for event in settings.events} | {name for it in flows for name in it.flow.triggers}
 
 
-def reactions(settings: Settings, flows: Sequence[Loaded]) -> set[Reaction]:
+def reactions(settings: Settings, flows: Sequence[LoadedFlow]) -> set[Reaction]:
+    """Return what each event starts: a job for each of its handlers, and a run of each flow that it triggers."""
     return {
         Reaction(event.name, "event", handler.name, handler.pool, handler.priority, position)
         for event in settings.events
@@ -54,8 +61,8 @@ def reactions(settings: Settings, flows: Sequence[Loaded]) -> set[Reaction]:
     }
 
 
-def try_out(event: Event) -> Tree | None:
-    """Raises with the cause if the event's schedule or condition is faulty. Returns the table that it watches."""
+def validate_event(event: Event) -> Tree | None:
+    """Raise if the event's schedule or condition is faulty. Return the table that it watches, if any."""
     try:
         if event.cron:
             Cron(event.cron, event.timezone)
@@ -66,6 +73,7 @@ def try_out(event: Event) -> Tree | None:
 
 
 def pending_trigger_steps(settings: Settings, trees: dict[str, Tree]) -> list[trigger_steps.TriggerStep]:
+    """Return the changes that would make the tables' triggers match the `OnChange` events."""
     ids = events.ids()
     captures = [
         Capture(
@@ -87,7 +95,7 @@ def pending_trigger_steps(settings: Settings, trees: dict[str, Tree]) -> list[tr
 
 
 def _take(step: trigger_steps.TriggerStep, settings: Settings, trees: dict[str, Tree]) -> bool:
-    """Unless another migrator has been first."""
+    """Apply one change to the triggers, unless another `migrate` has done so. Return whether it was needed."""
     if due := step.as_of_now(pending_trigger_steps(settings, trees)):
         db.run(due.sql)
     return bool(due)
@@ -104,7 +112,8 @@ def _tree(on: OnChange) -> Tree:
     return tree
 
 
-def _store(settings: Settings, flows: Sequence[Loaded]) -> list[str]:
+def _store(settings: Settings, flows: Sequence[LoadedFlow]) -> list[str]:
+    """Write the events and the flows' versions if they have changed, and return a line for each change."""
     known, before = set(events.names()), events.reactions()
     wanted, after = event_names(settings, flows), reactions(settings, flows)
     if (known, before) == (wanted, after):

@@ -1,4 +1,4 @@
-"""A flow as its file describes it."""
+"""The models of a flow's YAML file, and what can be worked out from the file alone."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -19,7 +19,7 @@ _SPAN = r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|s|m|h|d|w) ?"
 
 
 def seconds(duration: object) -> float:
-    """A number of seconds, or text such as `90s`, `10m` or `1h30m`."""
+    """Return a duration in seconds. It is given as a number, or as text such as `90s`, `10m` or `1h30m`."""
     text = str(duration).strip().lower()
     if isinstance(duration, int | float | Decimal) and not isinstance(duration, bool):
         total = float(duration)
@@ -68,6 +68,8 @@ class _Strict(BaseModel):
 
 
 class Retry(_Strict):
+    """A step's `retry:`, which says which failures are tried again, how often and how soon."""
+
     attempts: int = Field(3, ge=1)
     delay: Duration = 1
     growth: float = Field(2, ge=1, le=1000)
@@ -82,6 +84,7 @@ class Retry(_Strict):
         return self.codes is None or code in self.codes or of_status in self.codes
 
     def pause(self, failures: int) -> float:
+        """Return the seconds to wait after this many failed attempts."""
         ceiling = max(self.delay, 3600) if self.ceiling is None else self.ceiling
         try:
             return min(self.delay * self.growth ** (failures - 1), ceiling)
@@ -90,6 +93,8 @@ class Retry(_Strict):
 
 
 class StepDefinition(_Strict):
+    """One entry of a flow's `steps:`."""
+
     id: StepName
     use: str
     inputs: dict[str, Any] = Field({}, alias="with")
@@ -102,10 +107,13 @@ class StepDefinition(_Strict):
 
     @property
     def result_name(self) -> str:
+        """The name by which later steps refer to this step's result."""
         return self.alias or self.id
 
 
 class Flow(_Strict):
+    """A flow's file, checked for its shape. `checking.py` finds the other mistakes."""
+
     name: Name
     trigger: Annotated[
         list[Name], BeforeValidator(lambda it: it if isinstance(it, list) else [it]), Field(min_length=1)
@@ -121,10 +129,12 @@ class Flow(_Strict):
 
     @property
     def triggers(self) -> set[str]:
+        """The names of the events that start the flow."""
         return set(self.trigger)
 
     @cached_property
     def by_id(self) -> dict[str, StepDefinition]:
+        """The steps by their ids."""
         return {step.id: step for step in self.steps}
 
     @cached_property
@@ -135,6 +145,7 @@ class Flow(_Strict):
 
     @cached_property
     def secret_results(self) -> set[str]:
+        """The names of the results that are kept out of the history."""
         return {step.result_name for step in self.steps if step.secret}
 
     @property
@@ -143,13 +154,15 @@ class Flow(_Strict):
         if self.key is None:
             return None
         return tuple(
-            f"={it}" if isinstance(it, str) else "$" + "".join(map(references.spelt, it.path[1:])).removeprefix(".")
+            f"={it}"
+            if isinstance(it, str)
+            else "$" + "".join(map(references.path_segment, it.path[1:])).removeprefix(".")
             for it in references.pieces(self.key)
         )
 
     @cached_property
     def reply_topics(self) -> set[str]:
-        """Where the flow's messages ask to be answered."""
+        """The topics and queues on which the flow's requests ask to be answered."""
         return {str(it.inputs["reply_to"]) for it in self.steps if it.use == "enqueue" and "reply_to" in it.inputs}
 
     @cached_property
@@ -181,12 +194,12 @@ class Flow(_Strict):
 
     @property
     def awaited(self) -> list[tuple[str, list[str]]]:
-        """Each event that it waits for, and the parameters that it matches. The event "" is a reply."""
+        """The events that the flow waits for, each with the parameters that it matches. "" stands for a reply."""
         waits = [step.inputs for step in self.steps if step.use == "wait"]
         return [(it.get("event", ""), sorted(it.get("match") or ())) for it in waits if "event" in it or "reply" in it]
 
     def routes(self, step: StepDefinition) -> Iterator[tuple[str, str]]:
-        """Each way on from a step: when it is taken, and where it leads."""
+        """Yield the condition and the target of each route from a step, including the implied one for `ok`."""
         yield from step.next.items()
         # A branch that compares always answers true or false.
         decided = step.use == "branch" and len(step.inputs) > 1 and {"ok.true", "ok.false"} <= step.next.keys()

@@ -1,4 +1,4 @@
-"""Advancing a run. A step's writes, its result and the move to the next step commit together."""
+"""Runs a flow's steps. A step's writes, its result and the move to the next step commit together."""
 
 import logging
 import sys
@@ -20,7 +20,7 @@ from ferryman.flows.definition import END, RESTART
 from ferryman.flows.references import ROOTS, BadReference, Reference
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.flows.routing import RunCheckpoint, move
-from ferryman.flows.steps import LIBRARY, Surroundings, use_of
+from ferryman.flows.steps import LIBRARY, StepContext, step_type
 from ferryman.flows.steps.control import WaitRequest
 from ferryman.flows.versions import Version, version
 from ferryman.jobs.turn import Turn, overran
@@ -37,11 +37,14 @@ _STARTED = time.monotonic()
 
 
 class _StepFailed(Exception):
+    """Carries a `Fail` out of the step's transaction, so that the step's writes are rolled back."""
+
     def __init__(self, result: Fail) -> None:
         self.result = result
 
 
 def advance(turn: Turn) -> None:
+    """Run the steps of a claimed run until it ends, has to wait, or has used up its turn."""
     stored, results = version(turn.claim.definition or ""), values.Results(turn.id)
     if stored.flow.key and turn.claim.key is None:
         raise Reject(f"the event has no value for the flow's key, {stored.flow.key}; discard this run")
@@ -55,33 +58,41 @@ def advance(turn: Turn) -> None:
 
 
 class Attempt:
-    """One try of the step that the run is at."""
+    """One attempt of the step that a run is at.
+
+    Args:
+        turn: The worker's hold on the run, with its checkpoint.
+        stored: The version of the flow that the run started with.
+        results: The results of the run's earlier steps.
+        masker: Knows the secrets that the run has met, and keeps them out of the history.
+    """
 
     def __init__(self, turn: Turn, stored: Version, results: values.Results, masker: Masker) -> None:
         self._turn, self._version, self._flow, self._results, self._masker = turn, stored, stored.flow, results, masker
-        self._place = place = msgspec.convert(turn.checkpoint or {}, RunCheckpoint)
-        self._step = step = stored.flow.by_id[place.resume or turn.step or ""]
-        self._began = place.waiting_since or datetime.now(UTC)
+        self._state = state = msgspec.convert(turn.checkpoint or {}, RunCheckpoint)
+        self._step = step = stored.flow.by_id[state.resume or turn.step or ""]
+        self._began = state.waiting_since or datetime.now(UTC)
         self._shown: Any = step.inputs
-        self._use = use_of(step.use)
+        self._type = step_type(step.use)
         # The time of its making keeps a restored database from giving out a key again.
-        name = f"{turn.id}/{turn.claim.created_at.timestamp()}/{step.id}/{place.passes.get(step.id, 0)}"
+        name = f"{turn.id}/{turn.claim.created_at.timestamp()}/{step.id}/{state.passes.get(step.id, 0)}"
         # A step that failed for one item of a loop must not use the same key for the next.
-        name += "".join(f"/{loop}/{it.began_at_pass}/{it.given}" for loop, it in sorted(place.loops.items()))
+        name += "".join(f"/{loop}/{it.began_at_pass}/{it.given}" for loop, it in sorted(state.loops.items()))
         self._context = Step(
             step.id,
             stored.flow.name,
             turn.id,
-            place.attempt,
+            state.attempt,
             str(uuid5(NAMESPACE_URL, name)),
             from_json(turn.claim.params),
             results,
             turn.settings.flow_vars,
-            place.failure,
-            place.failures,
+            state.failure,
+            state.failures,
         )
 
     def make(self) -> None:
+        """Call the step, and record its success or failure. An outage is raised instead, and spends no attempt."""
         try:
             packed = self._succeed(self._function())
         except (Exception, Overrun, SystemExit) as error:  # users' code
@@ -93,9 +104,10 @@ class Attempt:
             self._results.remember(self._step.result_name, packed)
 
     def _function(self) -> Any:
-        module, _, name = self._use.function.replace(":", ".").rpartition(".")
+        """Import the step's function."""
+        module, _, name = self._type.function.replace(":", ".").rpartition(".")
         try:
-            return getattr(sys.modules.get(module), name, None) or find(self._use.function)
+            return getattr(sys.modules.get(module), name, None) or find(self._type.function)
         except FerrymanError as error:
             # During a deploy, a worker of the old release may meet a run of the new.
             uptime = min(time.monotonic() - _STARTED, DEPLOY_SECONDS)
@@ -104,14 +116,15 @@ class Attempt:
             raise
 
     def _succeed(self, function: Any) -> bytes | None:
+        """Call the step and record its `Ok`. Return the packed result, or None if the run now waits."""
         if self._step.use == "each":
             with self._turn.transaction():
-                item, self._place = loops.next_item(
-                    self._turn.id, self._step.id, self._place, lambda: self._inputs()["items"]
+                item, self._state = loops.next_item(
+                    self._turn.id, self._step.id, self._state, lambda: self._inputs()["items"]
                 )
                 return self._record(item, None)
         inputs = self._inputs()
-        result = None if self._use.transactional else self._call(function, inputs)
+        result = None if self._type.transactional else self._call(function, inputs)
         with self._turn.transaction():
             result = result or self._call(function, inputs)
             if isinstance(result, WaitRequest):
@@ -119,14 +132,16 @@ class Attempt:
             return None if result is None else self._record(result, None)
 
     def _call(self, function: Any, inputs: dict[str, Any]) -> Ok | WaitRequest:
+        """Call the step's function under its time limit. A `Fail` is raised as `_StepFailed`."""
         with database.sealed(), self._turn.running_users_code(self._step.timeout or self._turn.settings.job_timeout):
-            extra = [Surroundings(self._turn.settings, self._step.inputs)] if self._use.surrounded else []
+            extra = [StepContext(self._turn.settings, self._step.inputs)] if self._type.takes_context else []
             result = function(self._context, *extra, **inputs)
         if isinstance(result, Fail):
             raise _StepFailed(result)
         return result if isinstance(result, Ok | WaitRequest) else Ok(result)
 
     def _inputs(self) -> dict[str, Any]:
+        """Return the step's inputs with their references looked up, and keep a form for the history."""
         context = self._context
         run = {"id": context.run, "flow": context.flow, "attempt": context.attempt}
         fixed = {"event": context.event, "vars": context.vars, "failure": context.failure}
@@ -155,10 +170,10 @@ class Attempt:
         self._masker.learn(inputs)
         self._shown = references.resolve(self._step.inputs, lambda it: str(it) if it in hidden else found[it])
         for name, value in inputs.items():
-            if misfit := self._use.misfit(name, value):
-                raise Reject(misfit)
-        if self._use.file:
-            inputs[self._use.file] = self._version.path(inputs[self._use.file])
+            if type_error := self._type.type_error(name, value):
+                raise Reject(type_error)
+        if self._type.file:
+            inputs[self._type.file] = self._version.path(inputs[self._type.file])
         return inputs if self._step.use in LIBRARY else text.with_bytes(inputs)
 
     def _cause(self, reference: Reference, result: Any) -> dict[str, Any] | None:
@@ -166,18 +181,19 @@ class Attempt:
         name, *rest = reference.path
         if name in ROOTS or rest not in (["error"], ["code"]) or (isinstance(result, Mapping) and rest[0] in result):
             return None
-        failures = reversed(self._place.failures.items())
+        failures = reversed(self._state.failures.items())
         return next((it for step, it in failures if name in (step, self._flow.by_id[step].result_name)), None)
 
     def _wait(self, request: WaitRequest) -> Ok | None:
         """Return the result of a wait that is over, or None if the run has been put to wait."""
         self._turn.step = self._step.id
-        result, self._place = waiting.wait(self._turn, self._flow, request, self._place)
+        result, self._state = waiting.wait(self._turn, self._flow, request, self._state)
         if isinstance(result, Fail):
             raise _StepFailed(result)
         return result
 
     def _record_failure(self, error: BaseException) -> bytes:
+        """Record a `Fail`, or an exception as one, with its cause masked. Return the packed result."""
         if isinstance(error, _StepFailed):
             result = error.result
             try:
@@ -189,7 +205,7 @@ class Attempt:
         elif isinstance(error, Reject):
             result = Fail(describe(error), "reference" if isinstance(error, BadReference) else "rejected")
         else:
-            result = Fail(describe(error, trace=self._use.function == self._step.use), sqlstate(error) or "error")
+            result = Fail(describe(error, trace=self._type.function == self._step.use), sqlstate(error) or "error")
         self._masker.learn(result.value)
         said = result.value.get("error") if isinstance(result.value, Mapping) else result.value
         if isinstance(said, str):
@@ -198,19 +214,20 @@ class Attempt:
         return self._record(result, said if isinstance(said, str) else None)
 
     def _record(self, result: Ok | Fail, error: str | None) -> bytes:
+        """Store the result and its history entry, and move the run along its route. Return the packed result."""
         turn, step, masker = self._turn, self._step, self._masker
         packed = values.pack(result.value)
-        guarded = set(self._place.guarded) - {step.result_name}
+        guarded = set(self._state.guarded) - {step.result_name}
         if masker.learn(result.value, step.secret and isinstance(result, Ok)):
             guarded.add(step.result_name)
         if result.code is not None:
             code = references.as_text(result.code)
             routed = f"{type(result).__name__.lower()}.{code}" in step.next
             result = replace(result, code=code if routed else MASK if step.secret else masker.text(code, 200))
-        to = move(self._flow, step, result, error, structs.replace(self._place, guarded=tuple(sorted(guarded))))
+        to = move(self._flow, step, result, error, structs.replace(self._state, guarded=tuple(sorted(guarded))))
         record = {
             "step": step.id,
-            "attempt": self._place.attempt,
+            "attempt": self._state.attempt,
             "started_at": self._began,
             "seconds": round(max((datetime.now(UTC) - self._began).total_seconds(), 0), 4),
             "inputs": masker.value(text.with_strings(self._shown)),
@@ -224,13 +241,13 @@ class Attempt:
             runs.stop_waiting(turn.id)
         if to.target == RESTART:
             runs.forget_results(turn.id)
-            runs.add_step(turn.id, to.place.steps, to_json(record), None, None)
+            runs.add_step(turn.id, to.state.steps, to_json(record), None, None)
         else:
             last = to.target == END
-            if self._place.attempt > 1 or step.id in self._place.passes:
+            if self._state.attempt > 1 or step.id in self._state.passes:
                 runs.forget_results(turn.id, step.result_name)
-            runs.add_step(turn.id, to.place.steps, to_json(record), step.result_name, None if last else packed)
-        turn.step, turn.checkpoint = to.step, msgspec.to_builtins(to.place)
+            runs.add_step(turn.id, to.state.steps, to_json(record), step.result_name, None if last else packed)
+        turn.step, turn.checkpoint = to.step, msgspec.to_builtins(to.state)
         if to.outcome:
             turn.end(to.outcome)
             if to.outcome.status == "failed":
@@ -240,4 +257,5 @@ class Attempt:
 
 
 def _in_url(text: str) -> str:
+    """Percent-encode a value for a URL, so that it cannot add a parameter or climb out of its path."""
     return quote(text, safe="").replace(".", "%2E") if text in (".", "..") else quote(text, safe="")

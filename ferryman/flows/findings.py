@@ -1,4 +1,4 @@
-"""What `ferryman check` says of events and flows."""
+"""Checks events and flows for `ferryman check`."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
 from ferryman.flows import declaring
-from ferryman.flows.folder import Loaded, read_folder
+from ferryman.flows.folder import LoadedFlow, read_folder
 from ferryman.flows.steps import LIBRARY
 from ferryman.flows.versions import version
 from ferryman.store.jobs import events, job_table
@@ -19,14 +19,14 @@ _MIGRATE = "run `ferryman migrate`"
 
 
 def findings(settings: Settings) -> list[Finding]:
-    """All of them. It needs a connection of `ferryman.database`."""
+    """Return the findings about events and flows. It needs an open connection of `ferryman.database`."""
     flows, found = read_folder(settings)
     sound = all(finding.severity == "warning" for finding in found)
     found += _of_handlers(settings, flows)
     trees = {}
     for event in settings.events:
         try:
-            if tree := declaring.try_out(event):
+            if tree := declaring.validate_event(event):
                 trees[event.name] = tree
         except FerrymanError as error:
             found.append(_finding(event, error.__cause__ or error))
@@ -38,11 +38,11 @@ def findings(settings: Settings) -> list[Finding]:
         names = {number: name for name, number in events.ids().items()}
         steps = declaring.pending_trigger_steps(settings, trees)
         found += [Finding(f'event "{names.get(step.endpoint)}"', step.fault, _MIGRATE) for step in steps]
-    return [*found, *_stranded(settings)]
+    return [*found, *_missing_code(settings)]
 
 
 def file_findings(settings: Settings) -> list[Finding]:
-    """Those that need no database."""
+    """Return the findings that need no database."""
     flows, found = read_folder(settings)
     return [*found, *_of_handlers(settings, flows)]
 
@@ -52,7 +52,8 @@ def _finding(event: Event, error: BaseException) -> Finding:
     return Finding(str(event), cause, fix)
 
 
-def _of_handlers(settings: Settings, flows: Sequence[Loaded]) -> Iterator[Finding]:
+def _of_handlers(settings: Settings, flows: Sequence[LoadedFlow]) -> Iterator[Finding]:
+    """Yield the handlers that cannot be called, and the events that start nothing."""
     triggers = {name for it in flows for name in it.flow.triggers}
     used = triggers | {name for it in flows for name, _ in it.flow.awaited}
     for event in settings.events:
@@ -71,7 +72,8 @@ def _of_handlers(settings: Settings, flows: Sequence[Loaded]) -> Iterator[Findin
                 yield Finding(str(event), f"{handler.name} must be a plain function of one argument, the job")
 
 
-def _stale(settings: Settings, flows: Sequence[Loaded]) -> Iterator[Finding]:
+def _stale(settings: Settings, flows: Sequence[LoadedFlow]) -> Iterator[Finding]:
+    """Yield the events and flows of which the database has another version than the settings."""
     differing = declaring.reactions(settings, flows) ^ events.reactions()
     places = {f'flow "{it.name}"' if it.kind == "flow" else f'event "{it.event}"' for it in differing}
     places |= {f'event "{name}"' for name in declaring.event_names(settings, flows) ^ set(events.names())}
@@ -79,8 +81,8 @@ def _stale(settings: Settings, flows: Sequence[Loaded]) -> Iterator[Finding]:
         yield Finding(place, "the database has another version of it, or none", _MIGRATE)
 
 
-def _stranded(settings: Settings) -> Iterator[Finding]:
-    """Unfinished jobs that need code which this release no longer has."""
+def _missing_code(settings: Settings) -> Iterator[Finding]:
+    """Yield the unfinished jobs that need a handler or a step which this release no longer has."""
     handlers = {(event.name, handler.name) for event in settings.events for handler in event.handlers}
     for event, name, digest, count in job_table.needed():
         if digest is None and (event, name) not in handlers:

@@ -1,4 +1,4 @@
-"""Reading the flows' folder, and freezing each flow with the files that it names."""
+"""Reads the folder of flows, and packs each flow together with the files that it names."""
 
 import os
 from base64 import b64encode
@@ -10,7 +10,7 @@ from ferryman.config.settings import Settings
 from ferryman.findings import Finding
 from ferryman.flows.checking import mistakes, read_files
 from ferryman.flows.definition import Flow
-from ferryman.flows.steps import use_of
+from ferryman.flows.steps import step_type
 from ferryman.formats.yaml_file import Mistakes, YamlFile
 from ferryman.store.jobs.job_table import to_json
 
@@ -18,7 +18,9 @@ _YAML = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedFlow:
+    """A valid flow, ready to be stored as a version."""
+
     flow: Flow
     file: YamlFile
     body: str
@@ -26,11 +28,12 @@ class Loaded:
 
     @property
     def digest(self) -> str:
+        """The version's id, which changes whenever the flow or one of its files does."""
         return sha256(self.body.encode()).hexdigest()[:24]
 
 
-def read_folder(settings: Settings) -> tuple[list[Loaded], list[Finding]]:
-    """The sound flows, and the mistakes of the rest. Subfolders are not read, so rules can be kept there."""
+def read_folder(settings: Settings) -> tuple[list[LoadedFlow], list[Finding]]:
+    """Return the valid flows, and the findings about all. Subfolders are not read, so rules can be kept there."""
     if settings.flows is None:
         return [], []
     folder = Path(settings.flows)
@@ -52,14 +55,17 @@ def read_folder(settings: Settings) -> tuple[list[Loaded], list[Finding]]:
             faults.append(file.finding(["name"], f'{first[flow.name].path} is named "{flow.name}" too', "rename one"))
         found += faults
         sound += (
-            [] if any(it.severity == "error" for it in faults) else [Loaded(flow, file, _frozen(file, flow, folder))]
+            []
+            if any(it.severity == "error" for it in faults)
+            else [LoadedFlow(flow, file, _snapshot(file, flow, folder))]
         )
     return sound, found
 
 
-def _frozen(file: YamlFile, flow: Flow, folder: Path) -> str:
+def _snapshot(file: YamlFile, flow: Flow, folder: Path) -> str:
+    """Return the flow and the contents of all its files as one JSON document."""
     home = os.path.abspath(folder)  # noqa: PTH100 - resolving links would change what ".." means to the files
-    named = {(step.use, Path(home, step.inputs[name])) for step in flow.steps if (name := use_of(step.use).file)}
+    named = {(step.use, Path(home, step.inputs[name])) for step in flow.steps if (name := step_type(step.use).file)}
     files = {os.path.normpath(path): path.read_bytes() for use, first in named for path in read_files(use, first)}
     root = os.path.commonpath([home, *files])
     kept = {os.path.relpath(path, root): b64encode(content).decode() for path, content in sorted(files.items())}

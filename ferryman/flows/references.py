@@ -1,4 +1,4 @@
-"""References, such as `${download.body}`. They are looked up, and what they find is never read as a reference."""
+"""Parses and looks up references, such as `${download.body}`. What one finds is never read as a reference again."""
 
 import re
 from base64 import b64encode
@@ -22,19 +22,24 @@ _OF_BYTES: dict[str, Callable[[bytes], str]] = {"text": decoded, "base64": lambd
 
 
 class BadReference(Reject):
+    """A reference is misspelt, or names something that is not there."""
+
     pass
 
 
 @dataclass(frozen=True)
 class Reference:
+    """One parsed reference. `path` is the name of a result or of a root, followed by keys and indexes."""
+
     path: tuple[str, ...]
     optional: bool
     """Written with a closing `?`: null if it is not there."""
 
     def __str__(self) -> str:
-        return "${" + self.path[0] + "".join(map(spelt, self.path[1:])) + "}"
+        return "${" + self.path[0] + "".join(map(path_segment, self.path[1:])) + "}"
 
     def find(self, scope: Mapping[str, Any]) -> Any:
+        """Return the value at this path in `scope`. Raises `BadReference` if it is missing and not optional."""
         value: Any = scope
         depth = 0
         while depth < len(self.path):
@@ -62,8 +67,8 @@ class Reference:
         return next((end for end in ends if ".".join(self.path[depth:end]) in mapping), None)
 
 
-def spelt(name: str) -> str:
-    """Return one step of a path as it is written after the first."""
+def path_segment(name: str) -> str:
+    """Return a key as it is written within a reference: after a dot, or else quoted in brackets."""
     if not re.search(r"[.?\[\]]|^$", name):
         return f".{name}"
     return f"['{name}']" if '"' in name else f'["{name}"]'
@@ -71,6 +76,7 @@ def spelt(name: str) -> str:
 
 @lru_cache(4096)
 def pieces(text: str) -> tuple[str | Reference, ...]:
+    """Split a text into its plain parts and its references. Raises `BadReference` for one that is misspelt."""
     found: list[str | Reference] = []
     end = 0
     for token in _TOKEN.finditer(text):
@@ -87,7 +93,7 @@ def pieces(text: str) -> tuple[str | Reference, ...]:
 
 
 def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Each text that may hold a reference, and the way to it."""
+    """Yield the path and the text of each string within a value that may hold a reference."""
     if isinstance(value, str) and "${" in value:
         yield at, value
     elif isinstance(value, dict | list):
@@ -101,7 +107,13 @@ def within(value: Any) -> Iterator[Reference]:
 
 
 def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str], str] = str) -> Any:
-    """A reference that stands alone keeps its value's type. In a text, `escape` applies to all but a leading one."""
+    """Return the value with its references replaced. A reference that stands alone keeps its value's type.
+
+    Args:
+        value: A step's input, which may be nested.
+        find: Looks up one reference.
+        escape: Applied to each value that is put into a text, unless it is the start of that text.
+    """
     if isinstance(value, dict):
         return {name: resolve(item, find) for name, item in value.items()}
     if isinstance(value, list):
@@ -118,6 +130,7 @@ def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str]
 
 
 def as_text(value: Any) -> str:
+    """Return a value as it is written within a text: JSON for a structure, and nothing for null."""
     if isinstance(value, bytes):
         return decoded(value)
     if isinstance(value, bool | Mapping | list | tuple):

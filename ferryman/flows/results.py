@@ -1,4 +1,4 @@
-"""What a step is given, and what it gives back."""
+"""The public types of a step's function: its argument `Step`, and its results `Ok` and `Fail`."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -38,18 +38,29 @@ class Fail:
 
 @dataclass(frozen=True)
 class Step:
-    """The first argument of a step's function. Its `with:` follows, as keywords."""
+    """The first argument of a step's function. The step's `with:` follows it, as keywords.
+
+    Args:
+        id: The step's id.
+        flow: The flow's name.
+        run: The run's id.
+        attempt: The number of this attempt, from 1.
+        idempotency_key: A key to pass to whatever has an outside effect. It stays the same through a crash, a retry,
+            a requeue and a restart. A step that has succeeded and is reached again gets a new one.
+        event: The parameters of the event that started the run.
+        results: The results of earlier steps, by name.
+        vars: `Settings(flow_vars=)`.
+        failure: The `step`, `code` and `error` of the last `Fail` whose step has not succeeded since, or None.
+        failures: The same for every step whose last result was a `Fail`, by the step's id.
+    """
 
     id: str
     flow: str
     run: int
     attempt: int
     idempotency_key: str
-    """The same after a crash, a retry, a requeue or a restart. A loop gets a new one after each `Ok`."""
     event: Mapping[str, Any] = field(repr=False)
     results: Mapping[str, Any] = field(repr=False)
     vars: Mapping[str, Any] = field(repr=False)
     failure: Mapping[str, Any] | None
-    """The `step`, `code` and `error` of the last `Fail` that has not been made good."""
     failures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The same for every step whose last result was a `Fail`, by the step's id."""

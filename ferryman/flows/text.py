@@ -25,6 +25,7 @@ def marked(raw: bytes, charset: str | None = None) -> bytes:
 
 
 def is_text(raw: bytes) -> bool:
+    """Return whether the bytes can be decoded, and have no NUL."""
     try:
         return "\0" not in decoded(raw)
     except Reject:

@@ -1,4 +1,4 @@
-"""Steps' results as they are kept: MessagePack, so that bytes, NUL and exact numbers come back as they went in."""
+"""Stores steps' results as MessagePack, so that bytes, NUL and exact numbers come back as they went in."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
@@ -44,6 +44,7 @@ _DECODER = msgpack.Decoder(ext_hook=_extension)
 
 
 def pack(value: Any) -> bytes:
+    """Return a result as it is stored. Raises `Reject` if it is too large, or of a type that cannot be kept."""
     packed = msgpack.encode(_plain(value, 0))
     if len(packed) > MAX_RESULT:
         raise Reject(f"a result of {len(packed)} bytes is over the limit of {MAX_RESULT}")
@@ -51,10 +52,12 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
+    """Return the result that `pack` was given."""
     return _DECODER.decode(packed)
 
 
 def _plain(value: Any, depth: int) -> Any:
+    """Convert a value to MessagePack's own types, with an extension for each of the others."""
     if value is None or type(value) in (bool, float, bytes) or (type(value) is int and abs(value) < 2**63):
         return value
     if type(value) is str and value.isascii():
@@ -85,7 +88,7 @@ class Results(Mapping[str, Any]):
         self._packed: dict[str, bytes | None] = {}
 
     def __getitem__(self, name: str) -> Any:
-        """A copy: a step that changes it changes nothing that a crash would undo."""
+        """Return a copy of a result, so that a step cannot change what later steps see."""
         return with_bytes(self.exactly(name))
 
     def exactly(self, name: str) -> Any:
@@ -104,6 +107,7 @@ class Results(Mapping[str, Any]):
         return len(runs.result_names(self._run))
 
     def remember(self, name: str, packed: bytes) -> None:
+        """Cache a result that has just been committed."""
         self._packed[name] = packed
 
     def _read(self, name: str) -> bytes | None:

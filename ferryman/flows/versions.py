@@ -1,4 +1,4 @@
-"""The version of a flow that a run started with, read back from the database."""
+"""Reads back from the database the version of a flow that a run started with."""
 
 import threading
 from base64 import b64decode
@@ -12,6 +12,12 @@ from ferryman.store.jobs.job_table import from_json
 
 
 class Version:
+    """A stored flow with its stylesheets, schemas and rules.
+
+    Args:
+        body: The JSON that `migrate` stored.
+    """
+
     def __init__(self, body: str) -> None:
         stored = from_json(body)
         self.flow = Flow.model_validate(stored["flow"])
@@ -21,7 +27,7 @@ class Version:
         self._lock = threading.Lock()
 
     def path(self, name: str) -> Path:
-        """One of its files. Schemas find each other by path, so they are laid out in a temporary folder."""
+        """Return the path of one of the flow's files. They are written to a temporary folder, to find each other."""
         with self._lock:
             self._unpacked = self._unpacked or TemporaryDirectory(prefix="ferryman-flow-", ignore_cleanup_errors=True)
             root = Path(self._unpacked.name)
@@ -33,10 +39,11 @@ class Version:
         return root / self._folder / name
 
     def as_written(self, text: str) -> str:
-        """An error's text, with the files named as the flow names them."""
+        """Return an error's text with the temporary folder removed from the paths in it."""
         return text.replace(f"{Path(self._unpacked.name, self._folder)}/", "") if self._unpacked else text
 
 
 @cache
 def version(digest: str) -> Version:
+    """Return the stored version with this id. A version never changes, so each process reads it once."""
     return Version(events.definition(digest))

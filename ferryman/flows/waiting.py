@@ -1,4 +1,4 @@
-"""Deciding whether a `wait` step is over. An event counts by when it arrived, and not by when it was handled."""
+"""Decides whether a `wait` step is over. An event counts by when it arrived, and not by when it was handled."""
 
 from datetime import datetime, timedelta
 
@@ -20,44 +20,45 @@ LONGEST_HOLD = timedelta(minutes=5)
 HOLD_SECONDS = 1.0
 
 
-def wait(turn: Turn, flow: Flow, request: WaitRequest, place: RunCheckpoint) -> tuple[Ok | Fail | None, RunCheckpoint]:
+def wait(turn: Turn, flow: Flow, request: WaitRequest, state: RunCheckpoint) -> tuple[Ok | Fail | None, RunCheckpoint]:
     """Return the step's result and the checkpoint that goes with it.
 
     With no result the turn is ended, and the run makes the same attempt again when it is woken.
     """
-    if place.ended_wait:
-        if place.ended_wait.timed_out:
-            return Fail(f"{place.ended_wait.by} ended the wait as timed out", "timeout"), place
-        return Ok(from_json(place.ended_wait.result), "ended"), place
+    if state.ended_wait:
+        if state.ended_wait.timed_out:
+            return Fail(f"{state.ended_wait.by} ended the wait as timed out", "timeout"), state
+        return Ok(from_json(state.ended_wait.result), "ended"), state
     now, start = runs.now(), turn.claim.arrived_at or turn.claim.created_at
-    since = place.waiting_since or now
+    since = state.waiting_since or now
     until = request.until if request.seconds is None else since + timedelta(seconds=request.seconds)
     is_due = until is not None and until <= now
     delay = (until - now).total_seconds() if until else None
     if not request.subject:
-        return (Ok(), place) if is_due else _suspend(turn, replace(place, waiting_since=since), delay)
+        return (Ok(), state) if is_due else _suspend(turn, replace(state, waiting_since=since), delay)
 
     # Asked first: a message that is handled in between is then either in the backlog or among the signals.
     may_come = until is not None and is_due and _may_yet_come(turn.settings, flow, request, until)
-    for signal in runs.signals(request.subject, start, place.signals):
+    for signal in runs.signals(request.subject, start, state.signals):
         if until is None or signal.earliest <= until:
-            place = replace(place, signals=(*place.signals, signal.id))
+            state = replace(state, signals=(*state.signals, signal.id))
             # A run that no message started may have looked at the tables before this message was applied to them.
             if signal.latest >= start or turn.claim.arrived_at is None:
-                return Ok(from_json(runs.signal_payload(signal.id))), place
+                return Ok(from_json(runs.signal_payload(signal.id))), state
     if not is_due:
-        runs.await_signal(turn.id, request.subject, start, place.signals)
-        return _suspend(turn, replace(place, waiting_since=since), delay)
-    if may_come and now - (held_since := place.held_since or now) < LONGEST_HOLD:
-        return _suspend(turn, replace(place, waiting_since=since, held_since=held_since), HOLD_SECONDS)
+        runs.await_signal(turn.id, request.subject, start, state.signals)
+        return _suspend(turn, replace(state, waiting_since=since), delay)
+    if may_come and now - (held_since := state.held_since or now) < LONGEST_HOLD:
+        return _suspend(turn, replace(state, waiting_since=since, held_since=held_since), HOLD_SECONDS)
     what = f'event "{request.event}"' if request.event else "reply"
-    return Fail(f"no {what} came within {request.seconds:g} s", "timeout"), place
+    return Fail(f"no {what} came within {request.seconds:g} s", "timeout"), state
 
 
-def _suspend(turn: Turn, place: RunCheckpoint, delay: float | None) -> tuple[None, RunCheckpoint]:
-    turn.checkpoint = msgspec.to_builtins(replace(place, resume=None))
+def _suspend(turn: Turn, state: RunCheckpoint, delay: float | None) -> tuple[None, RunCheckpoint]:
+    """End the turn with the run waiting for `delay` seconds, or without a limit if that is None."""
+    turn.checkpoint = msgspec.to_builtins(replace(state, resume=None))
     turn.end(Outcome("waiting", delay))
-    return None, place
+    return None, state
 
 
 def _may_yet_come(settings: Settings, flow: Flow, request: WaitRequest, until: datetime) -> bool:

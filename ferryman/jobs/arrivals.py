@@ -1,4 +1,4 @@
-"""What a processed incoming message starts or wakes. It commits together with the message's status."""
+"""Starts the events and wakes the runs that incoming messages cause, in the transaction that handles them."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,11 @@ _ROUNDING = timedelta(seconds=1)
 
 @batch
 def accept(messages: list[Incoming]) -> None:
-    """A handler that does nothing, for a consumer whose messages only start events or answer flows."""
+    """Do nothing. This is the handler for a consumer whose messages only start events or answer flows.
+
+    Args:
+        messages: The batch, which is marked as processed.
+    """
 
 
 class Arrivals:
@@ -56,7 +60,7 @@ class Arrivals:
     @property
     def first(self) -> str:
         """The batch's first arrival as `ferryman.arrival()` reads it. It dates the events that handlers start."""
-        return _spelt([min(earliest for earliest, _ in self._bounds.values())]) if self._bounds else ""
+        return _array_literal([min(earliest for earliest, _ in self._bounds.values())]) if self._bounds else ""
 
     def announce(self, processed: Iterable[Incoming]) -> None:
         """Wake the runs that wait for these messages as replies, and start the events that listen to them."""
@@ -65,12 +69,14 @@ class Arrivals:
             events.signal_replies(self._link, [it.correlation_id or "" for it in replies], list(map(_params, replies)))
         for event, on in self._listening:
             chosen = [it for it in messages if on.topic in (None, it.topic) and on.type in (None, it.type)]
-            arrivals = [_spelt(self._bounds.get(it.id, ())) for it in chosen]
+            arrivals = [_array_literal(self._bounds.get(it.id, ())) for it in chosen]
             if chosen and not events.start_many(self._link, event, list(map(_params, chosen)), arrivals):
                 raise Outage(f'event "{event}" is not in the registers yet; run `ferryman migrate`')
 
 
-def _bounds(loaded: datetime, sent: datetime | None, gaps: Sequence[reading_gaps.Gap]) -> tuple[datetime, datetime]:
+def _bounds(
+    loaded: datetime, sent: datetime | None, gaps: Sequence[reading_gaps.ReadingGap]
+) -> tuple[datetime, datetime]:
     """Return the earliest and the latest time at which a message can have reached its broker."""
     read_until = next((gap.since for gap in gaps if gap.since < loaded <= gap.until), None)
     if read_until is None:
@@ -81,11 +87,12 @@ def _bounds(loaded: datetime, sent: datetime | None, gaps: Sequence[reading_gaps
     return sent, min(sent + _ROUNDING, loaded) if sent + _ROUNDING > read_until else loaded
 
 
-def _spelt(times: Iterable[datetime]) -> str:
+def _array_literal(times: Iterable[datetime]) -> str:
     return "{" + ",".join(time.isoformat() for time in times) + "}"
 
 
 def _params(message: Incoming) -> str:
+    """Return a message as the JSON parameters of an event."""
     params = {name: getattr(message, name) for name in MESSAGE_FIELDS}
     params["key"] = None if message.key is None else storable(message.key)
     params["headers"] = {storable(name): value and storable(value) for name, value in message.headers.items()}

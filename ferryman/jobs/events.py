@@ -1,4 +1,4 @@
-"""Starting an event, and running one of its handlers."""
+"""Starts events, and runs their handlers."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,7 @@ def _unknown(name: str, known: list[str]) -> FerrymanError:
 
 
 def handle(turn: "Turn") -> None:
+    """Call the handler that a job is for, under its time limit."""
     declared = (handler for event in turn.settings.events if event.name == turn.event for handler in event.handlers)
     handler = next((handler for handler in declared if handler.name == turn.claim.name), None)
     if handler is None:
@@ -68,7 +69,7 @@ def handle(turn: "Turn") -> None:
 
 
 def _restart(turn: "Turn", params: Mapping[str, object]) -> None:
-    """With the same parameters and no progress, the new jobs are slowed as this one would have been."""
+    """End the job and emit its event again. With the same parameters and no progress, the new jobs are delayed."""
     repeat = turn.again() if params == job_table.from_json(turn.claim.params) else None
     with turn.transaction():
         started = emit(turn.event or "", params)

@@ -1,4 +1,4 @@
-"""The kinds of job, and starting one."""
+"""Lists the kinds of job, and adds a job to the queue."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ UPKEEP = "upkeep"
 
 @dataclass(frozen=True)
 class Kind:
+    """How the jobs of one kind are run: by which function, within which limits, and in which pool."""
+
     function: str
     """`module:function`. It takes a `Turn`, and what it returns is kept as the job's result."""
     timeout: float | None = 600
@@ -47,6 +49,8 @@ KINDS: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Started:
+    """The job that `start` added or found."""
+
     id: int
     new: bool
     """False if the job is an unfinished one that already had the key."""
@@ -61,7 +65,16 @@ def start(
     priority: int | None = None,
     link: Link = db,
 ) -> Started:
-    """Add a job, on the link's transaction if it has one. Of a kind, only one job with a key is under way at a time."""
+    """Add a job, unless one of this kind with the same key is under way.
+
+    Args:
+        kind: A name in `KINDS`.
+        params: What the job's function is given.
+        name: What listings show. By default it is the key, or else the kind.
+        key: Tells jobs that must not be under way at the same time.
+        priority: By default the kind's.
+        link: The connection, whose open transaction the job becomes part of.
+    """
     usual = KINDS[kind]
     priority = usual.priority if priority is None else priority
     return Started(*job_table.add(link, kind, name or key or kind, params or {}, key, usual.pool, priority))

@@ -1,14 +1,16 @@
-"""The jobs stage's step: claim the most urgent job, give it a turn, and record how that ended."""
+"""The work of the jobs stage: claim the most urgent job, run it for one turn, and record how that ended."""
 
 import logging
 import threading
 import time
 from contextlib import nullcontext, suppress
+from itertools import islice
 
 from ferryman.config.declaration import find
 from ferryman.errors import Again, Outage, Reject, describe
 from ferryman.jobs.kinds import KINDS
-from ferryman.jobs.turn import Lost, Turn, overran
+from ferryman.jobs.turn import JobLost, Turn, overran
+from ferryman.masking import MAX_SECRETS, masked, secrets_in
 from ferryman.runtime.worker import Overrun, Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, lease_database
 from ferryman.store.connection.link import lease_db
@@ -20,14 +22,19 @@ log = logging.getLogger("ferryman")
 
 WAKE_SECONDS = 0.1
 SUSPECT_CRASHES = 2
-"""From here on a job does not run beside another suspect, so that only the one that kills its process is blamed."""
+"""After this many crashes a job does not run beside another such job, so that only the one at fault is failed."""
 MAX_CRASHES = 5
 
 _suspects = threading.Lock()
 
 
 class Runner:
-    """A worker's step. It serves the worker's pool, or every pool, or only one job."""
+    """Runs one job each time a worker calls it, and returns whether there was one.
+
+    Args:
+        every_pool: Whether to take jobs from every pool, and not only from the worker's.
+        only: The id of the one job to run, for a command that waits for it.
+    """
 
     def __init__(self, *, every_pool: bool = False, only: int | None = None) -> None:
         self._every_pool = every_pool
@@ -54,27 +61,28 @@ class Runner:
                 with working_as(worker.token):
                     try:
                         _give_turn(worker, claim)
-                    except Lost:
+                    except JobLost:
                         interventions.note_stopped(claim.id, worker.token)
         finally:
-            self._let_suspects_in()
+            self._end_isolation()
         self._held = None
         return True
 
     def release(self, worker: Worker) -> None:
-        """After the worker has ended. A job that a shutdown or an outage cut short is not to be counted as a crash."""
-        self._let_suspects_in()
+        """Put back the job that a shutdown or an outage cut short, so that this is not counted as a crash."""
+        self._end_isolation()
         if self._held is not None:
             with suppress(*DATABASE_ERRORS), lease_database.borrowed():
                 job_table.put_back(lease_db, self._held, worker.token)
 
-    def _let_suspects_in(self) -> None:
+    def _end_isolation(self) -> None:
         if self._alone:
             self._alone = False
             _suspects.release()
 
 
 def _give_turn(worker: Worker, claim: Claim) -> None:
+    """Call the job's function, and record whether the job is done, goes on later, or has failed."""
     kind = KINDS.get(claim.kind)
     turn = Turn(worker, claim, kind.turn if kind else 0)
     try:
@@ -96,18 +104,20 @@ def _give_turn(worker: Worker, claim: Claim) -> None:
 
 
 def _record(turn: Turn, error: BaseException) -> None:
-    turn.fall_back()
+    """Record an error with its secrets masked. After an outage the job waits, and after any other it has failed."""
+    turn.revert_checkpoint()
     # The connection may be dead, or inside a transaction that an interruption left open.
     while database.in_transaction():
         database.pop_transaction()  # type: ignore[no-untyped-call]
     database.manual_close()  # type: ignore[no-untyped-call]
     database.connect()
+    secrets = set(islice(secrets_in(job_table.from_json(turn.claim.params)), MAX_SECRETS))
     if is_outage(error):
-        outcome = turn.again(min(turn.settings.interval, 1.0), describe(error))
+        outcome = turn.again(min(turn.settings.interval, 1.0), masked(describe(error), secrets))
     elif isinstance(error, Overrun):
         outcome = Outcome("failed", error=overran(turn.limit))
     else:
-        outcome = Outcome("failed", error=describe(error, trace=True))
+        outcome = Outcome("failed", error=masked(describe(error, trace=True), secrets))
     turn.end(outcome)
     cause = (outcome.error or "").partition("\n")[0]
     log.warning('%s "%s": job %d, %s: %s', turn.claim.kind, turn.claim.name, turn.id, outcome.status, cause)

@@ -1,4 +1,4 @@
-"""Periodic jobs and events. Each is started once, however many clocks tick, and once after any time without one."""
+"""Starts periodic jobs and events. Each starts once however many clocks run, and once for all the times it missed."""
 
 import logging
 import operator
@@ -23,6 +23,8 @@ LOOK_SECONDS = 60.0
 
 @dataclass(frozen=True)
 class Schedule:
+    """Something that starts periodically. `after` gives the time that follows another, and `start` starts it."""
+
     name: str
     """It includes the rule, so a changed rule does not inherit the old one's time."""
     after: Callable[[datetime], datetime]
@@ -32,6 +34,7 @@ class Schedule:
 
 
 def schedules(settings: Settings) -> Iterator[Schedule]:
+    """Yield the schedules of Ferryman's own periodic jobs, and of the events that have `cron`."""
     for name, kind in KINDS.items():
         if every := kind.every(settings) if callable(kind.every) else kind.every:
             after = partial(operator.add, timedelta(seconds=every))
@@ -55,6 +58,7 @@ class Timetable:
         self._look_at = 0.0
 
     def start_due(self, settings: Settings) -> None:
+        """Start whatever is due."""
         asked = time.monotonic()
         if asked < self._look_at:
             return
@@ -69,7 +73,7 @@ class Timetable:
 
 
 def _start(schedule: Schedule, was: datetime | None, now: datetime) -> datetime:
-    """Returns when to look again. One faulty schedule must not stop the dispatcher."""
+    """Start a due schedule, and return when to look at it again. A faulty one must not stop the dispatcher."""
     try:
         following = schedule.after(now)
         with db.atomic():

@@ -1,4 +1,4 @@
-"""A turn: a job from its claim until it is finished or given back."""
+"""Runs a job for one turn, which lasts from its claim until it is finished or queued again."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,19 +23,29 @@ SLOWEST_SECONDS = 60.0
 _RUNNING = Outcome("running")
 
 
-class Lost(BaseException):
-    """The job was cancelled, or went to another worker. `except Exception` does not catch it."""
+class JobLost(BaseException):
+    """The job was discarded, or went to another worker. A handler's `except Exception` does not catch this."""
 
 
 def margin(limit: float) -> float:
+    """Return how many seconds before its time limit a handler is told to stop."""
     return min(max(limit / 10, 1.0), limit / 4, 30.0)
 
 
 def overran(limit: float) -> str:
+    """Return the error of a job or step that ran past its time limit."""
     return f"it ran past its time limit of {limit:g} s, and was stopped"
 
 
 class Turn(Job):
+    """A claimed job: what its function is given, and the means to save its state while the claim holds.
+
+    Args:
+        worker: The worker that claimed the job.
+        claim: The job's row as it was claimed.
+        seconds: How long the turn lasts, unless `allow` sets another time.
+    """
+
     def __init__(self, worker: Worker, claim: Claim, seconds: float) -> None:
         self.worker = worker
         self.settings = worker.settings
@@ -65,7 +75,7 @@ class Turn(Job):
         self._overrun_at = float("inf")
 
     def allow(self, limit: float) -> None:
-        """Let the turn last until the margin before a limit."""
+        """Let the turn last for `limit` seconds from now, less the margin."""
         self._overrun_at = time.monotonic() + limit
         self._until = self._overrun_at - margin(limit)
 
@@ -74,7 +84,7 @@ class Turn(Job):
         return max(self._until - time.monotonic(), 0.0) if self.worker.may_go_on() else 0.0
 
     def time_remains(self) -> bool:
-        """Once this has said no, the job is queued again when its function returns."""
+        """Return whether the turn has time left. If not, the job is queued again when its function returns."""
         self._report()
         self.unfinished |= self.time_left <= 0
         return not self.unfinished
@@ -92,7 +102,7 @@ class Turn(Job):
             # An item may take longer than the margin.
             self.unfinished |= now + 1.25 * slowest > self._overrun_at
             if now >= look_at:
-                self._give_way()
+                self._yield_to_messages()
                 look_at = now + REST_SECONDS[0]
             if not self.time_remains():
                 return
@@ -136,7 +146,7 @@ class Turn(Job):
     def limited(self, seconds: float) -> Iterator[None]:
         """Raise `Overrun` in the block once its time is up. If even that does not stop it, the job is failed."""
         self.limit = seconds
-        with self.worker.limited(seconds, db.driver(), self._abandon):
+        with self.worker.limited(seconds, db.driver(), self._fail_as_overrun):
             yield
 
     @contextmanager
@@ -150,25 +160,25 @@ class Turn(Job):
             self._in_users_code = False
 
     def end(self, outcome: Outcome) -> None:
-        """Give the job its next status: together with the open `transaction`, else at once."""
+        """Give the job its next status. Within `transaction` this commits with it, and otherwise at once."""
         if self._depth:
             self._ending = outcome
             return
         try:
             self._save(db, self._state(), outcome)
-        except Lost:
+        except JobLost:
             # If the job was discarded, this is how far it really came.
             finished, checkpoint = outcome.status == "done", self._state()[0]
             interventions.note_stopped(self.id, self.worker.token, finished=finished, checkpoint=checkpoint)
             raise
         self.ended = True
 
-    def fall_back(self) -> None:
-        """After an error, forget a checkpoint that was not saved: the work it stands for may be undone."""
+    def revert_checkpoint(self) -> None:
+        """Go back to the last saved checkpoint, because an error may have undone the work since then."""
         self.checkpoint, self.step = from_json(self._saved[0]), self._saved[3]
 
     def stalls(self) -> int:
-        """How many turns in a row, with this one, have shown no progress."""
+        """Return how many turns in a row, including this one, have made no progress."""
         moved = from_json(self._state()[0]) != from_json(self.claim.checkpoint)
         moved |= self.done != self.claim.done if self._counts else self._items > 0
         if moved:
@@ -176,8 +186,9 @@ class Turn(Job):
         return self.claim.stalls + self.worker.may_go_on()
 
     def again(self, after: float = 0, error: str | None = None) -> Outcome:
+        """Return the outcome that queues the job again after `after` seconds, or later if it makes no progress."""
         stalls = self.stalls()
-        delay = max(after, slowed(stalls))
+        delay = max(after, stall_delay(stalls))
         return Outcome("waiting" if delay else "queued", delay, error, stalls=stalls)
 
     def _state(self) -> tuple[Any, ...]:
@@ -185,31 +196,32 @@ class Turn(Job):
 
     def _save(self, link: Link, state: tuple[Any, ...], outcome: Outcome) -> None:
         if not job_table.save(link, self.id, self.worker.token, state[0], state[1:3], state[3], outcome):
-            raise Lost
+            raise JobLost
 
     def _report(self) -> None:
+        """Store the progress from time to time, and raise `JobLost` if this worker no longer holds the job."""
         if self._depth or time.monotonic() - self._reported < REPORT_SECONDS:
             return
         self._reported = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
             flowing = job_table.report(lease_db, self.id, self.worker.token, (self.done, self.total))
             if flowing is None:
-                raise Lost
+                raise JobLost
             self._messages_flow = flowing
 
-    def _give_way(self) -> None:
-        """While messages flow, rest for as long as this thread has computed. It shares one interpreter with them."""
+    def _yield_to_messages(self) -> None:
+        """While messages flow, sleep for as long as this thread has computed, as they share the GIL."""
         computed = time.thread_time() - self._rested_at
         if computed >= REST_SECONDS[0]:
             if self._messages_flow:
                 time.sleep(min(computed, REST_SECONDS[1]))
             self._rested_at = time.thread_time()
 
-    def _abandon(self, link: Link) -> None:
-        with suppress(Lost):
+    def _fail_as_overrun(self, link: Link) -> None:
+        with suppress(JobLost):
             self._save(link, self._saved, Outcome("failed", error=overran(self.limit)))
 
 
-def slowed(stalls: int) -> float:
-    """Seconds to wait: none after the first turn without progress, then twice as long each time."""
+def stall_delay(stalls: int) -> float:
+    """Return the seconds to wait: none after the first turn without progress, then twice as long each time."""
     return 0.0 if stalls < 2 else min(2.0 ** min(stalls - 4, 8), SLOWEST_SECONDS)

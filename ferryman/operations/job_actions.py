@@ -37,6 +37,10 @@ class Action:
     timed_out: bool = False
     result: object = None
 
+    def __post_init__(self) -> None:
+        if self.timed_out and self.result is not None:
+            raise FerrymanError("a wait that times out has no result; give one or the other")
+
     @property
     def statuses(self) -> tuple[str, ...]:
         """The statuses of the jobs that it can apply to."""
@@ -75,7 +79,7 @@ class Action:
 
 
 @dataclass
-class Selection:
+class JobSelection:
     """The jobs that an action applies to, and why it leaves the other chosen ones alone."""
 
     jobs: list[JobState] = field(default_factory=list)
@@ -86,11 +90,11 @@ class Selection:
         return {job.id: job.stamp for job in self.jobs}
 
 
-def select(action: Action, chosen: JobFilter, limit: int | None = None) -> Selection:
+def select(action: Action, chosen: JobFilter, limit: int | None = None) -> JobSelection:
     """Return what the action would do to the chosen jobs, the oldest first, and change nothing."""
     if not chosen.ids:
         chosen = replace(chosen, statuses=chosen.statuses or [action.usual_status])
-    selection = Selection(left=dict.fromkeys(chosen.ids, "it does not exist, or does not match"))
+    selection = JobSelection(left=dict.fromkeys(chosen.ids, "it does not exist, or does not match"))
     for job in brief_jobs(chosen, limit):
         selection.left.pop(job.id, None)
         if reason := action.refusal(job):
@@ -107,13 +111,13 @@ def changes(shown: Stamps) -> dict[int, str]:
     return {number: "it has expired" if job is None else _state_of(job) for number, job in changed.items()}
 
 
-def carry_out(action: Action, shown: Stamps, by: str) -> Selection:
+def carry_out(action: Action, shown: Stamps, by: str) -> JobSelection:
     """Do the action to the jobs that were shown, record it in the audit log, and return what was done.
 
     Raises `Changed`, with nothing done, if one of them is no longer as it was. One that has finished is just left out.
     """
     if not shown:
-        return Selection()
+        return JobSelection()
     with db.atomic():
         interventions.lock(list(shown))
         selection = select(action, JobFilter(ids=list(shown)))
@@ -161,16 +165,14 @@ def _apply(action: Action, jobs: Sequence[JobState], by: str) -> Iterable[int]:
 def _move(action: Action, job: JobState, by: str) -> None:
     """Change the step and the checkpoint with which a run that has just been queued goes on."""
     flow = version(job.definition or "").flow
-    place = msgspec.json.decode(interventions.checkpoint(job.id) or "{}", type=RunCheckpoint)
+    state = msgspec.json.decode(interventions.checkpoint(job.id) or "{}", type=RunCheckpoint)
     if action.name == "end-wait":
-        if action.timed_out and action.result is not None:
-            raise FerrymanError("a wait that times out has no result; give one or the other")
         ended = EndedWait(by, action.timed_out, None if action.result is None else to_json(action.result))
-        step, place = job.step or "", msgspec.structs.replace(place, ended_wait=ended)
+        step, state = job.step or "", msgspec.structs.replace(state, ended_wait=ended)
     elif action.step:
-        step, place = action.step, routing.moved_back(flow, action.step, place)
+        step, state = action.step, routing.moved_back(flow, action.step, state)
     else:
         runs.forget_results(job.id)
-        step, place = flow.steps[0].id, RunCheckpoint(steps=place.steps, spent=place.steps)
+        step, state = flow.steps[0].id, RunCheckpoint(steps=state.steps, spent=state.steps)
     runs.stop_waiting(job.id)
-    interventions.move(job.id, step, to_json(place))
+    interventions.move(job.id, step, to_json(state))

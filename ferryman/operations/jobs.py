@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from peewee import SQL, Case, fn
 
 from ferryman.errors import FerrymanError, suggestion
 from ferryman.findings import Finding
-from ferryman.masking import Masker
+from ferryman.masking import Masker, masked
 from ferryman.store.connection.link import db
 from ferryman.store.jobs import events, interventions, job_table
 from ferryman.store.jobs.job_models import JobRow
@@ -71,7 +72,7 @@ class JobState:
     @property
     def at_wait(self) -> bool:
         """Whether it is a run at a `wait` step, as against one that waits to retry."""
-        return self.kind == "flow" and self.status == "waiting" and "waiting_since" in (self.checkpoint or ())
+        return self.kind == "flow" and self.status == "waiting" and bool((self.checkpoint or {}).get("waiting_since"))
 
     @property
     def stamp(self) -> str:
@@ -81,6 +82,9 @@ class JobState:
         """
         if self.status in ("failed", "discarded", "done"):
             phase = f"{self.status}{self.turns}"
+        elif self.at_wait:
+            # In a loop, the same step waits for one item after another.
+            phase = f"wait{self.checkpoint.get('steps', 0)}-{self.step}"
         else:
             phase = f"at-{self.step}" if self.kind == "flow" and self.status == "waiting" else "active"
         return f"{phase}-{len(self.journal or ())}"
@@ -162,7 +166,7 @@ def job_findings() -> list[Finding]:
     found = [
         Finding(
             f'event "{name}"',
-            f"its trigger failed in {count} transaction(s), so it was not started ({error})",
+            f"its trigger failed in {count} transaction(s), so it was not started ({masked(error)})",
             "mend its on=, run `ferryman migrate`, and emit what was missed",
         )
         for name, count, error in events.capture_errors()
@@ -171,7 +175,7 @@ def job_findings() -> list[Finding]:
         command, noun = ("ferryman flows", "run") if kind == "flow" else ("ferryman jobs", "job")
         where = f'{"handler" if kind == "event" else kind} "{name}"'
         what = f"{count} {noun}{'s' * (count != 1)}"
-        cause = f" ({error.splitlines()[0]})" if error else ""
+        cause = f" ({masked(error.splitlines()[0])})" if error else ""
         if failed:
             found.append(Finding(where, f"{what} failed{cause}", f"mend the cause, then run `{command} requeue`"))
         else:
@@ -230,8 +234,8 @@ def _states(query: Any, *, brief: bool = False) -> list[JobState]:
     states = []
     for row in rows:
         job = JobState(**row | {name: job_table.from_json(row[name]) for name in _JSON})
-        if job.event:
-            job = replace(job, params=Masker().value(job.params))
+        if job.event and not brief:
+            job = _with_masks(job)
         if job.kind == "flow" and job.key:
             job = replace(job, key=job.key.partition(":")[2])
         if job.id in kept:
@@ -242,3 +246,17 @@ def _states(query: Any, *, brief: bool = False) -> list[JobState]:
             job = replace(job, held_by=f"{pause.paused_by} has paused jobs for {pause.subject}{reason}")
         states.append(job)
     return states
+
+
+def _with_masks(job: JobState) -> JobState:
+    """Mask the secrets in what a deployment's code gave to a job. Release 0.1.0 stored errors unmasked."""
+    masker = Masker()
+    masker.learn(job.params)
+    mask = partial(masked, known=masker.secrets)
+    return replace(
+        job,
+        params=masker.value(job.params),
+        checkpoint=job.checkpoint if job.kind == "flow" else masker.value(job.checkpoint),
+        error=job.error and mask(job.error),
+        journal=job.journal and [{name: it and mask(it) for name, it in entry.items()} for entry in job.journal],
+    )

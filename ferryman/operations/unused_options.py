@@ -13,7 +13,7 @@ from ferryman.config.sources import Part, RecordSet, Table, names
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
 from ferryman.flows import declaring
-from ferryman.flows.folder import Loaded, read_folder
+from ferryman.flows.folder import LoadedFlow, read_folder
 from ferryman.jobs.kinds import KINDS
 from ferryman.operations import envelope_faults
 from ferryman.pipeline import conversion
@@ -78,7 +78,7 @@ def of_jobs(settings: Settings) -> Iterator[Finding]:
             yield _unused("settings", f'the pool "{pool}"', "no event handler or flow runs in it")
 
 
-def _of_letter_case(settings: Settings, flows: list[Loaded]) -> Iterator[Finding]:
+def _of_letter_case(settings: Settings, flows: list[LoadedFlow]) -> Iterator[Finding]:
     """Warn of a flow's trigger or pool that differs from a declared one only in letter case, and so is a new one."""
     events = [event.name for event in settings.events]
     for it in flows:

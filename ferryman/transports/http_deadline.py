@@ -1,4 +1,7 @@
-"""One time limit for a whole HTTP exchange. httpx limits each read alone, so a slow drip would never time out."""
+"""Limits the time of a whole HTTP exchange, for webhooks and for the `http` step.
+
+httpx limits each read alone, so an answer that trickles in would never time out.
+"""
 
 import socket
 import threading
@@ -7,23 +10,50 @@ from contextlib import suppress
 from typing import Any, Self
 
 
-class Deadline:
-    """Cuts the connections of httpx requests when the time is up, wherever they are in the exchange.
+class Interrupter:
+    """Lets another thread end an httpx request, by shutting down the socket that the request uses.
 
-    Give each request `extensions=deadline.extensions`, on a client that has no open connection yet. A cut connection
-    may look like an error or like the end of a body, so ask `passed` before believing either.
+    Give each request `trace` as its extension of that name. It follows the connection that was opened last.
+    """
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self._lock = threading.Lock()
+
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        """Remember the socket of each connection that httpx opens."""
+        if event.endswith((".connect_tcp.complete", ".start_tls.complete", ".start_tls.failed")):
+            with self._lock:
+                if self._socket and ".start_tls." in event:
+                    self._socket.close()
+                self._socket = info["return_value"].get_extra_info("socket") if "return_value" in info else None
+        elif event.endswith(".start_tls.started") and self._socket:
+            with self._lock:
+                # TLS takes the descriptor away from the plain socket, so a copy stands in during the handshake.
+                self._socket = socket.socket(fileno=socket.dup(self._socket.fileno()))
+
+    def interrupt(self) -> None:
+        """End the request that is under way. To its thread this looks like an error, or like the end of the body."""
+        with self._lock, suppress(OSError):  # it may be closed already
+            if self._socket:
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # the TLS socket's own is not thread-safe
+
+
+class Deadline(Interrupter):
+    """Interrupts the requests of a `with` block when its time is up. Check `passed` before trusting their outcome.
+
+    Give each request `extensions=deadline.extensions`, on a client that keeps no connections open.
 
     Args:
         seconds: The time from entering the block.
     """
 
     def __init__(self, seconds: float) -> None:
+        super().__init__()
         self.passed = False
         self._seconds = min(seconds, threading.TIMEOUT_MAX)
-        self._timer = threading.Timer(self._seconds, self._cut)
+        self._timer = threading.Timer(self._seconds, self._expire)
         self._timer.daemon = True
-        self._sockets: list[socket.socket] = []
-        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         self._until = time.monotonic() + self._seconds
@@ -32,27 +62,19 @@ class Deadline:
 
     def __exit__(self, *_: object) -> None:
         self._timer.cancel()
-        with self._lock:
-            while self._sockets:
-                self._sockets.pop().close()
 
     @property
     def extensions(self) -> dict[str, Any]:
-        """httpx's extensions for the next request. Connecting has no socket to cut yet, so it gets the time left."""
+        """httpx's extensions for the next request. Connecting cannot be interrupted, so it gets the time left."""
         left = max(self._until - time.monotonic(), 0.001)
-        return {"trace": self._trace, "timeout": dict.fromkeys(("connect", "read", "write", "pool"), left)}
+        return {"trace": self.trace, "timeout": dict.fromkeys(("connect", "read", "write", "pool"), left)}
 
-    def _trace(self, event: str, info: dict[str, Any]) -> None:
-        if event.endswith(".connect_tcp.complete"):
-            with self._lock:
-                # A copy, because starting TLS takes the descriptor away from the original.
-                self._sockets.append(info["return_value"].get_extra_info("socket").dup())
-            if self.passed:
-                self._cut()
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        """Remember each new socket, and shut it down at once if the time ran out while it was being opened."""
+        super().trace(event, info)
+        if self.passed:
+            self.interrupt()
 
-    def _cut(self) -> None:
-        with self._lock:
-            self.passed = True
-            for connection in self._sockets:
-                with suppress(OSError):  # the server has closed it already
-                    connection.shutdown(socket.SHUT_RDWR)
+    def _expire(self) -> None:
+        self.passed = True
+        self.interrupt()

@@ -1,4 +1,4 @@
-"""The step library. A step is a function of the `Step` and of its `with:`, like any of the deployment's."""
+"""The step library. Like a deployment's own steps, each is a function of the `Step` and of its `with:`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _SQLSTATE = "fail." + "[0-9A-Z]" * 5
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class StepContext:
     """The second argument of a library step that needs more than its inputs."""
 
     settings: Settings
@@ -22,7 +22,7 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
-class Use:
+class StepType:
     """What the engine and `check` know of a step's function."""
 
     function: str
@@ -36,10 +36,11 @@ class Use:
     """Inputs of one type. The text "no" would otherwise count as true."""
     codes: tuple[str, ...] = ()
     """The results with a code that it can give besides `ANY_STEP`, as patterns."""
-    surrounded: bool = False
-    """Whether the function takes `Surroundings`."""
+    takes_context: bool = False
+    """Whether the function takes `StepContext`."""
 
-    def misfit(self, name: str, value: object) -> str | None:
+    def type_error(self, name: str, value: object) -> str | None:
+        """Return why a value has the wrong type for the input of this name, or None if it fits."""
         kind = self.kinds.get(name)
         if kind is None or isinstance(value, kind) or (value is None and kind is not int):
             return None
@@ -51,36 +52,36 @@ def _fails(*codes: str) -> tuple[str, ...]:
 
 
 LIBRARY = {
-    "sql": Use(
+    "sql": StepType(
         f"{__name__}.database.sql", literal=("query",), codes=("ok.empty", _SQLSTATE, *_fails("empty", "too-large"))
     ),
-    "enqueue": Use(
+    "enqueue": StepType(
         f"{__name__}.database.enqueue", kinds={"deleted": bool, "headers": Mapping}, codes=("ok.filtered", _SQLSTATE)
     ),
-    "reply": Use(
-        f"{__name__}.database.reply", kinds={"to": Mapping, "headers": Mapping}, codes=(_SQLSTATE,), surrounded=True
+    "reply": StepType(
+        f"{__name__}.database.reply", kinds={"to": Mapping, "headers": Mapping}, codes=(_SQLSTATE,), takes_context=True
     ),
-    "emit": Use(f"{__name__}.database.emit", kinds={"params": Mapping}, codes=(_SQLSTATE,)),
-    "http": Use(
+    "emit": StepType(f"{__name__}.database.emit", kinds={"params": Mapping}, codes=(_SQLSTATE,)),
+    "http": StepType(
         f"{__name__}.http.http",
         transactional=False,
         kinds={"method": str, "headers": Mapping, "query": Mapping, "form": Mapping, "max_bytes": int},
         codes=("ok.2[0-9][0-9]", *_fails("[13-9][0-9][0-9]", "unreachable", "redirects", "too-large", "encoding")),
     ),
-    "unzip": Use(
+    "unzip": StepType(
         f"{__name__}.archive.unzip",
         transactional=False,
         kinds={"member": str, "all": bool, "max_bytes": int, "encoding": str},
         codes=_fails("missing", "ambiguous", "invalid", "too-large"),
     ),
-    "validate": Use(
+    "validate": StepType(
         f"{__name__}.documents.validate",
         transactional=False,
         file="schema",
         literal=("schema",),
         codes=_fails("invalid"),
     ),
-    "xslt": Use(
+    "xslt": StepType(
         f"{__name__}.documents.xslt",
         transactional=False,
         file="stylesheet",
@@ -88,29 +89,30 @@ LIBRARY = {
         kinds={"params": Mapping},
         codes=_fails("invalid"),
     ),
-    "extract": Use(
+    "extract": StepType(
         f"{__name__}.xpath.extract",
         transactional=False,
         kinds={"namespaces": Mapping, "params": Mapping},
         codes=_fails("missing", "ambiguous", "invalid"),
     ),
-    "export": Use(
+    "export": StepType(
         f"{__name__}.documents.export", file="rules", literal=("rules",), kinds={"format": str}, codes=(_SQLSTATE,)
     ),
-    "apply": Use(
+    "apply": StepType(
         f"{__name__}.documents.apply",
         file="rules",
         literal=("rules",),
         kinds={"format": str},
         codes=("fail.missing", _SQLSTATE),
-        surrounded=True,
+        takes_context=True,
     ),
-    "set": Use(f"{__name__}.control.set_values", transactional=False),
-    "each": Use(f"{__name__}.control.each", codes=("ok.item", "ok.done")),
-    "branch": Use(f"{__name__}.control.branch", transactional=False, kinds={"empty": bool}),
-    "wait": Use(f"{__name__}.control.wait", literal=("event",), codes=("ok.ended",)),
+    "set": StepType(f"{__name__}.control.set_values", transactional=False),
+    "each": StepType(f"{__name__}.control.each", codes=("ok.item", "ok.done")),
+    "branch": StepType(f"{__name__}.control.branch", transactional=False, kinds={"empty": bool}),
+    "wait": StepType(f"{__name__}.control.wait", literal=("event",), codes=("ok.ended",)),
 }
 
 
-def use_of(name: str) -> Use:
-    return LIBRARY.get(name) or Use(name)
+def step_type(name: str) -> StepType:
+    """Return the library's step of this name, or else a type for the function with this dotted name."""
+    return LIBRARY.get(name) or StepType(name)

@@ -1,4 +1,4 @@
-"""The steps that choose the way and the time: `set`, `each`, `branch` and `wait`."""
+"""The steps that steer a run: `set`, `each`, `branch` and `wait`."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -40,7 +40,7 @@ def each(step: Step, /, items: list[Any]) -> None:
 
 
 def branch(step: Step, /, value: Any, **tests: Any) -> Ok:
-    """The code is `true` if every test holds, else `false`. With no test it is the value itself, as text."""
+    """Return the code `true` if the value passes every test, and else `false`. With no test, the value is the code."""
     if not tests:
         return Ok(value, "null" if value is None else as_text(value))
     holds = all(TESTS[name](value, other) for name, other in tests.items())
@@ -48,6 +48,7 @@ def branch(step: Step, /, value: Any, **tests: Any) -> Ok:
 
 
 def _equal(value: Any, other: Any) -> bool:
+    """Compare two values as numbers if one is a number, and otherwise as text."""
     if value is None or other is None:
         return value is other
     if any(isinstance(it, int | float | Decimal) and not isinstance(it, bool) for it in (value, other)):
@@ -57,6 +58,7 @@ def _equal(value: Any, other: Any) -> bool:
 
 
 def _order(value: Any, other: Any) -> int:
+    """Return -1, 0 or 1 as `value` is below, equal to or above `other`. Both must be numbers, or both times."""
     with suppress(ArithmeticError):
         return int(Decimal(as_text(value)).compare(Decimal(as_text(other))))
     with suppress(Reject):
@@ -65,7 +67,7 @@ def _order(value: Any, other: Any) -> int:
 
 
 def moment(value: Any) -> datetime:
-    """A time with no zone is in UTC."""
+    """Return a value as a time with a zone, which is UTC if it names none. Raises `Reject`."""
     try:
         given = value if isinstance(value, date) else datetime.fromisoformat(as_text(value))
     except ValueError:
@@ -85,6 +87,7 @@ class WaitRequest:
 
 
 def wait(step: Step, /, **options: Any) -> WaitRequest:
+    """Return what the step's options ask to wait for. The engine does the waiting."""
     if "for" in options:
         return WaitRequest(seconds(options["for"]))
     if "until" in options:

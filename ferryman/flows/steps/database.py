@@ -11,7 +11,7 @@ from ferryman.errors import Reject
 from ferryman.flows import text
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.flows.steps import Surroundings, parameters
+from ferryman.flows.steps import StepContext, parameters
 from ferryman.jobs import events
 from ferryman.store.connection.link import db
 from ferryman.store.jobs.job_table import from_json, to_json
@@ -21,7 +21,7 @@ ROWS = ("first", "optional", "all")
 
 
 def sql(step: Step, /, query: str, params: Any = None, rows: str = "first") -> Ok | Fail:
-    """The first row, or with `rows: all` the list of them. A statement that returns none gives its `count`."""
+    """Run a query, and return its first row, or all with `rows: all`. Any other statement returns its `count`."""
     if rows not in ROWS:
         raise Reject(f"rows: must be one of {', '.join(ROWS)}")
     params = parameters.adapted(query, params)
@@ -59,7 +59,10 @@ def enqueue(
     correlation_id: Any = None,
     content_type: str | None = None,
 ) -> Ok:
-    """The message's `id` and `correlation_id`. One with `reply_to` is given a correlation id if it has none."""
+    """Register a message as `ferryman.enqueue` does, and return its `id` and `correlation_id`.
+
+    A message with `reply_to` and no correlation id is given one, so that a `wait` step can find its reply.
+    """
     if correlation_id is None and reply_to:
         correlation_id = step.idempotency_key
     correlation_id = None if correlation_id is None else as_text(correlation_id)
@@ -85,7 +88,7 @@ def _header(value: Any) -> str | bytes | None:
 
 def reply(
     step: Step,
-    surroundings: Surroundings,
+    context: StepContext,
     /,
     to: Mapping[str, Any] | None = None,
     body: Any = None,
@@ -95,7 +98,7 @@ def reply(
     content_type: str | None = None,
 ) -> Ok:
     """Answer an incoming message as `Incoming.reply` does: by default the one that started the run."""
-    request, settings = step.event if to is None else to, surroundings.settings
+    request, settings = step.event if to is None else to, context.settings
     if not request.get("consumer"):
         raise Reject("there is no message to answer; start the flow by an OnMessage event, or give one as to:")
     if not request.get("reply_to"):
@@ -117,4 +120,5 @@ def reply(
 
 
 def emit(step: Step, /, event: str, params: Mapping[str, Any] | None = None) -> Ok:
+    """Start an event, and return the ids of its jobs."""
     return Ok({"jobs": events.emit(event, text.with_strings(params))})

@@ -14,7 +14,7 @@ from ferryman.errors import Reject, Wait
 from ferryman.flows import text
 from ferryman.flows.references import as_text
 from ferryman.flows.results import Fail, Ok, Step
-from ferryman.flows.steps import Surroundings
+from ferryman.flows.steps import StepContext
 from ferryman.formats.contracts import Contract
 from ferryman.rules import Rules
 from ferryman.rules import export as exporting
@@ -38,6 +38,7 @@ def _stylesheet(path: Path) -> "Stylesheet":
 
 
 def validate(step: Step, /, document: Any, schema: Path) -> Ok | Fail:
+    """Check a document against an XSD or a JSON Schema, and fail with the code `invalid` if it does not fit."""
     contract = _contract(schema)
     if contract.format == "json" and not isinstance(document, str | bytes):
         document = exact_json.encode(text.with_strings(document))
@@ -49,7 +50,7 @@ def validate(step: Step, /, document: Any, schema: Path) -> Ok | Fail:
 
 
 def xslt(step: Step, /, document: Any, stylesheet: Path, params: Mapping[str, Any] | None = None) -> Ok | Fail:
-    """Bytes, written as the stylesheet's `xsl:output` says."""
+    """Transform a document, and return the output, encoded as the stylesheet's `xsl:output` says."""
     parameters = {name: as_text(value) for name, value in (params or {}).items()}
     try:
         sheet = _stylesheet(stylesheet)
@@ -61,7 +62,7 @@ def xslt(step: Step, /, document: Any, stylesheet: Path, params: Mapping[str, An
 def export(
     step: Step, /, rules: Path, key: Any, format: str | None = None, fields: Columns = (), groups: Columns = ()
 ) -> Ok | Fail:
-    """The body that the conversion rules make of one row and its tree."""
+    """Return the body that the conversion rules make of one row and its child rows."""
     try:
         key = text.with_strings(key)
         return Ok(text.marked(exporting.export(rules, key, format=format, fields=names(fields), groups=names(groups))))
@@ -75,13 +76,13 @@ def _converter(rules: Path, format: str) -> Converter:
 
 
 def apply(
-    step: Step, surroundings: Surroundings, /, rules: Path, document: Any, format: str | None = None, key: Any = None
+    step: Step, context: StepContext, /, rules: Path, document: Any, format: str | None = None, key: Any = None
 ) -> Ok | Fail:
     """Write a document into tables by conversion rules, and return how many rows were written in each way.
 
     Args:
         step: The step.
-        surroundings: The deployment. Its producers that use the same rules do not send these writes back.
+        context: The deployment. Its producers that use the same rules do not send these writes back.
         rules: The rules file.
         document: XML or JSON, or a mapping or list, which is taken as JSON.
         format: By default `xml` if the document starts with `<`, and otherwise `json`.
@@ -92,8 +93,8 @@ def apply(
     body = text.document(document)
     start = body[:400] if isinstance(body, str) else body[:400].decode("ascii", "ignore")
     converter = _converter(rules, format or ("xml" if start.lstrip("\0\ufeff \t\r\n").startswith("<") else "json"))
-    settings, effects = surroundings.settings, list[Effect]()
-    echoes = producers_of(settings.producers, [Path(settings.flows or "", surroundings.written["rules"])])
+    settings, effects = context.settings, list[Effect]()
+    echoes = producers_of(settings.producers, [Path(settings.flows or "", context.written["rules"])])
     try:
         with suppress(*echoes) if echoes and converter.spec.rule.suppress else nullcontext():
             converter.apply([RulesInput(None if key is None else as_text(key), body)], current_link(), effects)

@@ -29,6 +29,7 @@ except ImportError:
 
 MAX_BYTES = 32 * 2**20
 MAX_REDIRECTS = 10
+_NO_KEEP_ALIVE = httpx.Limits(max_keepalive_connections=0)
 _JSON = ("/json", "+json")
 _TEXTS = (*_JSON, "/xml", "+xml", "/x-www-form-urlencoded")
 
@@ -55,7 +56,20 @@ def http(
     timeout: Any = 30,
     max_bytes: int = MAX_BYTES,
 ) -> Ok | Fail:
-    """The `status`, `headers` and `body`, and `json` if the answer says that it is. The code is the status."""
+    """Send a request, and return the answer's `status`, `headers`, `body` and, if it is JSON, `json`.
+
+    Args:
+        step: The step, whose idempotency key is sent with every method but GET and HEAD.
+        url: The address.
+        method: By default GET, or POST if there is a body.
+        headers: The request's headers. They do not follow a redirect to another host.
+        query: Parameters to add to the address.
+        body: The body, as text or bytes.
+        json: A value to send as JSON.
+        form: Fields to send URL-encoded.
+        timeout: The time limit of the whole exchange, with its redirects.
+        max_bytes: The limit on the answer's body, before and after it is unpacked.
+    """
     if not isinstance(url, str) or not url.lower().startswith(("http://", "https://")):
         raise Reject(f"url: must start with http:// or https://, and is {str(url)[:100]!r}")
     if not isinstance(body, str | bytes | None) or sum(it is not None for it in (body, json, form)) > 1:
@@ -76,8 +90,8 @@ def http(
     too_slow = Fail(f"no whole answer came within {limit:g} s", "timeout")
     token, deadline = _in_step.set(True), Deadline(limit)
     try:
-        # A client of its own, so that no run sends another's cookies.
-        with httpx.Client(verify=_trust(), headers=usual) as client, deadline:
+        # Each call has its own client, so that no run sends another's cookies.
+        with httpx.Client(verify=_trust(), headers=usual, limits=_NO_KEEP_ALIVE) as client, deadline:
             address = httpx.URL(url)
             if query:
                 address = address.copy_merge_params({name: as_text(value) for name, value in query.items()})
@@ -103,6 +117,7 @@ def _form(fields: Mapping[str, Any], content_type: str | None) -> str:
 def _exchange(
     client: httpx.Client, request: httpx.Request, own: list[str], deadline: Deadline, max_bytes: int
 ) -> Ok | Fail:
+    """Send the request, follow the redirects that do not drop it, and return the last answer."""
     for _ in range(MAX_REDIRECTS + 1):
         request.extensions = deadline.extensions
         with closing(client.send(request, stream=True)) as response:
@@ -120,6 +135,7 @@ def _exchange(
 
 
 def _read(response: httpx.Response, max_bytes: int) -> Ok | Fail:
+    """Read an answer within the size limit. Return `Ok` for a status of 2xx, and otherwise `Fail`."""
     too_large = Fail(f"the answer is over the limit of {max_bytes} bytes; raise max_bytes:", "too-large")
     raw = bytearray()
     for chunk in response.iter_raw():
@@ -151,7 +167,7 @@ def _read(response: httpx.Response, max_bytes: int) -> Ok | Fail:
 
 
 def _unpacked(body: bytes, coding: str, limit: int) -> bytes:
-    """At most `limit` bytes. httpx would inflate a chunk whole, however large it grows."""
+    """Return at most `limit` bytes of the unpacked body. httpx would inflate a chunk whole, however large."""
     if coding in ("gzip", "x-gzip"):
         return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit)
     if coding in ("br", "compress", "deflate", "zstd"):

@@ -1,4 +1,4 @@
-"""The `sql` step's parameters, as the driver is given them."""
+"""Prepares the `sql` step's parameters for the driver."""
 
 import re
 from collections.abc import Mapping
@@ -32,13 +32,13 @@ def adapted(query: str, params: Any) -> dict[str, Any] | list[Any] | None:
         if isinstance(value, bytes) and text.is_text(value):
             trial = {other: None if isinstance(it, str | bytes) else it for other, it in values.items()}
             trial[name] = psycopg2.extensions.AsIs("$1")
-            if _takes_text(query, trial if named else list(trial.values()), isinstance(value, text.Text)):
+            if _expects_text(query, trial if named else list(trial.values()), isinstance(value, text.Text)):
                 values[name] = text.decoded(value)
     return values if named else list(values.values())
 
 
 def _adapted(value: Any) -> Any:
-    """A mapping, or a list that holds one, goes as JSON. Any other list is an array."""
+    """Return a mapping, or a list that holds one, as JSON. Any other list becomes an array."""
     if isinstance(value, Mapping) or (isinstance(value, list) and any(isinstance(it, Mapping) for it in value)):
         return to_json(text.with_strings(value))
     if isinstance(value, list):
@@ -46,7 +46,7 @@ def _adapted(value: Any) -> Any:
     return str(value) if isinstance(value, UUID) else value
 
 
-def _takes_text(query: str, trial: Any, otherwise: bool) -> bool:
+def _expects_text(query: str, trial: Any, otherwise: bool) -> bool:
     """Ask PostgreSQL for the type of `$1`. It would put `bytea` into a text column as hex digits, without a word.
 
     The statement is prepared and never run. `otherwise` is the answer for one that cannot be prepared, such as CALL.

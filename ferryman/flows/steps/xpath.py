@@ -14,7 +14,7 @@ from ferryman.formats.safe_xml import etree, parse
 _OPTIONS = ("path", "all", "optional", "values")
 
 
-class _Unfit(Exception):
+class _Mismatch(Exception):
     """The document does not have what a value asks for. The arguments are those of a `Fail`."""
 
 
@@ -42,8 +42,8 @@ def extract(
     prefixes = {prefix: uri for prefix, uri in root.nsmap.items() if prefix} | dict(namespaces or {})
     variables = {name: as_text(value) for name, value in (params or {}).items()}
     try:
-        return Ok(_Reader(prefixes, variables, root.nsmap.get(None)).values(root, values))
-    except _Unfit as unfit:
+        return Ok(_XPathReader(prefixes, variables, root.nsmap.get(None)).values(root, values))
+    except _Mismatch as unfit:
         return Fail(*unfit.args)
 
 
@@ -75,7 +75,9 @@ def _wanted(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {"path": value}
 
 
-class _Reader:
+class _XPathReader:
+    """Evaluates a step's `values:` on one document, and compiles each path once."""
+
     def __init__(self, prefixes: dict[str, str], variables: dict[str, str], default_namespace: str | None) -> None:
         self._prefixes, self._variables, self._default_namespace = prefixes, variables, default_namespace
         self._compiled: dict[str, Any] = {}
@@ -96,13 +98,13 @@ class _Reader:
         # In XPath 1.0 a name with no prefix never matches in a default namespace, so this path could find nothing.
         if not found and self._default_namespace and not any(sign in path for sign in ":*@"):
             hint = f'give the document\'s namespace "{self._default_namespace}" a prefix under namespaces:, and use it'
-            raise _Unfit(f'{name}: nothing is at "{path}"; {hint}', "missing")
+            raise _Mismatch(f'{name}: nothing is at "{path}"; {hint}', "missing")
         if wanted.get("all"):
             return [self._read(it, name, wanted) for it in found]
         if len(found) > 1:
-            raise _Unfit(f'{name}: {len(found)} nodes are at "{path}"; add all: true, or choose one', "ambiguous")
+            raise _Mismatch(f'{name}: {len(found)} nodes are at "{path}"; add all: true, or choose one', "ambiguous")
         if not found and not wanted.get("optional"):
-            raise _Unfit(f'{name}: nothing is at "{path}"; add optional: true if that may be', "missing")
+            raise _Mismatch(f'{name}: nothing is at "{path}"; add optional: true if that may be', "missing")
         return self._read(found[0], name, wanted) if found else None
 
     def _read(self, found: Any, name: str, wanted: Mapping[str, Any]) -> Any:

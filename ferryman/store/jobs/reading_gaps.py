@@ -11,7 +11,7 @@ _LONGEST_PAUSE = "interval '5 seconds'"
 _NEVER, _STILL = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 
-class Gap(NamedTuple):
+class ReadingGap(NamedTuple):
     """A message that was loaded in this period may have arrived at any time since its start."""
 
     since: datetime
@@ -31,7 +31,7 @@ def note_caught_up(consumer: str, *, after_gap: bool) -> None:
     )
 
 
-def after(consumer: str, moment: datetime) -> list[Gap]:
+def after(consumer: str, moment: datetime) -> list[ReadingGap]:
     """Return the consumer's gaps that end after `moment`. The last has no end if its reader is away or behind now."""
     rows = db.rows(
         f"""select since, least(until, %(still)s), until < 'infinity' or since < now() - {_LONGEST_PAUSE}
@@ -40,7 +40,7 @@ def after(consumer: str, moment: datetime) -> list[Gap]:
         from ferryman.reading_gap where consumer = %(consumer)s and until >= %(moment)s""",
         {"consumer": consumer, "moment": moment, "still": _STILL},
     )
-    return [Gap(since, until) for since, until, is_gap in rows if is_gap] if rows else [Gap(_NEVER, _STILL)]
+    return [ReadingGap(since, until) for since, until, is_gap in rows if is_gap] if rows else [ReadingGap(_NEVER, _STILL)]
 
 
 def have_backlog(consumers: Sequence[str], moment: datetime) -> bool:

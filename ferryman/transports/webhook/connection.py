@@ -4,12 +4,13 @@ import socket
 import ssl
 from contextlib import closing, suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from ferryman.errors import FerrymanError
+from ferryman.transports.http_deadline import Interrupter
 
 from .requests import Request
 
@@ -46,8 +47,8 @@ class Connection:
 
     def __init__(self, origin: str, timeout: float) -> None:
         self._transport = httpx.HTTPTransport(verify=_trust(), proxy=_proxy(origin))
-        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict(), "trace": self._note_socket}
-        self._socket: socket.socket | None = None
+        self._interrupter = Interrupter()
+        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict(), "trace": self._interrupter.trace}
 
     def send(self, request: Request) -> Answer:
         """Return the receiver's answer, or raise one of httpx's errors if none came."""
@@ -67,16 +68,10 @@ class Connection:
 
     def abort(self) -> None:
         """End the request that another thread has under way, however slowly its answer trickles in."""
-        if self._socket:
-            with suppress(OSError):
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # the TLS socket's own is not thread-safe
+        self._interrupter.interrupt()
 
     def close(self) -> None:
         self._transport.close()
-
-    def _note_socket(self, event: str, info: dict[str, Any]) -> None:
-        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
-            self._socket = info["return_value"].get_extra_info("socket")
 
 
 def try_connecting(origin: str, timeout: float) -> None:
