@@ -17,16 +17,24 @@ Priority = Annotated[int, Interval(ge=-(2**31), lt=2**31)]
 
 @dataclass(frozen=True)
 class EventHandler(Declaration):
+    """A function that runs as a job each time its event starts.
+
+    Args:
+        function: A function of one argument, the `Job`, or its dotted name.
+        timeout: The time limit of one call, in seconds. By default it is the settings' `job_timeout`.
+        priority: Of a pool's queued jobs, the one with the highest priority is taken first.
+        pool: The name of a pool with workers of its own. By default the job shares the unnamed pool.
+    """
+
     function: Code
     _: KW_ONLY
     timeout: Seconds | None = None
-    """For one call. By default the settings' `job_timeout`."""
     priority: Priority = 0
     pool: str = ""
 
     @property
     def name(self) -> str:
-        """What its jobs know it by."""
+        """The function's dotted name, by which its jobs find it again."""
         if isinstance(self.function, str):
             return self.function
         named: Any = self.function if hasattr(self.function, "__qualname__") else type(self.function)
@@ -35,19 +43,31 @@ class EventHandler(Declaration):
 
 @dataclass(frozen=True)
 class OnChange(Declaration):
-    """A row comes to meet `where`, or one of its `columns` changes while it does. "*" is every column."""
+    """Starts an event when a row comes to meet a condition, or changes while it meets it.
+
+    Args:
+        table: The table to watch. It needs a primary key.
+        where: The condition, in SQL. By default every row meets it.
+        columns: The columns whose changes start the event, or "*" for all. They are among its parameters.
+        deleted: Whether the event also starts when such a row is deleted, or stops meeting the condition.
+    """
 
     table: str
     _: KW_ONLY
     where: str | None = None
     columns: Columns = ()
     deleted: bool = False
-    """Also when such a row is deleted, or stops meeting `where`."""
 
 
 @dataclass(frozen=True)
 class OnMessage(Declaration):
-    """The consumer has processed a message."""
+    """Starts an event when a consumer has processed a message.
+
+    Args:
+        consumer: The consumer's name.
+        topic: If given, only messages from this topic start the event.
+        type: If given, only messages of this type start the event.
+    """
 
     consumer: str
     _: KW_ONLY
@@ -57,6 +77,17 @@ class OnMessage(Declaration):
 
 @dataclass(frozen=True)
 class Event(Declaration):
+    """Work that is started by name, with parameters. Each of its handlers and flows runs as a durable job.
+
+    Args:
+        name: The name that `emit` and a flow's `trigger` use.
+        handlers: The functions to run.
+        on: A change or a message that starts the event.
+        cron: A schedule on which it starts, as a crontab line.
+        timezone: The schedule's time zone, such as "Europe/Paris".
+        params: The parameters with which the schedule starts it.
+    """
+
     name: str
     handlers: Sequence[EventHandler] = ()
     _: KW_ONLY
@@ -64,7 +95,6 @@ class Event(Declaration):
     cron: str | None = None
     timezone: str = "UTC"
     params: Mapping[str, Any] = field(default_factory=dict)
-    """The parameters of a start by `cron`."""
 
     def __str__(self) -> str:
         return f'event "{self.name}"'

@@ -171,3 +171,38 @@ def test_an_operator_signs_out_and_in_as_another_although_the_browser_keeps_the_
     press(page, "Sign in")
     expect(page.get_by_role("banner")).to_contain_text("second · administrator")
     assert page.url == f"{overview}audit"
+
+
+PERMIT = """
+name: permit
+trigger: approved
+steps:
+  - {id: download, use: sql, with: {query: "select count(*) as files from customer where name = 'mended'"}}
+  - {id: check, use: branch, with: {value: "${download.files}"}, next: {ok.0: failed}}
+  - {id: signed, use: wait, with: {for: 1d}}
+"""
+
+
+def test_a_run_goes_on_from_an_earlier_step_once_and_has_its_wait_ended(shop, sign_in, tmp_path):
+    (tmp_path / "permit.yaml").write_text(PERMIT)
+    shop.configure(flows=tmp_path)
+    (((run,),),) = shop.sql("select ferryman.emit('approved')")
+    shop.drain()
+    shop.sql("insert into customer values ('mended')")
+    mine, late = sign_in("admin", "sesame"), sign_in("second", "pä:ss")
+    for page in (mine, late):
+        page.goto(f"{page.url}jobs/{run}")
+    press(late, "Start over")
+    mine.get_by_label("Earlier step").select_option("download")
+    press(mine, "Go on from this step"), press(mine, "Requeue 1 run")
+    expect(mine.get_by_role("status")).to_contain_text("Requeued 1 run")
+    shop.drain()
+    press(late, "Restart 1 run")
+    expect(late.get_by_role("alert")).to_contain_text('it is now waiting at step "signed" (requeued by admin)')
+
+    expect(mine.locator("#job")).to_contain_text("It is at a wait step")
+    expect(mine.get_by_role("button", name="Requeue")).to_have_count(0)
+    press(mine, "End the wait"), press(mine, "End the wait of 1 run")
+    expect(mine.get_by_role("status")).to_contain_text("Ended the wait of 1 run")
+    shop.drain()
+    assert shop.sql("select status from ferryman.jobs where id = %s", run) == [("done",)]

@@ -54,3 +54,26 @@ def test_emit_and_the_jobs_of_events(cli):
     assert "there is no run 1" in cli("flows show 1", status=1)
     assert json.loads(cli("jobs requeue 1 --json"))["requeued"] == 1
     assert "discarded 1 job" in cli("jobs discard --status queued --yes")
+
+
+def test_a_run_is_sent_back_restarted_and_has_its_wait_ended(flows, cli):
+    flows.define("""
+        - {id: a, use: HERE.scripted}
+        - {id: item, use: each, with: {items: [1, 2]}, next: {ok.done: failed}}
+        - {id: paid, use: wait, with: {for: 1d}, next: {ok: item, fail: item}}""")
+    script[:] = []
+    first = flows.run().job
+    assert "use end-wait" in cli("flows requeue 1", status=1)
+    assert "give one or the other" in cli("flows end-wait --dry-run --timed-out --result 1", status=1)
+    assert "ended the wait of 1 run" in cli("flows end-wait --yes --result", '{"sum": 1.10}')
+    second = flows.advance(1).job
+    assert (second.step, second.at_wait) == (first.step, True) and second.stamp.split("-")[0] != first.stamp.split("-")[
+        0
+    ]
+    cli("flows end-wait 1 --timed-out")
+    assert flows.advance(1).job.status == "failed" and '{"sum":1.10}' in cli("flows show 1")
+    assert 'did you mean "item"' in cli("flows requeue 1 --from itme", status=1)
+    assert "requeued 1 run" in cli("flows requeue 1 --from a")
+    flows.advance(1)
+    assert "restarted 1 run" in cli("flows restart 1")
+    assert [record.step for record in flows.advance(1).history].count("a") == 3

@@ -47,3 +47,8 @@ def test_the_flows_page(shop, flows, deploy):
     assert [(run.job.status, len(run.history)) for run in runs] == [("done", 3), ("done", 4), ("failed", 3)]
     assert sorted(shop.sent()) == [("1", {"id": 1, "total": 5}), ("2", {"id": 2, "total": 500})]
     assert flows.run(event="quote.wanted", id=4).job.step == "answer"
+
+    shop.sql("create table price (sku text, price numeric, currency text)")
+    lines = '<Line sku="a"><Price>1.10</Price></Line><Line sku="b"><Price>2</Price></Line>'
+    flows.run(event="prices.received", list=7, xml=f'<Prices currency="EUR">{lines}</Prices>')
+    assert shop.sql("select * from price order by sku") == [("a", Decimal("1.10"), "EUR"), ("b", 2, "EUR")]

@@ -6,6 +6,8 @@ import zipfile
 from contextlib import suppress
 from decimal import Decimal
 
+import pytest
+
 from ferryman import Consumer, Event, Fail, OnMessage, Producer, accept
 from ferryman.flows.steps.archive import unzip
 from ferryman.flows.steps.http import http
@@ -109,19 +111,20 @@ def test_http_follows_no_redirect_that_would_drop_the_request(serve):
     ]
 
 
-def test_http_times_out_on_headers_that_never_end():
+@pytest.mark.parametrize(("scheme", "start"), [("http", b"HTTP/1.1 200 OK\r\nX: "), ("https", b"\x16\x03\x03\x30\x00")])
+def test_http_times_out_on_headers_or_a_handshake_that_never_end(scheme, start):
     over = threading.Event()
 
     def drip():
         with listener.accept()[0] as connection, suppress(OSError):
-            connection.sendall(b"HTTP/1.1 200 OK\r\nX: ")
+            connection.sendall(start)
             while not over.wait(0.02):
                 connection.sendall(b"x")
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, daemon=True).start()
         try:
-            assert http(STEP, f"http://127.0.0.1:{listener.getsockname()[1]}", timeout="300ms").code == "timeout"
+            assert http(STEP, f"{scheme}://127.0.0.1:{listener.getsockname()[1]}", timeout="300ms").code == "timeout"
         finally:
             over.set()
 

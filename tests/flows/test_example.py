@@ -65,7 +65,7 @@ def test_a_late_archive_is_waited_for_and_a_faulty_form_is_reported(example, flo
         stops.append(job.step)
         long_ago = '{"waiting_since": "2000-01-01T00:00:00Z"}'
         example.sql("update ferryman.job set due_at = now(), checkpoint = checkpoint::jsonb || %s", long_ago)
-    assert (stops, job.status, job.step, sent(example)) == (["download", "wait"], "failed", "give-up", [])
+    assert (stops, job.status, job.step, sent(example)) == (["download", "wait"], "failed", "check", [])
     assert example.sql("select problem from permit")[0][0].startswith("check: the body breaks the contract permit.xsd")
 
 

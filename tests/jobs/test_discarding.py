@@ -1,4 +1,4 @@
-"""A job that an operator discards, and takes up again."""
+"""What an operator sees of a job, and taking up one that was discarded."""
 
 import threading
 
@@ -88,3 +88,20 @@ def test_a_queued_job_says_whether_a_pause_holds_it_or_no_worker_serves_it(shop,
 def test_the_pools_that_a_process_serves(monkeypatch, value, served):
     monkeypatch.setenv("FERRYMAN_POOLS", value)
     assert [pool for pool in ("", "heavy", "upkeep") if pool in ServedPools.from_env()] == served
+
+
+def call_supplier(job):
+    with job.transaction():
+        job.checkpoint = "https://supplier.example/page?token=next-page"
+    url = f"https://supplier.example/{job.params['api_key']}/prices?token=in-the-url"
+    raise OSError(f"401 for {url}")
+
+
+def test_a_failed_job_shows_and_logs_no_secret(shop, caplog):
+    shop.configure(events=[Event("fetch", [EventHandler(call_supplier)])])
+    with database.atomic():
+        (job,) = emit("fetch", {"api_key": "in-the-params"})
+    shop.drain()
+    shown = f"{find_job(job)} {job_findings()} {caplog.text} {shop.sql('select error from ferryman.jobs')}"
+    assert "401 for https://supplier.example/***/prices?token=***" in shown
+    assert [it for it in ("next-page", "in-the-url", "in-the-params") if it in shown] == []

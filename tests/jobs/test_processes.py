@@ -41,7 +41,7 @@ def test_a_stuck_job_holds_up_nothing_and_outlives_its_worker_and_redis(site):
     site.write("flows/later.yaml", FLOW)
     site.settings(SETTINGS)
     site.ferryman("migrate")
-    worker, _, _ = site.worker(threads=1), site.clock(), site.clock()
+    worker, _, _ = site.worker(threads=1, env={"FERRYMAN_POOLS": "-light"}), site.clock(), site.clock()
     site.run("python", "-c", "import actors; actors.emit.send('count')")
     wait_until(lambda: value("select done from ferryman.job where event = 'count'") == 1)
 
@@ -56,11 +56,14 @@ def test_a_stuck_job_holds_up_nothing_and_outlives_its_worker_and_redis(site):
     assert value("select finished_at >= created_at + interval '2 s' from ferryman.jobs where kind = 'flow'")
     assert site.sql("select status, turns from ferryman.job where event = 'count'") == [("running", 1)]
 
+    assert site.sql("select distinct status from ferryman.jobs where pool = 'light'") == [("queued",)]
+
     worker.kill()
     site.write("go on", "")
-    site.worker(threads=1)
+    site.worker(threads=1, env={"FERRYMAN_POOLS": "default,light"})
     site.sql("update ferryman.worker set expires_at = now()")
     wait_until(lambda: value("select status from ferryman.jobs where event = 'count'") == "done")
     assert site.sql("select n from counted order by n") == [(1,), (2,), (3,)]
+    wait_until(lambda: value("select count(*) from ferryman.jobs where pool = 'light' and status = 'done'"))
     seconds = site.sql("select date_trunc('second', created_at) from ferryman.jobs where event = 'second'")
     assert len(seconds) == len(set(seconds)) > 1

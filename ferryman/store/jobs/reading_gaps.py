@@ -40,7 +40,9 @@ def after(consumer: str, moment: datetime) -> list[ReadingGap]:
         from ferryman.reading_gap where consumer = %(consumer)s and until >= %(moment)s""",
         {"consumer": consumer, "moment": moment, "still": _STILL},
     )
-    return [ReadingGap(since, until) for since, until, is_gap in rows if is_gap] if rows else [ReadingGap(_NEVER, _STILL)]
+    return (
+        [ReadingGap(since, until) for since, until, is_gap in rows if is_gap] if rows else [ReadingGap(_NEVER, _STILL)]
+    )
 
 
 def have_backlog(consumers: Sequence[str], moment: datetime) -> bool:
