@@ -50,7 +50,7 @@ def require_same(entity: Entity, given: Mapping[str, Any], linked: Mapping[str, 
         linked: The columns that link it, mostly as PostgreSQL spells them.
         source: What the error calls the link.
     """
-    for column in given.keys() & linked.keys():
+    for column in given.keys() & linked.keys() & entity.types.keys():
         of, ours, theirs = entity.types[column], given[column], linked[column]
         if ours is None or theirs is None or ours == theirs:
             continue
