@@ -13,6 +13,7 @@ from typing import Any, ParamSpec
 
 import dramatiq
 import redis
+from dramatiq.cli import LOGFORMAT
 
 from ferryman import logs
 from ferryman.config.loading import load_settings
@@ -63,7 +64,7 @@ class Lifecycle(dramatiq.Middleware):
         self._worker = worker
         self.stopping.clear()
         try:
-            logs.set_up(load_settings().log_format, load_settings().log_level)
+            logs.set_up(load_settings().log_format, load_settings().log_level, LOGFORMAT)
             broker.connect()
             with suppress(*DATABASE_ERRORS), database.borrowed():
                 schema.versions()
@@ -133,7 +134,7 @@ def until_next_tick(what: str) -> Iterator[None]:
         log.critical("%s", error)
         os.kill(os.getpid(), signal.SIGTERM)
     except (FerrymanError, *DATABASE_ERRORS) as error:
-        log.warning("%s waits: %s", what, describe(error).splitlines()[0])
+        log.warning("%s waits: %s", what, describe(error).splitlines()[0], extra=logs.RECURRING)
 
 
 def work(stage: str, step: Callable[[Worker], bool], lane: int | None = None) -> None:

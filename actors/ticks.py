@@ -26,7 +26,7 @@ def tick() -> None:
         if broker.has_room():
             dispatch.send()
     except redis.RedisError as error:
-        log.warning("the clock waits for Redis: %s", describe(error))
+        log.warning("the clock waits for Redis: %s", describe(error), extra=logs.RECURRING)
 
 
 @contextmanager

@@ -18,6 +18,10 @@ class FerrymanError(Exception):
     """A fault that the user can mend. The text names the cause and, where known, the fix."""
 
 
+class MissingExtra(FerrymanError):
+    """A feature needs one of the package's extras, which is not installed."""
+
+
 class Outage(FerrymanError):
     """Something that the work needs is away for now. The work waits, and no attempt is spent."""
 
@@ -105,8 +109,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f'; did you mean "{by_folded[close[0]]}"?' if close else ""
 
 
-def missing_extra(feature: str, extra: str) -> FerrymanError:
-    return FerrymanError(f'{feature} needs the "{extra}" extra: install Ferryman with pip install ".[{extra}]"')
+def missing_extra(feature: str, extra: str) -> MissingExtra:
+    """Return the error for a feature whose library is not installed."""
+    return MissingExtra(f'{feature} needs the "{extra}" extra: install Ferryman with pip install ".[{extra}]"')
 
 
 def describe(error: BaseException, *, trace: bool = False) -> str:

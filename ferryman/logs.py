@@ -17,7 +17,10 @@ handled: ContextVar[Sequence[Incoming]] = ContextVar("ferryman_handled", default
 
 REPEAT_SECONDS = 30
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+RECURRING = {"recurring": True}
+"""The `extra` of a line that is logged on every tick while its cause lasts. `Waits` thins such lines out."""
+
+_STANDARD = {*vars(logging.makeLogRecord({})), *RECURRING, "message", "asctime"}
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
 
 
@@ -41,14 +44,14 @@ class OneLine(logging.Formatter):
 
 
 class Waits(logging.Filter):
-    """Every lane meets an outage on every tick. What waits, and why, is said once in `REPEAT_SECONDS`."""
+    """Lets each `RECURRING` line through once in `REPEAT_SECONDS`, as every lane meets an outage on every tick."""
 
     def __init__(self) -> None:
         super().__init__()
         self._said: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.name != log.name or " waits" not in str(record.msg):
+        if not getattr(record, "recurring", False):
             return True
         said = {text: at for text, at in self._said.items() if abs(record.created - at) < REPEAT_SECONDS}
         text = record.getMessage()
@@ -68,15 +71,29 @@ def _plain(name: str, value: object) -> object:
     return value if value is None or isinstance(value, int) else masked(str(value))
 
 
-def set_up(log_format: str, level: str) -> None:
-    """Format what Python or Dramatiq would write. A handler that the application has set up is left as it is."""
+def set_up(log_format: str, level: str, *default_formats: str) -> None:
+    """Give the process's log Ferryman's format. A handler that the application has set up is left as it is.
+
+    Args:
+        log_format: "text" or "json".
+        level: The level of Ferryman's own logger.
+        default_formats: The formats of handlers that a framework, and not the application, may have set up.
+    """
     logging.basicConfig(level=logging.INFO)
+    sample = logging.LogRecord(log.name, logging.INFO, __file__, 0, "sample", (), None)
+    defaults = {logging.Formatter(each).format(sample) for each in (logging.BASIC_FORMAT, *default_formats)}
     for handler in logging.getLogger().handlers:
-        usual = getattr(handler.formatter, "_fmt", None) or ""
-        if usual == logging.BASIC_FORMAT or "[PID %(process)d] [%(threadName)s]" in usual:
+        if type(handler.formatter) is logging.Formatter and _formatted(handler, sample) in defaults:
             handler.setFormatter(OneLine(log_format == "json"))
             handler.addFilter(Waits())
     log.setLevel(level.upper())
+
+
+def _formatted(handler: logging.Handler, record: logging.LogRecord) -> str | None:
+    try:
+        return handler.format(record)
+    except ValueError:  # the application's format has a field that its own filter adds
+        return None
 
 
 def finished(kind: str, name: str, status: str, messages: Iterable[tuple[int, str | None]]) -> None:

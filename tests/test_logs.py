@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from ferryman import Consumer, Producer
-from ferryman.logs import OneLine, Waits
+from ferryman.logs import RECURRING, OneLine, Waits
 from tests.processes import Site
 from tests.waiting import wait_until
 
@@ -54,10 +54,10 @@ def test_the_workers_and_the_clock_log_json(tmp_path, database_url, redis_server
 def test_an_outage_is_not_logged_on_every_tick():
     waits = Waits()
 
-    def is_said(second, text, name):
-        record = logging.makeLogRecord({"name": "ferryman", "msg": text, "args": (name,), "created": second})
+    def is_said(second, text, name, extra=RECURRING):
+        record = logging.makeLogRecord({"name": "ferryman", "msg": text, "args": (name,), "created": second} | extra)
         return waits.filter(record)
 
     assert [second for second in range(70) if is_said(second, "%s waits at publish", "a")] == [0, 30, 60]
     assert is_said(70, "%s waits at publish", "b")
-    assert is_said(70, "%s failed", "a") and is_said(70, "%s failed", "a")
+    assert is_said(70, "%s waits", "a", {}) and is_said(70, "%s waits", "a", {})

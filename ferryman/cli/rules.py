@@ -19,11 +19,10 @@ from ferryman.rules import Rules
 from ferryman.rules.converter import Converter, RulesInput
 from ferryman.rules.draft import draft
 from ferryman.rules.export import export
-from ferryman.rules.outgoing import undone
 from ferryman.rules.rule_file import editor_schema
 from ferryman.rules.statements import Effect
 from ferryman.store.connection.database import DATABASE_ERRORS, database
-from ferryman.store.connection.link import db
+from ferryman.store.connection.link import db, undone
 
 _EDITOR_SCHEMA = "rules.schema.json"
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -108,7 +107,7 @@ def try_(
             click.echo(export(tried, key))
             return
         effects: list[Effect] = []
-        with undone(db):
+        with undone(db.atomic()):
             converter.apply([RulesInput(key, given)], db, effects)
             db.run("set constraints all immediate")
         for effect in effects:

@@ -1,5 +1,6 @@
 """Formatting a body for display. Only white space changes, so numbers, escapes and repeated names stay as they are."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -31,10 +32,10 @@ def shown(body: bytes) -> Shown:
     cut = len(body) > TEXT_BYTES
     try:
         # The cut may fall inside a character.
-        text = body[:TEXT_BYTES].decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        text = error.object[: error.start].decode() if cut and error.reason == "unexpected end of data" else "\0"
-    if _CONTROLS.search(text):
+        text = codecs.getincrementaldecoder("utf-8")().decode(body[:TEXT_BYTES], final=not cut).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or _CONTROLS.search(text):
         return Shown("hex", _hex(body[:HEX_BYTES]), len(body), len(body) > HEX_BYTES)
     if not cut and (formatted := _json(text.encode())):
         return Shown("JSON", formatted, len(body), cut)

@@ -3,12 +3,11 @@
 import inspect
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ferryman.config.declaration import find
 from ferryman.config.settings import Settings
-from ferryman.errors import FerrymanError, Reject, suggestion
+from ferryman.errors import FerrymanError, MissingExtra, Reject, suggestion
 from ferryman.findings import Finding
 from ferryman.flows import references, unused_options
 from ferryman.flows.definition import ENDINGS, Flow, StepDefinition, seconds
@@ -50,11 +49,11 @@ def mistakes(file: YamlFile, flow: Flow, settings: Settings, events: set[str]) -
         ]
         # What is said of a step that has a mistake could mislead.
         unused = [] if faults else list(unused_options.of_step(flow, step, settings, Path(file.path).parent))
-        for at, text in (*faults, *unused):
-            cause, _, fix = text.partition("; ")
-            found = file.finding(("steps", index, *at), f'step "{step.id}": {cause}', fix)
-            # The file is sound, and the workers may well have the extra.
-            yield replace(found, severity="warning") if unused or '" extra: install' in text else found
+        for at, fault in (*faults, *unused):
+            # If only an extra is missing, the file is sound, and the workers may well have that extra.
+            lacks_extra = any(isinstance(it, MissingExtra) for it in (fault, getattr(fault, "__cause__", None)))
+            location, text = file.location(("steps", index, *at)), f'step "{step.id}": {fault}'
+            yield Finding.of(location, text, "warning" if unused or lacks_extra else "error")
 
 
 def _names(flow: Flow, index: int) -> Iterator[Fault]:
@@ -92,7 +91,7 @@ def _signature(step: StepDefinition) -> Iterator[Fault]:
         function = find(step_type(step.use).function)
         parameters = list(inspect.signature(function).parameters.values())
     except (FerrymanError, TypeError, ValueError) as error:
-        yield ("use",), str(error)
+        yield ("use",), error
         return
     if inspect.iscoroutinefunction(function):
         yield ("use",), f"{step.use} is async; make it a plain function"
@@ -159,7 +158,7 @@ def _inputs(step: StepDefinition, folder: Path, settings: Settings, events: set[
                 hint = suggestion(str(value), events) or "; add it to Settings(events=)"
                 raise FerrymanError(f'there is no event "{value}"{hint}')
         except (FerrymanError, Reject, ValueError) as error:
-            yield ("with", name), str(error)
+            yield ("with", name), error
 
 
 def _query(given: dict[str, object]) -> Iterator[Fault]:

@@ -48,8 +48,7 @@ def file_findings(settings: Settings) -> list[Finding]:
 
 
 def _finding(event: Event, error: BaseException) -> Finding:
-    cause, _, fix = str(error).partition("; ")
-    return Finding(str(event), cause, fix)
+    return Finding.of(str(event), error)
 
 
 def _of_handlers(settings: Settings, flows: Sequence[LoadedFlow]) -> Iterator[Finding]:

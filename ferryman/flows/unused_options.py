@@ -13,7 +13,7 @@ from ferryman.flows.steps import ANY_STEP, LIBRARY
 from ferryman.formats.yaml_file import Steps
 from ferryman.jobs.arrivals import MESSAGE_PARAMS
 
-Fault = tuple[Steps, str]
+Fault = tuple[Steps, str | Exception]
 """The way to a value within its step, and what is wrong with it. The fix follows a semicolon."""
 
 

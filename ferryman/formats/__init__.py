@@ -1,3 +1,1 @@
-"""Message bodies: JSON and XML, and the contracts that they must keep."""
-
-from ferryman import exact_json as exact_json
+"""Message bodies: JSON, XML, Avro and change events, and the contracts that they must keep."""

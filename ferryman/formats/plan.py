@@ -25,14 +25,14 @@ class Misfit(Reject):
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
-        self._reason, self._path = reason, ""
+        self.reason, self._path = reason, ""
 
     def within(self, step: str | int) -> "Misfit":
         self._path = (f"[{step}]" if isinstance(step, int) else f".{step}") + self._path
         return self
 
     def __str__(self) -> str:
-        return f"${self._path}: {self._reason}"
+        return f"${self._path}: {self.reason}"
 
 
 def each_item(convert: Convert, items: Iterable[Any]) -> list[Any]:

@@ -17,6 +17,7 @@ except ImportError:
 
 XML = "http://www.w3.org/XML/1998/namespace"
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
+_UNKNOWN_ENTITY = (etree.ErrorTypes.ERR_UNDECLARED_ENTITY, etree.ErrorTypes.WAR_UNDECLARED_ENTITY)
 _LISTED = 20
 _LARGE = 50_000
 _MANY = 1000
@@ -52,7 +53,7 @@ def parse(body: str | bytes) -> Any:
             return etree.fromstring(to_bytes(body.lstrip("\ufeff \t\r\n")), _parsers.of_text)
         return etree.fromstring(body.lstrip(), _parsers.of_bytes)
     except etree.XMLSyntaxError as error:
-        hint = "; external entities are off" if "Entity" in error.msg else ""
+        hint = "; external entities are off" if error.code in _UNKNOWN_ENTITY else ""
         raise Reject(f"the body is not well-formed XML: {error.msg}{hint}") from None
 
 

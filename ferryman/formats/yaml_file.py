@@ -12,6 +12,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.scanner import ScannerError
 from ruamel.yaml.tag import Tag
 
 from ferryman.errors import FerrymanError, suggestion
@@ -74,7 +75,7 @@ class YamlFile:
             cause = ", ".join(filter(None, [error.context, error.problem]))
             if len({mark.line for mark in marks}) > 1:
                 cause += f" (it starts on line {marks[1].line + 1})"
-            raise self._mistake(marks[0].line + 1, cause, _fix(cause, text)) from None
+            raise self._mistake(marks[0].line + 1, cause, _fix(error, text)) from None
         except (YAMLError, AssertionError) as error:  # the parser asserts the version in a %YAML line
             raise self._mistake(1, str(error).splitlines()[0], "save the file as YAML 1.2 in UTF-8") from None
         self._lines: dict[Steps, int] = {(): _line(root)}
@@ -121,9 +122,12 @@ class YamlFile:
                 if not any(loc[:-1] == fault["loc"][:-1] and f'"{name}"' in hint for loc, hint in guesses.items()):
                     findings.append(self.finding(steps[:-1], f'"{name}" is missing', f"add {name}: ..."))
             else:
-                cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-                cause = re.sub(r"a valid dictionary.*", "a mapping of names to values", cause)
-                choices = re.findall(r"'([^']+)'", fault["msg"]) if fault["type"] == "literal_error" else []
+                cause = fault["msg"].replace("Input should", "should")
+                if fault["type"] == "value_error":
+                    cause = str(fault["ctx"]["error"])
+                elif fault["type"] in ("dict_type", "model_type"):
+                    cause = "should be a mapping of names to values"
+                choices = re.findall(r"'([^']+)'", fault["ctx"]["expected"]) if fault["type"] == "literal_error" else []
                 subject = ".".join(map(str, steps[-2:] if isinstance(name, int) else steps[-1:])) or "the file"
                 findings.append(
                     self.finding(steps, f"{subject}: {cause}", suggestion(str(fault["input"]), choices)[2:])
@@ -208,13 +212,15 @@ def _is_plain(node: Node) -> bool:
     return isinstance(node, ScalarNode) and node.tag == _UNTYPED and not node.style
 
 
-def _fix(cause: str, text: str) -> str:
-    if "'\\t'" in cause:
+def _fix(error: MarkedYAMLError, text: str) -> str:
+    """Return advice for a syntax error, going by the character at which the parser stopped."""
+    found = text[error.problem_mark.index :][:1] if error.problem_mark else ""
+    if found == "\t":
         return "indent with spaces"
     if odd := re.search(r"(?m)(?:^ *|:)\xa0", text):
         line = text.count("\n", 0, odd.end()) + 1
         return f"replace the no-break space on line {line} with a plain one"
-    return "quote a value that has any of % @ ` : # , { [ in it" if "character" in cause else ""
+    return "quote a value that has any of % @ ` : # , { [ in it" if isinstance(error, ScannerError) else ""
 
 
 def _plain(text: str) -> Any:

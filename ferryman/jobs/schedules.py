@@ -13,6 +13,7 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.jobs.events import emit
 from ferryman.jobs.kinds import KINDS, start
+from ferryman.logs import RECURRING
 from ferryman.store.connection.link import db
 from ferryman.store.jobs import job_table
 
@@ -80,6 +81,6 @@ def _start(schedule: Schedule, was: datetime | None, now: datetime) -> datetime:
             if job_table.move_schedule(schedule.name, was, following) and (was or schedule.at_once):
                 schedule.start()
     except FerrymanError as error:
-        log.warning("the schedule of %s waits: %s", schedule.name, error)
+        log.warning("the schedule of %s waits: %s", schedule.name, error, extra=RECURRING)
         return now + timedelta(seconds=LOOK_SECONDS)
     return following

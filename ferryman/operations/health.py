@@ -47,8 +47,7 @@ def findings(settings: Settings, status: Status) -> Iterator[Finding]:
 
 def finding_of(location: str, error: FerrymanError) -> Finding:
     """Turn an error into a finding. The error's text gives the cause and then, after a semicolon, the fix."""
-    cause, _, fix = describe(error).partition("; ")
-    return Finding(location, cause, fix)
+    return Finding.of(location, describe(error))
 
 
 def last_tick(settings: Settings) -> datetime | None:

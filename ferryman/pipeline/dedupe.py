@@ -9,6 +9,7 @@ import time
 from itertools import product
 
 from ferryman.errors import describe
+from ferryman.logs import RECURRING
 from ferryman.pipeline import fingerprints
 from ferryman.pipeline.incoming import duplicates
 from ferryman.runtime.backstop import BatchRun, reconnect_if_lost
@@ -38,7 +39,7 @@ def step(worker: Worker, stalled_for: float | None = None) -> bool:
                 lease.rest(0, None)
             except Exception as error:  # the lane's own stage can go on, and narrows the fault down when it meets it
                 cause = f"its waiting states cannot be deduplicated: {describe(error)}"
-                log.warning('%s "%s" waits at dedupe: %s', stage.kind, lease.name, cause)
+                log.warning('%s "%s" waits at dedupe: %s', stage.kind, lease.name, cause, extra=RECURRING)
                 reconnect_if_lost()
                 lease.fold_no_sooner_than(RETRY_SECONDS)
                 lease.rest(0, for_database(cause))

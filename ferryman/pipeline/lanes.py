@@ -7,6 +7,7 @@ from functools import partial
 
 from ferryman.config.endpoints import Endpoint
 from ferryman.errors import BrokerOutage, FerrymanError, describe
+from ferryman.logs import RECURRING
 from ferryman.narrowing import Narrowing
 from ferryman.pipeline import fingerprints
 from ferryman.runtime.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
@@ -59,7 +60,7 @@ def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
     except Exception as error:  # whatever it is, it is recorded on the lane, where `status` finds it
         # No message is to blame for an outage, a dropped column or a handler that cannot be imported. They all wait.
         cause = describe(error, trace=not isinstance(error, (FerrymanError, *DATABASE_ERRORS)))
-        log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, cause)
+        log.warning('%s "%s" waits at %s: %s', stage.kind, lease.name, stage.name, cause, extra=RECURRING)
         interval = worker.settings.interval
         reconnect_if_lost()
         seconds = min(interval, 1.0) if is_outage(error) else min(3 * interval, 3.0)

@@ -9,7 +9,7 @@ from ferryman.errors import FerrymanError, Reject
 from ferryman.findings import Finding
 from ferryman.formats import scalars
 from ferryman.formats.column_types import ColumnType, column_types, computed_type
-from ferryman.formats.plan import PARENT, Entity, Expression, Field, Name, Plan, Value
+from ferryman.formats.plan import PARENT, Entity, Expression, Field, Misfit, Name, Plan, Value
 from ferryman.formats.yaml_file import Mistakes
 from ferryman.rules import options
 from ferryman.rules.matching import VIEWS, column_field, incoming_faults, with_key
@@ -65,8 +65,8 @@ def _at(spec: Spec, option: str) -> Iterator[None]:
     try:
         yield
     except (FerrymanError, Reject) as error:
-        cause, _, fix = str(error).removeprefix("$: ").partition("; ")
-        raise spec.mistake(option, cause, fix) from None
+        fault = error.reason if isinstance(error, Misfit) else error
+        raise Mistakes([Finding.of(spec.places.get(option, spec.location), fault)]) from None
 
 
 class _Binder:

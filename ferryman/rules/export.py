@@ -16,7 +16,7 @@ from ferryman.rules.declaration import Rules
 from ferryman.rules.matching import VIEWS
 from ferryman.rules.selection import narrowed_to
 from ferryman.store.capture import documents
-from ferryman.store.connection.link import Link, db
+from ferryman.store.connection.link import Link, db, undone
 
 
 def export(
@@ -44,7 +44,7 @@ def export(
     found = tree.equals(tree.by, "\0")
     query = f"select {tree.row_json}::text from {tree.source} where {found} and {tree.condition} order by {tree.order}"
     try:
-        with outgoing.undone(link):
+        with undone(link.atomic()):
             rows = link.rows(documents.PIN_OUTPUT + documents.verbatim(query).replace("\0", "%(key)s"), {"key": text})
     except psycopg2.DataError as error:
         hint = "; give a JSON array" if len(tree.by) > 1 else ""

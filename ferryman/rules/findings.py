@@ -45,14 +45,12 @@ def _noting(found: list[Finding], endpoint: Endpoint) -> Iterator[None]:
     except Mistakes as error:
         found += error.findings
     except FerrymanError as error:
-        cause, _, fix = str(error).partition("; ")
-        found.append(Finding(str(endpoint), cause, fix))
+        found.append(Finding.of(str(endpoint), error))
 
 
 def _of_stylesheet(endpoint: Endpoint, envelope: WireBody) -> Iterator[Finding]:
     for warning in envelope.stylesheet.warnings if envelope.stylesheet else ():
-        cause, _, fix = warning.partition("; ")
-        yield Finding(str(endpoint), cause, fix, "warning")
+        yield Finding.of(str(endpoint), warning, "warning")
 
 
 def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
@@ -78,6 +76,9 @@ def _of_rules(endpoint: Endpoint, converter: Converter) -> Iterator[Finding]:
     if plan.presumed_set:
         cause = f'({", ".join(plan.root.by)}) is not unique in "{plan.root.table.name}", so only record sets apply'
         yield Finding(plan.root.location, cause, "add a unique index, or write by: for match:", "warning")
+    if plan.each and endpoint.keep == "latest":
+        cause = 'with keep="latest" a message supersedes the earlier ones of its key, whichever objects they hold'
+        yield Finding(plan.each.location, cause, f"drop keep= from {endpoint}, unless each message is whole", "warning")
     yield from _unfilled(plan.root)
     yield from _unchecked(converter, plan)
     yield from _rival_parts(plan)
@@ -149,8 +150,7 @@ def _outgoing(producer: Producer, converter: Converter, plan: Plan, is_xml: bool
         try:
             tree = documents.resolve(converter.shape())
         except FerrymanError as error:
-            cause, _, fix = str(error).partition("; ")
-            yield Finding(root.location, cause, fix)
+            yield Finding.of(root.location, error)
             return
         yield from _unwatched(plan, tree)
         key = tuple(column.name for column in tree.by)

@@ -113,5 +113,5 @@ def _row(root: Entity, leaves: list[Leaf], given: list[Any]) -> Row:
                 raise Misfit(f"{leaf.name} is empty")
             row.values[leaf.columns[0]] = read
         except Misfit as error:
-            raise Reject(f"the key{str(error).removeprefix('$')}") from None
+            raise Reject(f"the key: {error.reason}") from None
     return top

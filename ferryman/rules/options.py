@@ -40,6 +40,10 @@ def idle_in_field(spec: Spec, field: Field, has_scale: bool) -> Iterator[Finding
     rule, reasons = spec.rule, {}
     if rule.missing != "wait":
         reasons["timeout"] = "only missing: wait waits"
+    if rule.only == "out":
+        reasons |= dict.fromkeys(("missing", "timeout"), "the field is never read")
+    if rule.only == "in":
+        reasons |= dict.fromkeys(("follow", "order_by"), "the field is never sent")
     if not rule.wrap:
         reasons["element"] = "with wrap: false the rows have the field's own name"
     if rule.attribute:

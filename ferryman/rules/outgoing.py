@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -14,19 +13,7 @@ from ferryman.formats.scalars import shown, text_of
 from ferryman.store.capture import documents
 from ferryman.store.capture.catalog import quoted
 from ferryman.store.capture.documents import Shape
-from ferryman.store.connection.link import Link
-
-
-class _Undo(Exception):
-    pass
-
-
-@contextmanager
-def undone(link: Link) -> Iterator[None]:
-    """A transaction or savepoint that is always rolled back."""
-    with suppress(_Undo), link.atomic():
-        yield
-        raise _Undo
+from ferryman.store.connection.link import Link, undone
 
 
 def shape_of(entity: Entity, key_only: bool = False) -> Shape:
@@ -203,7 +190,7 @@ def key_rows(root: Entity, keys: Sequence[str], link: Link) -> list[Any]:
     values = zip(documents.values_of(tree.by, "_key"), tree.by, strict=True)
     columns = ", ".join(f"{value} as {quoted(column.name)}" for value, column in values)
     row = documents.verbatim(f"(select {tree.row_json} from (select {columns}) as {tree.alias})")
-    with undone(link):
+    with undone(link.atomic()):
         rows = link.rows(
             f"""{documents.PIN_OUTPUT}
             select {row}::text from unnest(%s::text[]) with ordinality _k (_key, _i) order by _i""",

@@ -1,6 +1,5 @@
 """The options of one scalar field, as a pair of functions: maps, date and number formats, users' functions."""
 
-import pkgutil
 import re
 from dataclasses import replace
 from datetime import UTC, tzinfo
@@ -10,11 +9,14 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
-from ferryman.errors import suggestion
+from ferryman.config.declaration import find
+from ferryman.errors import FerrymanError, suggestion
+from ferryman.findings import Finding
 from ferryman.formats import scalars
 from ferryman.formats.column_types import ColumnType
 from ferryman.formats.plan import Convert, Misfit, Value
 from ferryman.formats.scalars import shown, text_of
+from ferryman.formats.yaml_file import Mistakes
 from ferryman.rules import moments
 from ferryman.rules.rule_file import Spec
 
@@ -79,7 +81,7 @@ def _fixed(spec: Spec, option: str, value: Value, read: Convert) -> Any:
         if value.write and not spec.rule.function:
             value.write(stored)
     except Misfit as error:
-        raise spec.mistake(option, option + str(error).removeprefix("$")) from None
+        raise spec.mistake(option, f"{option}: {error.reason}") from None
     return stored
 
 
@@ -106,11 +108,9 @@ def _function(spec: Spec, name: str | None) -> Convert | None:
     if name is None:
         return None
     try:
-        function = pkgutil.resolve_name(name)
-    except Exception as error:  # importing runs the user's code
-        known = dir(getattr(error, "obj", None)) if isinstance(error, AttributeError) else []
-        hint = suggestion(name.rpartition(".")[2], known)[2:]
-        raise spec.mistake("function", f"{name} cannot be imported: {error}", hint) from None
+        function = find(name)
+    except FerrymanError as error:
+        raise Mistakes([Finding.of(spec.places["function"], error)]) from None
     if not callable(function):
         raise spec.mistake("function", f"{name} is not a function")
     return lambda value: msgspec.to_builtins(function(value), builtin_types=[Decimal])
@@ -123,7 +123,7 @@ def _mapped(spec: Spec, column: ColumnType, read: Convert) -> Value:
     try:
         codes = {read(stored): sent for stored, sent in spec.codes.items()}
     except Misfit as error:
-        raise spec.mistake("values", "values" + str(error).removeprefix("$"), "the column's value goes first") from None
+        raise spec.mistake("values", f"values: {error.reason}", "the column's value goes first") from None
     inward: dict[str, list[Any]] = {}
     for stored, listed in codes.items():
         for text in dict.fromkeys(map(text_of, listed)):

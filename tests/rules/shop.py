@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.messages import Change, Incoming
 from ferryman.rules.converter import Converter
 from ferryman.store.capture import documents

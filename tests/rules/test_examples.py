@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ferryman import Rules, database
-from ferryman.formats import exact_json
+from ferryman import Rules, database, exact_json
 from ferryman.rules.rule_file import editor_schema
 from models.shop import TABLES
 from tests.rules.shop import INVOICE, body_of, take

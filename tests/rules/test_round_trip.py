@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from ferryman.formats import exact_json
+from ferryman import exact_json
 from ferryman.rules import Rules
 from ferryman.rules.converter import Converter
 from tests.rules.shop import send, take

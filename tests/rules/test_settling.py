@@ -14,6 +14,7 @@ def test_rules_settle_deletes_unique_values_and_positions(shop, write):
     team = """
         table: team
         match: [code]
+        strict: true
         fields:
           code: code
           name: name

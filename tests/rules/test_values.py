@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
+from ferryman import exact_json
 from ferryman.errors import Reject
-from ferryman.formats import exact_json
 from tests.rules.shop import BODY, INVOICE, body_of, take
 
 HERE = "tests.rules.test_values"

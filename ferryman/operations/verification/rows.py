@@ -1,7 +1,6 @@
 """What a producer's rows would produce now."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
@@ -19,7 +18,7 @@ from ferryman.pipeline.outgoing.rendering import Rendered, Renderer
 from ferryman.store.capture import documents
 from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.database import DATABASE_ERRORS, database, is_outage, sqlstate
-from ferryman.store.connection.link import db
+from ferryman.store.connection.link import db, undone
 from ferryman.store.connection.user_settings import users_code
 from ferryman.store.messages import endpoints, outbox
 from ferryman.store.messages.leases import MAX_USER_BATCH
@@ -38,10 +37,6 @@ class Product(msgspec.Struct, gc=False):
     messages: dict[tuple[str, bytes], str | None]
     """The digest of the last for each topic and key. None at all means that the serializer cancels it."""
     error: str | None = None
-
-
-class _Undo(Exception):
-    pass
 
 
 class Rows:
@@ -110,12 +105,11 @@ class Rows:
     def _render(self, rows: Sequence[Message], recipients: Mapping[str, Sequence[str]]) -> list[Product]:
         """Run the serializer on the rows, and roll back whatever it writes."""
         products: list[Product] = []
-        with suppress(_Undo), db.atomic(), database.sealed():
+        with undone(db.atomic()), database.sealed():
             for group in [rows] if self.renderer.takes_batch else [[row] for row in rows]:
                 with users_code(documents.OUTPUT_SETTINGS), self._turn.limited(self._timeout):
                     rendered = self.renderer.render(group, recipients)
                 products += map(self._product, group, rendered)
-            raise _Undo
         return products
 
     def _product(self, row: Message, rendered: Rendered) -> Product:

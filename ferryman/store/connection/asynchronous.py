@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from inspect import iscoroutinefunction
 from typing import Any
 
 from ferryman.errors import FerrymanError
+from ferryman.store.connection.libraries import Library, is_asynchronous, library_of
 
 
 async def rows(using: Any, sql: str, texts: Sequence[str] = ()) -> list[Any]:
@@ -20,14 +20,15 @@ async def rows(using: Any, sql: str, texts: Sequence[str] = ()) -> list[Any]:
     def with_marks(mark: str) -> str:
         return sql % tuple(f"cast({mark.format(n)} as text)" for n in range(1, len(texts) + 1))
 
-    if hasattr(using, "begin_nested") and iscoroutinefunction(using.execute):
-        if hasattr(using, "flush"):
+    library = library_of(using) if is_asynchronous(using) else None
+    if library in (Library.SQLALCHEMY_SESSION, Library.SQLALCHEMY_CONNECTION):
+        if library is Library.SQLALCHEMY_SESSION:
             await using.flush()
         statement = import_module("sqlalchemy").text(with_marks(":p{}"))
         return list(await using.execute(statement, {f"p{n}": text for n, text in enumerate(texts, 1)}))
-    if hasattr(using, "is_in_transaction"):
+    if library is Library.ASYNCPG:
         return list(await using.fetch(with_marks("${}"), *texts))
-    if hasattr(using, "pgconn") and iscoroutinefunction(using.close):
+    if library is Library.DRIVER:
         tuples = import_module("psycopg.rows").tuple_row
         async with import_module("psycopg").AsyncCursor(using, row_factory=tuples) as cursor:
             await cursor.execute(with_marks("%s"), texts)

@@ -214,7 +214,11 @@ def _met_standby(error: BaseException) -> bool:
 
 
 def is_misuse(error: BaseException, connection: Any) -> bool:
-    """Whether the driver only objects to how it was called, as with a closed cursor. An outage can look the same."""
+    """Return whether the driver only objects to how it was called, as with a closed cursor.
+
+    Users' code may have lost a connection of its own, which is an outage. psycopg2 raises one class with no code for
+    both, so only the text tells them apart. `tests/store/test_libraries.py` fails if that text changes.
+    """
     return not connection.closed and any(
         type(cause).__name__ == "InterfaceError" and "connection" not in str(cause) for cause in _causes(error)
     )

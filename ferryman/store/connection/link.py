@@ -1,23 +1,22 @@
 """A connection and its transactions, whichever library owns them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
-from inspect import iscoroutinefunction
 from io import BytesIO
 from operator import methodcaller
 from typing import Any
 
-import peewee
 import psycopg2.extensions
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
 from ferryman.errors import FerrymanError
 from ferryman.store.connection.binary import copied_rows
 from ferryman.store.connection.database import Database, database, lease_database
+from ferryman.store.connection.libraries import Library, is_asynchronous, library_of
 from ferryman.store.connection.session import Session, session_of
 
 Parameters = Mapping[str, object] | Sequence[object] | None
@@ -59,6 +58,18 @@ class Link:
 
     def _prepared(self, connection: Any, sql: str) -> str:
         return with_settings(connection, sql) if self.sets_up else sql
+
+
+class _Undo(Exception):
+    """Ends a block of `undone`."""
+
+
+@contextmanager
+def undone(transaction: AbstractContextManager[Any]) -> Iterator[None]:
+    """Run a block in the given transaction or savepoint, and always roll it back."""
+    with suppress(_Undo), transaction:
+        yield
+        raise _Undo
 
 
 def with_settings(connection: Any, sql: str) -> str:
@@ -106,15 +117,16 @@ def link_to(using: Any) -> Link:
         return current_link()
     if using is database:
         return application
-    if isinstance(using, peewee.Database | peewee.DatabaseProxy):
+    library = library_of(using)
+    if library is Library.PEEWEE:
         return Link(using.connection, using.atomic, _plain_cursor)
-    if hasattr(using, "ensure_connection"):
+    if library is Library.DJANGO:
         return _django(using)
-    if iscoroutinefunction(getattr(using, "close", None)):
+    if is_asynchronous(using):
         raise FerrymanError(_ASYNCHRONOUS)
-    if hasattr(using, "begin_nested"):
+    if library in (Library.SQLALCHEMY_SESSION, Library.SQLALCHEMY_CONNECTION):
         return _sqlalchemy(using() if callable(using) else using)
-    if hasattr(using, "cursor") and hasattr(using, "autocommit"):
+    if library is Library.DRIVER:
         return Link(lambda: using, lambda: _driver_atomic(using), _plain_cursor)
     raise FerrymanError(
         "using= takes a peewee database, a psycopg2 or psycopg connection, a Django connection "
@@ -126,7 +138,7 @@ def _plain_cursor(connection: Any) -> Any:
     """A cursor that behaves as psycopg2's default one, whatever factories the application has set."""
     if isinstance(connection, psycopg2.extensions.connection):
         return connection.cursor(cursor_factory=psycopg2.extensions.cursor)
-    if iscoroutinefunction(connection.close):
+    if is_asynchronous(connection):
         raise FerrymanError(_ASYNCHRONOUS)
     if not hasattr(connection, "pgconn"):
         raise FerrymanError(f"using= must be on psycopg2 or psycopg, not {type(connection).__module__}")
@@ -159,8 +171,10 @@ def _sqlalchemy(session: Any) -> Link:
     if getattr(session, "_flushing", False):
         session = session.connection()
 
+    is_session = library_of(session) is Library.SQLALCHEMY_SESSION
+
     def driver() -> Any:
-        if hasattr(session, "flush"):
+        if is_session:
             session.flush()
             return session.connection().connection.driver_connection
         if not session.in_transaction():

@@ -16,6 +16,7 @@ import peewee
 
 from ferryman.errors import FerrymanError, Outage, describe
 from ferryman.store.connection.database import database, is_outage, sqlstate
+from ferryman.store.connection.libraries import Library, library_of
 from ferryman.store.connection.link import Link, db, link_to
 from ferryman.store.connection.savepoints import SWALLOWED
 from ferryman.store.connection.session import has_session, session_of
@@ -31,11 +32,12 @@ def handlers_link(using: Any) -> Link:
         using = using.obj or using
     if using is None or using is database:
         return db
-    if isinstance(using, peewee.Database):
+    library = library_of(using)
+    if library is Library.PEEWEE:
         return _guarded(link_to(using), partial(_peewee_batch, using), lambda: None)
-    if hasattr(using, "ensure_connection"):
+    if library is Library.DJANGO:
         return _guarded(link_to(using), partial(_django_batch, using), partial(_check_django, using))
-    if hasattr(using, "begin_nested") and hasattr(using, "flush"):
+    if library is Library.SQLALCHEMY_SESSION:
         session = using() if callable(using) else using
         return _guarded(link_to(session), partial(_session_batch, session), partial(_check_session, using, session))
     raise FerrymanError(

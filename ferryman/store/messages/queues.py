@@ -1,7 +1,7 @@
 """Claiming a lane's messages, and the transitions by which they leave its queue."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
@@ -9,7 +9,7 @@ import msgspec
 
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.encoding import for_database
-from ferryman.store.connection.link import Link, db
+from ferryman.store.connection.link import Link, db, undone
 from ferryman.store.messages.cursor import Snapshot
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.message import Message, Messages, Selection
@@ -179,20 +179,15 @@ def remove(lease: Lease, positions: Sequence[int]) -> None:
             raise Overtaken
 
 
-class _Undo(Exception):
-    """Rolls back the transaction of a blank message."""
-
-
 @contextmanager
 def blank_message(lease: Lease, link: Link = db) -> Iterator[int]:
     """Put a message with no key and no body in the queue, and yield its position. The block is then rolled back."""
-    with suppress(_Undo), lease.transaction(link):
+    with undone(lease.transaction(link)):
         yield link.value(
             f"""insert into {lease.stage.queue} (id, position, lane, key_hash, registered_at, data)
             select number, number, %s, 0, now(), 'null' from ferryman.next_number() number returning position""",
             [lease.lane],
         )
-        raise _Undo
 
 
 def fail_alone(lease: Lease, position: int, error: str) -> int:

@@ -14,7 +14,7 @@ from ferryman.transports.offsets import MemoryOffsets, Partition, Positions
 from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Subscription, Topology
 
-from .clients import Trouble, close_consumer, create, offsets_at, partitions_of
+from .clients import LoginRefused, Trouble, close_consumer, create, offsets_at, partitions_of
 from .cluster import Cluster
 from .config import TOPIC_NAME, TOPIC_RULE, Config
 from .log import KafkaLog
@@ -74,7 +74,7 @@ def check(config: Config, location: str, topology: Topology) -> list[Finding]:
         for subscription in topology.subscriptions:
             findings += _group(config, subscription)
     except Outage as outage:
-        login = "refused the login" in str(outage)
+        login = isinstance(outage, LoginRefused)
         fix = "check the user, password and mechanism" if login else "check the address and TLS, and that Kafka runs"
         return [Finding(location, str(outage), fix)]
     return findings

@@ -17,6 +17,10 @@ Client = TypeVar("Client")
 MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 
 
+class LoginRefused(Outage):
+    """The cluster answered, and did not accept the credentials."""
+
+
 class Trouble:
     """A client's `error_cb`. A failed call says only that it timed out, and this knows why."""
 
@@ -31,11 +35,13 @@ class Trouble:
     def clear(self) -> None:
         self.cause = None
 
-    def explain(self, symptom: str) -> str:
+    def outage(self, symptom: str) -> Outage:
+        """Return the error for a failed call. It gives `symptom` only if the client has reported no cause."""
         refused_login = self.cause is not None and self.cause.code() == KafkaError._AUTHENTICATION
         state = "refused the login" if refused_login else "is unavailable"
         cause = symptom if self.cause is None else self.cause.str()
-        return self._config.scrub(f"Kafka at {self._config.servers} {state}: {cause}")
+        text = self._config.scrub(f"Kafka at {self._config.servers} {state}: {cause}")
+        return LoginRefused(text) if refused_login else Outage(text)
 
     @contextmanager
     def as_outage(self, poll: Callable[[float], object]) -> Iterator[None]:
@@ -45,7 +51,7 @@ class Trouble:
         except KafkaException as error:
             with suppress(KafkaException):
                 poll(0)
-            raise Outage(self.explain(reason(error))) from None
+            raise self.outage(reason(error)) from None
 
 
 def reason(error: KafkaException) -> str:

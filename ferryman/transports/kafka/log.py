@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from ferryman.errors import FerrymanError, Outage
+from ferryman.errors import FerrymanError
 from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Record
 
@@ -46,7 +46,7 @@ class KafkaLog:
             while unfinished:
                 messages = self._consumer.consume(_BATCH_ROWS, 0) or self._consumer.consume(1, 0.5)
                 if not messages and time.monotonic() - heard_at > 2 * SILENCE_SECONDS:
-                    raise Outage(self._trouble.explain(f'topic "{self._topic}" gave no more records'))
+                    raise self._trouble.outage(f'topic "{self._topic}" gave no more records')
                 before = set(unfinished)
                 wanted = [message for message in messages if self._wanted(message, unfinished)]
                 if finished := before - unfinished.keys():

@@ -183,7 +183,7 @@ class PooledProducer:
                 watch.note_progress()
             watch.expect_nothing_until(self._throttle.until)
             if symptom := watch.reason_to_give_up():
-                raise Outage(self._trouble.explain(symptom))
+                raise self._trouble.outage(symptom)
         self._abandon()
 
     def _serve(self, call: Callable[[float], int], timeout: float) -> int | None:
