@@ -23,7 +23,11 @@ CUSTOMER = "table: customer\nmatch: [tax_id]\nelement: Customer\nfields:\n  TaxI
         ("Number: number", "Number: numbr", ':5: .*no column "numbr"; did you mean "number"'),
         ("Number: number", "Number:", ":5: Number: should be a column's name"),
         ("Number: number", "Number: {column: number, missing: wait}", ":5: missing does not apply to a plain field"),
-        ("Number: number", "Number: {column: number, function: json.lods}", ':5: json.lods .*did you mean "loads"'),
+        (
+            "Number: number",
+            "Number: {column: number, function: json.lods}",
+            ':5: cannot import "json.lods": .*did you mean "loads"',
+        ),
         ("%d.%m.%Y", "dd.MM.yyyy", ":6: the format .* is wrong"),
         ("column: issued_on", "column: note", ":6: format does not apply to a column of type text"),
         ("column: state", "column: active", ':7: values: "draft" is neither true nor false'),

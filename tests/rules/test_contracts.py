@@ -75,7 +75,7 @@ def test_a_contract_fetches_nothing(write, address):
         ("c.json", '{"type": "text"}', "not a valid JSON Schema"),
         ("c.json", '{"$ref": "#/$defs/a"}', "does not exist"),
         ("c.xsd", XSD.format("<xs:element/>"), "not a valid XSD"),
-        ("c.txt", "", "must be an .xsd or a .json"),
+        ("c.txt", "", "must be an .xsd, a .json"),
     ],
 )
 def test_a_broken_contract_is_the_files_fault(write, name, text, message):

@@ -38,4 +38,5 @@ def library_of(using: Any) -> Library | None:
 
 def is_asynchronous(using: Any) -> bool:
     """Return whether the calls of a connection or session must be awaited."""
-    return iscoroutinefunction(getattr(using, "close", None))
+    # The methods of a connection from asyncpg's pool are plain functions that return coroutines.
+    return iscoroutinefunction(getattr(using, "close", None)) or library_of(using) is Library.ASYNCPG
