@@ -92,3 +92,44 @@ def test_consumer_keeps_key_order_when_its_number_of_lanes_changes(shop):
     shop.feed("inbox", *({"key": str(n % 7), "body": str(n)} for n in range(20, 40)))
     shop.drain()
     assert seen == list(range(40))
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_every_producer_of_a_partitioned_table_captures_every_partition(shop, together):
+    shop.sql("""
+        create table sale (id int primary key, product int) partition by range (id);
+        create table sale_low partition of sale for values from (0) to (10);
+        create table sale_high partition of sale for values from (10) to (30) partition by range (id);
+        create table sale_teens partition of sale_high for values from (10) to (20)""")
+    producers = [
+        Producer("first", source=Table("sale")),
+        Producer("second", source=Table("sale"), keep="all"),
+        Producer("high", source=Table("sale_high")),
+        Producer("products", source=Table("product", parts={"sale": "product"})),
+    ]
+    for count in [len(producers)] if together else range(1, len(producers) + 1):
+        shop.configure(*producers[:count])
+    assert run(shop.settings) == []
+    shop.sql("""create table sale_later partition of sale_high for values from (20) to (30);
+        insert into sale values (1, 1); insert into sale_teens values (11, 2); insert into sale_later values (21, 3)""")
+    assert dict(shop.sql("select producer, array_agg(key order by id) from ferryman.outgoing group by 1")) == {
+        "first": ["1", "11", "21"],
+        "second": ["1", "11", "21"],
+        "high": ["11", "21"],
+        "products": ["1", "2", "3"],
+    }
+
+
+@pytest.mark.parametrize("change", ["disable trigger user", "enable replica trigger {row}", "enable trigger {row}"])
+def test_it_restores_a_trigger_that_was_switched_off_on_one_partition(shop, change):
+    shop.sql("""create table sale (id int primary key) partition by range (id);
+        create table sale_all partition of sale default""")
+    shop.configure(Producer("sales", source=Table("sale")))
+    ((row,),) = shop.sql("select tgname from pg_trigger where tgrelid = 'sale_all'::regclass and tgparentid <> 0")
+    shop.sql(f"alter table sale_all {change.format(row=row)}")
+    assert run(shop.settings) == ['producer "sales": set its triggers on "sale"']
+    missed = [] if change == "enable trigger {row}" else [("the triggers on public.sale_all were missing or disabled",)]
+    assert shop.sql("select cause from ferryman.backfill_due") == missed
+    shop.sql("set session_replication_role = replica; insert into sale values (1); reset session_replication_role")
+    assert shop.statuses() == ["new"]
+    assert run(shop.settings) == []

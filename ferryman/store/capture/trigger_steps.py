@@ -16,6 +16,11 @@ select c.oid::bigint, format('%%I.%%I', nspname, relname), relispartition and c.
 from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace where relkind in ('r', 'p')
 order by c.oid <> %s, c.oid
 """
+_TRIGGERS = """
+select tgrelid::bigint, tgname, format('%I.%I', nspname, relname), tgenabled::text
+from pg_trigger t join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid
+    join pg_namespace n on n.oid = relnamespace
+"""
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,18 @@ class TriggerStep:
 
 
 def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[TriggerStep]:
-    """In a safe order: functions, then each table's triggers together, then the functions that nothing calls."""
+    """Yield the steps that bring the database's triggers in line with `captures`.
+
+    Their order is safe: functions, then each table's triggers together, then the functions that nothing calls.
+    """
     ours = f"p.pronamespace = 'ferryman'::regnamespace and p.proname ~ '^({_NAMES[family]})$'"
     bodies = dict(db.rows(f"select proname, prosrc from pg_proc p where {ours}"))
     existing = {
         (oid, name): (table, enabled)
-        for oid, name, table, enabled in db.rows(
-            f"""select tgrelid::bigint, tgname, format('%I.%I', nspname, relname), tgenabled::text
-            from pg_trigger t join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid
-                join pg_namespace n on n.oid = relnamespace
-            where {ours} and tgparentid = 0"""
-        )
+        for oid, name, table, enabled in db.rows(f"{_TRIGGERS} where {ours} and tgparentid = 0")
     }
+    # A partition has a copy of its parent's row trigger, which can be disabled there alone.
+    weakened = db.rows(f"{_TRIGGERS} where {ours} and tgparentid <> 0 and tgenabled <> 'A' order by 1")
     for capture in captures:
         key = key_routine(capture)
         if not capture.sink and bodies.pop(key.name, None) != key.body:
@@ -73,6 +78,10 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Trig
                     # Otherwise session_replication_role would silence it.
                     if present.pop((oid, name), (table, ""))[1] != "A":
                         changes.append(f"alter table {table} enable always trigger {name}")
+            for _, name, table, enabled in weakened:
+                if name.startswith(prefix):
+                    changes.append(f"alter table {table} enable always trigger {name}")
+                    unwatched = table if enabled in "DR" else unwatched
             changes += [f"drop trigger {name} on {table}" for (_, name), (table, _) in present.items()]
             if changes:
                 table = watch.table.name
