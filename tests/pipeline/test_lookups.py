@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -218,3 +219,31 @@ def test_mistakes_missing_indexes_and_new_look_ups_are_named(shop):
             faults(Table("track", lookups=lookups))
     shop.configure(Producer("tracks", source=Table("track")))
     assert "its look-ups have changed" in "".join(shop.configure(Producer("tracks", source=TRACKS)))
+
+
+def test_a_change_is_not_merged_into_one_of_another_origin(shop, small_chunks):
+    shop.sql("insert into track select n, 2 from generate_series(5, 40) n")
+    shop.configure(Producer("tracks", source=TRACKS, keep="all"))
+    shop.sql("set local ferryman.origin = 'partner'; update artist set name = 'B' where id = 2")
+    step = stepper(shop)
+    step()
+    shop.sql("update artist set name = 'C' where id = 2")
+    while step():
+        shop.drain("publish")
+    assert shop.sql("select count(distinct key) from ferryman.outgoing where origin is null") == [(37,)]
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_a_waiting_fan_out_survives_a_deploy_and_an_altered_table(shop, small_chunks, before):
+    shop.sql("insert into track select n, 2 from generate_series(5, 40) n")
+    tracks = Table("track", lookups=TRACKS.lookups, before=before)
+    shop.configure(Producer("tracks", source=tracks))
+    shop.sql("update artist set name = 'B' where id = 2")
+    stepper(shop)()
+    # The new part takes over the look-up's trigger function, as they are numbered in order.
+    shop.configure(Producer("tracks", source=replace(tracks, parts={"entry": "track_id"})))
+    shop.sql("alter table artist alter id type int, add born date; update album set title = 'I' where id = 1")
+    shop.drain()
+    albums = {key: body["album"] for key, body in shop.sent()}
+    assert albums.pop("1") == albums.pop("2") == {"title": "I", "artist": {"name": "Ann"}}
+    assert list(albums.values()) == [{"title": "Two", "artist": {"name": "B"}}] * 37

@@ -53,24 +53,27 @@ class _Chunk:
         # A path that the settings no longer have is in no document, and `migrate` has asked for a backfill.
         changes = [row for row in changes if row.part_path in self._paths]
         under_way = {row.position: Progress.parse(row.progress) for row in changes if row.progress}
-        positions = {(row.part_path, row.key): row.position for row in changes if row.progress}
+        positions = {(row.part_path, row.key, row.origin): row.position for row in changes if row.progress}
         groups = defaultdict(list)
         # The newest come first, so that a live change does not wait for those of an earlier bulk update.
         for row in reversed([row for row in changes if not row.progress]):
-            if (earlier := positions.get((row.part_path, row.key))) is not None:
+            if (earlier := positions.get((row.part_path, row.key, row.origin))) is not None:
                 under_way[earlier] = _changed_again(under_way[earlier])
             else:
                 groups[row.part_path or "", row.origin].append(row)
         for (via, origin), rows in groups.items():
-            if large := self._begin(via, origin, self._without_postponed(via, rows)):
+            if large := self._begin(via, origin, self._without_postponed(via, origin, rows)):
                 under_way[large.position] = Progress()
         for row in changes:
             if row.position in under_way and (left := self._continue(row, under_way[row.position])):
                 self.unfinished[row.position] = left
 
-    def _without_postponed(self, via: str, rows: list[Message]) -> list[Message]:
-        """Leave out the changes whose row has an earlier change postponed. That one then stands for both."""
-        earlier = following.postponed(self._lease, via, [row.key or "" for row in rows])
+    def _without_postponed(self, via: str, origin: str | None, rows: list[Message]) -> list[Message]:
+        """Leave out the changes whose row has an earlier change postponed. That one then stands for both.
+
+        The two must have the same origin, because a serializer may skip the changes that one origin made.
+        """
+        earlier = following.postponed(self._lease, via, origin, [row.key or "" for row in rows])
         for number, progress in (earlier[row.key] for row in rows if row.key in earlier):
             if progress:
                 following.save_progress(number, _changed_again(progress))

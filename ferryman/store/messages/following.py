@@ -119,14 +119,16 @@ def postpone(lease: Lease, progress: Mapping[int, Progress | None]) -> None:
     queues.park(lease, positions, "new", changes, {"logs": [progress[at] and str(progress[at]) for at in positions]})
 
 
-def postponed(lease: Lease, via: str, keys: Sequence[str]) -> dict[str, tuple[int, Progress | None]]:
-    """Return, by key, the id and progress of the postponed changes to these rows, and lock them."""
+def postponed(
+    lease: Lease, via: str, origin: str | None, keys: Sequence[str]
+) -> dict[str, tuple[int, Progress | None]]:
+    """Return, by key, the id and progress of this origin's postponed changes to these rows, and lock them."""
     rows = db.rows(
         f"""{BY_INDEX} select key, id, log from ferryman.parked
         where lane = %s and stage = 'serialize' and position is not null and status = 'new' and via = %s
-            and key_hash = any (array(select hashtext(k) from unnest(%s::text[]) k))
+            and origin is not distinct from %s and key_hash = any (array(select hashtext(k) from unnest(%s::text[]) k))
         for update""",
-        [lease.lane, via, array(keys)],
+        [lease.lane, via, origin, array(keys)],
     )
     return {key: (number, Progress.parse(log) if log else None) for key, number, log in rows}
 
