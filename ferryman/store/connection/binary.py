@@ -1,4 +1,7 @@
-"""PostgreSQL's binary formats, in which bodies travel as they are and not as twice as many hex digits."""
+"""Reading and writing PostgreSQL's binary formats.
+
+Bodies travel in them as they are, where text would double their size.
+"""
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
@@ -43,7 +46,7 @@ def copied_rows(copied: bytes) -> list[list[bytes | None]]:
 
 
 def join_values(values: Iterable[bytes | None]) -> bytes:
-    """The reverse of `split_values`."""
+    """Return the values as one string of bytes, each after its length. This is the reverse of `split_values`."""
     return b"".join([_NULL if value is None else _INT32(len(value)) + value for value in values])
 
 

@@ -1,4 +1,4 @@
-"""Many rows as one statement's parameters, in the form that PostgreSQL reads fastest."""
+"""Passing many rows as the parameters of one statement, in the form that PostgreSQL reads fastest."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,10 +11,13 @@ from ferryman.errors import storable
 
 
 def array(values: Iterable[object]) -> str:
-    """An array literal, with text made storable. The driver would spell a list as an expression, slow to parse."""
+    """Return the values as an array literal, with text made storable.
+
+    The driver would write a list as an expression, which is slow to parse.
+    """
     values = list(values)
     with suppress(UnicodeEncodeError):
-        # The two are spelt alike, but for escapes.
+        # A JSON array is written like a PostgreSQL array, as long as it has no escapes.
         if b"\\" not in (encoded := msgspec.json.encode(values)):
             return "{" + encoded[1:-1].decode() + "}"
     escaped = (
@@ -24,9 +27,10 @@ def array(values: Iterable[object]) -> str:
 
 
 def as_table(rows: Sequence[object], types: Mapping[str, str], binary: Sequence[str]) -> tuple[str, dict[str, object]]:
-    """A subquery with the rows' attributes and their `index`, in order, and its parameters.
+    """Return a subquery that selects the rows' attributes and their `index`, in order, and its parameters.
 
-    Each column is an array, or a constant if all its values are equal. A binary column is one value, cut up there.
+    Each column is passed as an array, or as a constant if all its values are equal. A binary column is passed as one
+    value, which the subquery cuts up.
     """
     columns, parameters = [f"generate_series(0, {len(rows) - 1}) as index"], dict[str, object]()
     selected = ["index"]
@@ -48,11 +52,11 @@ def as_table(rows: Sequence[object], types: Mapping[str, str], binary: Sequence[
         parameters[f"{name}_at"] = array(list(accumulate([len(value or b"") for value in values[:-1]], initial=1)))
         parameters[f"{name}_size"] = array([None if value is None else len(value) for value in values])
         columns += [f"unnest(%({name}_{part})s::integer[]) as {name}_{part}" for part in ("at", "size")]
-        # In a subquery of its own, or the planner would copy the constant at every step.
+        # The value has a subquery of its own, or the planner would copy it at every step.
         selected.append(f"substr((select %({name})s::bytea), {name}_at, {name}_size) as {name}")
     return f"(select {', '.join(selected)} from (select {', '.join(columns)}) arrays)", parameters
 
 
 def as_json(rows: object) -> str:
-    """Rows of any shape as one parameter. Bytes travel as base64."""
+    """Return rows of any shape as JSON text, for use as one parameter. Bytes are encoded as base64."""
     return msgspec.json.encode(rows).decode()

@@ -1,4 +1,4 @@
-"""Text for a database whose encoding is not UTF-8, and which refuses the characters that it lacks."""
+"""Escaping text for a database whose encoding is not UTF-8, and which refuses the characters that it lacks."""
 
 import codecs
 from functools import cache

@@ -1,4 +1,4 @@
-"""A savepoint for each call of users' code in a transaction. No call inherits the settings of the one before it."""
+"""Giving each call of users' code its own savepoint, and settings that the previous call has not changed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -45,7 +45,10 @@ def _orm_savepoint(link: Link) -> Iterator[None]:
 
 
 def savepoints(link: Link) -> Callable[[], AbstractContextManager[Any]]:
-    """An ORM has to know of each savepoint, so only Ferryman's own connection takes the short way."""
+    """Return a function that opens a savepoint for each call.
+
+    An ORM has to know of each savepoint, so only Ferryman's own connection uses the faster `_Chain`.
+    """
     if link is not db:
         return partial(_orm_savepoint, link)
     chain = _Chain()

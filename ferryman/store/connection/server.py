@@ -1,21 +1,21 @@
-"""What the PostgreSQL server says about its own configuration, where that matters to Ferryman."""
+"""Reading the parts of the PostgreSQL server's configuration that matter to Ferryman."""
 
 from ferryman.store.connection.link import db
 
 
 def is_standby() -> bool:
-    """Whether the server is in recovery, and so takes no writes."""
+    """Return whether the server is in recovery, and so takes no writes."""
     return bool(db.value("select pg_is_in_recovery()"))
 
 
 def default_of(setting: str) -> str:
-    """The value that a new session of Ferryman's role starts with."""
+    """Return the value of a setting that a new session of Ferryman's role starts with."""
     value: str = db.value("select reset_val from pg_settings where name = %s", [setting])
     return value
 
 
 def lacks_synchronous_standby() -> bool:
-    """Whether durable commits wait for a standby that is not there.
+    """Return whether durable commits are waiting for a standby that is not connected.
 
     A role without `pg_read_all_stats` sees each standby but not its state, so any standby then counts as synchronous.
     """
@@ -28,7 +28,7 @@ def lacks_synchronous_standby() -> bool:
 
 
 def tables_without_replica_identity(*, published: bool) -> list[str]:
-    """Ferryman's tables in which a publication would forbid updates and deletions.
+    """Return those of Ferryman's tables in which a publication would forbid updates and deletions.
 
     Args:
         published: Return only those that such a publication includes now.
@@ -51,7 +51,7 @@ def tables_without_replica_identity(*, published: bool) -> list[str]:
 
 
 def foreign_dead_workers() -> list[tuple[int, str]]:
-    """The pid and role of each transaction whose worker has lost its lease, and that this login may not end."""
+    """Return the pid and role of each transaction whose worker has lost its lease, and that this role may not end."""
     return db.rows(
         """select pid, usename from pg_stat_activity
         where datname = current_database() and application_name like 'ferryman worker %'

@@ -42,12 +42,12 @@ _worker: ContextVar[str | None] = ContextVar("ferryman_worker", default=None)
 
 
 class PooledConnection(psycopg2.extensions.connection):
-    """A connection of Ferryman's own pools."""
+    """A connection of Ferryman's own pools, which notes when it was returned and whether it has been used."""
 
     returned_at = 0.0
     """When it last went back to its pool, by `time.monotonic`."""
     cursors_opened = 0
-    """While this stays the same, users' code has run no SQL and so has changed no setting."""
+    """How many cursors it has opened. While that stays the same, users' code has changed no setting."""
 
     def cursor(self, *arguments: Any, **options: Any) -> Any:
         self.cursors_opened += 1
@@ -88,24 +88,24 @@ class Session:
             cursor.execute("set idle_session_timeout = 0")
 
     def start(self) -> str:
-        """SQL that starts one of Ferryman's transactions, after `BEGIN` or ahead of a statement that stands alone."""
+        """Return SQL that starts one of Ferryman's transactions, after `BEGIN` or ahead of a single statement."""
         return f"set transaction {self._mode};{self.for_ferryman()}"
 
     def start_for_users(self) -> str:
-        """SQL that starts a transaction whose first statements are users' code, which keeps the session's settings."""
+        """Return SQL that starts a transaction for users' code, which keeps the session's settings."""
         return f"set transaction {self._mode};{self.for_users()}set local synchronous_commit = {self._durability};"
 
     def for_ferryman(self) -> str:
-        """SQL that sets everything that Ferryman's statements and the commit rely on, until the transaction ends."""
+        """Return SQL that sets all that Ferryman's statements and the commit rely on, for this transaction."""
         settings = _FOR_STATEMENTS | self._shared | {"synchronous_commit": self._durability}
         return (_IDENTITY if self.is_ours else "") + set_local(settings | _ownership())
 
     def for_users(self) -> str:
-        """SQL that sets the little that must hold while users' code runs in one of Ferryman's transactions."""
+        """Return SQL for the few settings that must hold while users' code runs in one of Ferryman's transactions."""
         return set_local(self._unusual | _ownership())
 
     def reset(self) -> str:
-        """SQL that undoes every `SET` and `SET LOCAL` on one of Ferryman's own connections."""
+        """Return SQL that undoes every `SET` and `SET LOCAL` on one of Ferryman's own connections."""
         return f"reset session authorization; reset role; reset all;{self._as_connected}"
 
 
@@ -126,7 +126,7 @@ def session_of(connection: Any, open_cursor: Any = None) -> Session:
 
 
 def has_session(connection: Any) -> bool:
-    """Whether `session_of` can answer for the connection without running a query."""
+    """Return whether `session_of` can answer for the connection without running a query."""
     return connection in _sessions
 
 
@@ -141,17 +141,17 @@ def working_as(token: str) -> Iterator[None]:
 
 
 def set_local(settings: Mapping[str, str]) -> str:
-    """SQL that gives each setting its value, which is already SQL, until the transaction ends."""
+    """Return SQL that gives each setting its value, which is already SQL, until the transaction ends."""
     return "".join(f"set local {name} = {value};" for name, value in settings.items())
 
 
 def quote(text: str) -> str:
-    """A string literal that reads the same under any `standard_conforming_strings`, with no % for a driver to see."""
+    """Return a string literal that reads the same under any `standard_conforming_strings`, and contains no %."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''").replace("%", "\\x25") + "'"
 
 
 def _ownership() -> dict[str, str]:
-    """A worker's transaction is bounded by its lease and its time limits, and any other by an idle time-out."""
+    """Return the settings that bound a transaction: a worker's name for its lease, or else an idle time-out."""
     if token := _worker.get():
         return {"application_name": quote(f"ferryman worker {token}"), "idle_in_transaction_session_timeout": "0"}
     return {"idle_in_transaction_session_timeout": quote(IDLE_TIMEOUT)}

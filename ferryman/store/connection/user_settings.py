@@ -42,7 +42,7 @@ _before_call: ContextVar[str] = ContextVar("ferryman_before_call", default="")
 
 
 def before_call() -> str:
-    """SQL that gives the next call in a `users_calls` block its settings. It is empty outside such a block."""
+    """Return SQL that gives the next call in a `users_calls` block its settings. It is empty outside such a block."""
     return _before_call.get()
 
 
@@ -92,7 +92,7 @@ def users_code(extra: Mapping[str, str] | None = None) -> Iterator[None]:
 
 
 def _restoring(link: Link) -> str:
-    """SQL that gives the listed settings the values that they have now."""
+    """Return SQL that gives the settings in `_RESTORED` the values that they have now."""
     (values,) = link.rows("select " + ", ".join(f"pg_catalog.current_setting('{name}')" for name in _RESTORED))
     pairs = ", ".join(f"('{name}', {quote(value)})" for name, value in zip(_RESTORED, values, strict=True))
     return f"""select pg_catalog.set_config(name, value, false) from (values {pairs}) saved (name, value)

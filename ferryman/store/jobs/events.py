@@ -1,4 +1,4 @@
-"""The database's copy of the events and flows, and starting an event."""
+"""Storing the declared events and flows, and starting an event."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -29,7 +29,7 @@ class Reaction:
 
 
 def start_many(link: Link, event: str, params: Sequence[str], arrivals: Sequence[str]) -> bool:
-    """Start the event once for each incoming message, and return False if there is no such event.
+    """Start an event once for each JSON text in `params`. Return False if there is no such event.
 
     Args:
         link: The connection on whose transaction the jobs are added.
@@ -44,19 +44,23 @@ def start_many(link: Link, event: str, params: Sequence[str], arrivals: Sequence
 
 
 def names(link: Link = db) -> list[str]:
+    """Return the names of the events that can be started."""
     return [name for (name,) in link.rows(NAMES)]
 
 
 def ids() -> dict[str, int]:
+    """Return each stored event's id, by name."""
     return dict(db.rows("select name, id from ferryman.event"))
 
 
 def reactions() -> set[Reaction]:
+    """Return the stored list of which jobs each event starts."""
     sql = "select event, kind, name, pool, priority, position, definition, step, key from ferryman.reaction"
     return {replace(Reaction(*row), key=row[-1] and tuple(row[-1])) for row in db.rows(sql)}
 
 
 def declare(events: Iterable[str], wanted: Iterable[Reaction]) -> None:
+    """Store these events and reactions. Other events are marked as retired, and other reactions are deleted."""
     db.run(
         """insert into ferryman.event (name)
         select unnest(%(names)s::text[]) except select name from ferryman.event;
@@ -70,27 +74,35 @@ def declare(events: Iterable[str], wanted: Iterable[Reaction]) -> None:
 
 
 def store_definition(digest: str, name: str, body: str, awaited: Iterable[tuple[str, Sequence[str]]]) -> None:
+    """Store a version of a flow under its digest, with the events and fields that it waits for."""
     db.run("insert into ferryman.flow_definition values (%s, %s, %s) on conflict do nothing", [digest, name, body])
     for event, fields in awaited:
         db.run("insert into ferryman.awaited values (%s, %s) on conflict do nothing", [event, list(fields)])
 
 
 def definition(digest: str) -> str:
+    """Return the JSON text of a stored version of a flow."""
     body: str = db.value("select body::text from ferryman.flow_definition where digest = %s", [digest])
     return body
 
 
 def definition_age(digest: str) -> float:
+    """Return how many seconds ago a version of a flow was stored."""
     sql = "select extract(epoch from now() - declared_at)::float8 from ferryman.flow_definition where digest = %s"
     return float(db.value(sql, [digest]))
 
 
 def signal_replies(link: Link, correlation_ids: Sequence[str], payloads: Sequence[str]) -> None:
+    """Pass incoming replies to the runs that wait for their correlation ids."""
     link.run("select ferryman.signal_replies(%s, %s)", [list(correlation_ids), list(payloads)])
 
 
 def capture_sink(event: str, tree: Tree, departures: bool) -> str:
-    """What a trigger does with the keys and rows that it has collected. The row of one that has left is 'null'."""
+    """Return the statement with which a trigger starts an event for each row that it has collected.
+
+    A row that was deleted, or no longer passes the filter, is the text 'null'. It starts the event only with
+    `departures`.
+    """
     texts = ["_key"] if len(tree.by) == 1 else [f"(_key::json ->> {index})" for index in range(len(tree.by))]
     key = ", ".join(f"{literal(c.name)}, {text}::{c.type}" for text, c in zip(texts, tree.by, strict=True))
     return f"""perform ferryman.start_event({literal(event)},
@@ -99,7 +111,7 @@ def capture_sink(event: str, tree: Tree, departures: bool) -> str:
 
 
 def capture_errors(*, clear: bool = False) -> list[tuple[str, int, str]]:
-    """For each event whose trigger has failed: in how many transactions, and one of the errors."""
+    """Return each event whose trigger has failed, in how many transactions, and one of the errors."""
     theirs = "from ferryman.capture_error where endpoint in (select id from ferryman.event)"
     return db.rows(
         f"""with errors as ({f"delete {theirs} returning *" if clear else f"select * {theirs}"})

@@ -14,6 +14,7 @@ Status = Literal["queued", "running", "waiting", "failed", "done"]
 
 
 def to_json(value: object) -> str:
+    """Return a value as JSON text, or raise an error that says why it cannot be stored."""
     try:
         return exact_json.encode(value).decode()
     except (TypeError, ValueError, RecursionError) as error:
@@ -21,13 +22,13 @@ def to_json(value: object) -> str:
 
 
 def from_json(text: str | None) -> Any:
-    """A fraction comes back as a `Decimal`."""
+    """Parse stored JSON text. A number with a fraction becomes a `Decimal`."""
     return None if text is None else exact_json.decode(text)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A job as its holder found it. The parameters and the checkpoint are JSON."""
+    """A job as it was when a worker claimed it. The parameters and the checkpoint are JSON text."""
 
     id: int
     kind: str
@@ -49,6 +50,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The state in which a worker saves a job."""
+
     status: Status
     delay: float | None = 0
     """Seconds until a waiting job is due. None is for ever."""
@@ -60,7 +63,7 @@ class Outcome:
 def add(
     link: Link, kind: str, name: str, params: object, key: str | None, pool: str, priority: int
 ) -> tuple[int, bool]:
-    """The job's id, and whether it is new. It is not if an unfinished job of the kind has the key."""
+    """Add a job, unless an unfinished one of its kind has the key. Return the job's id, and whether it is new."""
     values = {"kind": kind, "name": name, "params": to_json(params), "key": key, "pool": pool, "priority": priority}
     while True:
         if added := link.value(
@@ -77,6 +80,7 @@ def add(
 
 
 def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
+    """Take the pool's next queued job, or the `chosen` one, for a worker. Return None if there is none."""
     rows = db.rows(
         """select id, kind, name, event, params::text, checkpoint::text, done, total, definition, step, created_at,
             stalls, crashes, key, arrived_at from ferryman.claim_job(%s, %s, %s)""",
@@ -94,7 +98,7 @@ def save(
     step: str | None,
     to: Outcome,
 ) -> bool:
-    """False if the job is no longer this holder's."""
+    """Store a job's checkpoint, progress and outcome. Return False if this worker no longer holds the job."""
     result = None if to.result is None else to_json(to.result)
     error = to.error and for_database(to.error, link)
     return bool(
@@ -106,7 +110,7 @@ def save(
 
 
 def report(link: Link, job: int, token: str, progress: Sequence[int | None]) -> bool | None:
-    """Show the progress, without waiting for any lock.
+    """Store a job's progress, without waiting for any lock.
 
     Returns whether messages are flowing, or None if the job is no longer this holder's.
     """
@@ -123,7 +127,7 @@ def report(link: Link, job: int, token: str, progress: Sequence[int | None]) -> 
 
 
 def put_back(link: Link, job: int, token: str, delay: float = 0) -> None:
-    """Give up a job that has done no wrong."""
+    """Release a job without counting a failure, so that a worker takes it again after `delay` seconds."""
     link.run(
         """update ferryman.job set holder = null, status = case when %(delay)s > 0 then 'waiting' else 'queued' end,
             due_at = now() + make_interval(secs => %(delay)s)
@@ -133,6 +137,7 @@ def put_back(link: Link, job: int, token: str, delay: float = 0) -> None:
 
 
 def slow(ids: Sequence[int], stalls: int, delay: float) -> None:
+    """Set the jobs' count of stalls, and make them wait for `delay` seconds."""
     db.run(
         """update ferryman.job set stalls = %(stalls)s, due_at = now() + make_interval(secs => %(delay)s),
             status = case when %(delay)s > 0 then 'waiting' else status end
@@ -142,7 +147,7 @@ def slow(ids: Sequence[int], stalls: int, delay: float) -> None:
 
 
 def needed() -> list[tuple[str, str, str | None, int]]:
-    """The event, the handler or flow, and the definition of the unfinished jobs, and how many of each."""
+    """Count the unfinished jobs that events started, by event, handler or flow, and version of the flow."""
     return db.rows(
         """select event, name, definition, count(*) from ferryman.job where event is not null
         group by 1, 2, 3 order by 1, 2, 3"""
@@ -150,14 +155,17 @@ def needed() -> list[tuple[str, str, str | None, int]]:
 
 
 def wake() -> None:
+    """Queue the waiting jobs that are due."""
     db.run("select ferryman.wake_jobs()")
 
 
 def reap() -> None:
+    """Free whatever is held by workers whose leases have expired."""
     db.run("select ferryman.reap()")
 
 
 def queued_pools() -> list[tuple[str]]:
+    """Return the pools that have queued jobs."""
     return db.rows("select distinct pool from ferryman.job where status = 'queued'")
 
 
@@ -166,7 +174,7 @@ PoolDemand = tuple[str, int, int, int | None]
 
 
 def dispatch() -> list[PoolDemand]:
-    """Note a tick of the clock, wake the jobs that are due, and return the pools that have work."""
+    """Return each pool that has queued jobs, their number, its number of workers, and an operator's maximum."""
     return db.rows("select * from ferryman.dispatch_jobs()")
 
 
@@ -188,12 +196,12 @@ def unserved_pools(seconds: float) -> list[tuple[str, int]]:
 
 
 def schedules() -> tuple[datetime, dict[str, datetime]]:
-    """The database's time, and when each schedule is due."""
+    """Return the database's time, and when each schedule is due."""
     return db.value("select now()"), dict(db.rows("select name, due_at from ferryman.schedule"))
 
 
 def move_schedule(name: str, was: datetime | None, due: datetime) -> bool:
-    """False if another dispatcher has been first."""
+    """Move a schedule's due time from `was` to `due`. Return False if another dispatcher has moved it first."""
     return bool(
         db.run(
             """insert into ferryman.schedule as s values (%s, %s)

@@ -1,4 +1,4 @@
-"""What a flow's run keeps beside its job: its steps, their results, and what it waits for."""
+"""Storing what a flow's run keeps beside its job: its steps, their results, and what it waits for."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,23 +8,27 @@ from ferryman.store.connection.link import db
 
 
 def add_step(job: int, number: int, record: str, name: str | None, value: bytes | None) -> None:
+    """Record a step that a run has taken, with its result if that has a name."""
     # A worker that has lost its run may collide here, before it finds that out.
     sql = "insert into ferryman.job_step values (%s, %s, %s, %s, %s) on conflict do nothing"
     db.run(sql, [job, number, record, name, value])
 
 
 def result(job: int, name: str) -> bytes | None:
+    """Return the latest result that a run has stored under a name, or None."""
     sql = "select value from ferryman.job_step where job = %s and name = %s order by number desc limit 1"
     value = db.value(sql, [job, name])
     return None if value is None else bytes(value)
 
 
 def result_names(job: int) -> list[str]:
+    """Return the names under which a run has stored results."""
     sql = "select distinct name from ferryman.job_step where job = %s and name is not null"
     return [name for (name,) in db.rows(sql, [job])]
 
 
 def forget_results(job: int, name: str | None = None) -> None:
+    """Delete a run's results of one name, or all of them. The records of its steps stay."""
     db.run(
         "update ferryman.job_step set name = null, value = null where job = %s and name = coalesce(%s, name)",
         [job, name],
@@ -32,7 +36,7 @@ def forget_results(job: int, name: str | None = None) -> None:
 
 
 def records(job: int) -> str | None:
-    """A JSON array, whether the run is under way or in the history."""
+    """Return the records of a run's steps as a JSON array, whether it is under way or in the history."""
     found: str | None = db.value(
         """select coalesce((select json_agg(record order by number) from ferryman.job_step where job = %(job)s),
             (select steps from ferryman.job_history where id = %(job)s))::text""",
@@ -42,15 +46,18 @@ def records(job: int) -> str | None:
 
 
 def now() -> datetime:
+    """Return the database's current time."""
     moment: datetime = db.value("select clock_timestamp()")
     return moment
 
 
 def event_subject(event: str, fields: Sequence[str], match: str) -> str:
+    """Return the subject under which an event with these values in these fields is signalled."""
     return str(db.value("select ferryman.subject_of(%s, %s::text[], %s)", [event, list(fields), match]))
 
 
 def reply_subject(correlation_id: str) -> str:
+    """Return the subject under which a reply with this correlation id is signalled."""
     return str(db.value("select md5('reply ' || %s)", [correlation_id]))
 
 
@@ -78,6 +85,7 @@ def signal_payload(signal: int) -> str | None:
 
 
 def await_signal(job: int, subject: str, since: datetime, seen: Sequence[int]) -> None:
+    """Record that a run waits for a signal on this subject."""
     db.run(
         """insert into ferryman.job_wait values (%s, %s, %s, %s::bigint[])
         on conflict (job) do update set subject = excluded.subject, seen = excluded.seen, fresh = true""",
@@ -86,6 +94,7 @@ def await_signal(job: int, subject: str, since: datetime, seen: Sequence[int]) -
 
 
 def stop_waiting(job: int) -> None:
+    """Record that a run no longer waits for a signal."""
     db.run("delete from ferryman.job_wait where job = %s", [job])
 
 

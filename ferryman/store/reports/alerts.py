@@ -1,4 +1,4 @@
-"""Which limits are crossed, and who has been told."""
+"""Recording which limits are crossed, and which addresses have been notified."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,8 @@ ROUND_SECONDS = 300
 
 @dataclass(frozen=True)
 class Alert:
+    """A limit that is crossed. `told` lists the addresses that have been notified."""
+
     location: str
     measure: str
     text: str
@@ -23,7 +25,10 @@ class Alert:
 
 @contextmanager
 def round_of_alerts(unless_within: float) -> Iterator[bool]:
-    """Yield whether it is the caller's turn: no round is under way, and none has ended within so many seconds."""
+    """Yield whether the caller may check the limits now, which only one process does at a time.
+
+    It may not if a round is under way, or one has ended within `unless_within` seconds.
+    """
     is_due = AlertRound.ends_at <= fn.now() - Value(timedelta(seconds=unless_within), converter=False)
     ours = AlertRound.update(ends_at=fn.now() + timedelta(seconds=ROUND_SECONDS)).where(is_due).execute()
     try:
@@ -34,7 +39,7 @@ def round_of_alerts(unless_within: float) -> Iterator[bool]:
 
 
 def unresolved() -> list[Alert]:
-    """Return the alerts that are up, or whose recovery some address has not been told of, oldest first."""
+    """Return the alerts that are active, or whose recovery some address has not been told of, oldest first."""
     query = AlertRow.select().order_by(AlertRow.crossed_at, AlertRow.location, AlertRow.measure)
     return [Alert(**row) for row in query.dicts()]
 

@@ -1,4 +1,4 @@
-"""The log of operators' acts."""
+"""The audit log, which records what operators did."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +13,8 @@ from ferryman.store.reports.models import AuditRow
 
 @dataclass(frozen=True)
 class Act:
+    """An entry of the audit log."""
+
     id: int
     at: datetime
     by: str
@@ -20,7 +22,7 @@ class Act:
     target: str
     detail: str | None
     messages: int | None
-    """How many it changed, for an act on messages."""
+    """How many messages it changed, if it acted on messages."""
 
 
 def record(by: str, action: str, target: str, detail: str | None = None, messages: int | None = None) -> int:

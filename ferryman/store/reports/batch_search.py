@@ -10,7 +10,7 @@ from ferryman.store.reports.message_filter import MessageTable, Search
 MAX_BATCHES = 500
 """The most batches that one page opens, apart from those that reach across its upper bound."""
 MAX_SKIPPED = 50_000
-"""The most batches that one page passes over, as those of other producers."""
+"""The most batches that one page skips without opening them, such as those of other producers."""
 MAX_MESSAGES = 100_000
 
 
@@ -21,8 +21,8 @@ def newest(
 
     Args:
         search: The filter.
-        place: Its place for finished batches.
-        parameters: The search's, with `size` for how many matches are wanted and `before` for the bound on their ids.
+        place: The table of finished batches, with the filter's conditions.
+        parameters: The search's parameters, with `size` for the number of matches and `before` for their ids' bound.
         ranges: Where the last ids of matching batches can lie, highest first. None if an index finds the batches.
     """
     batches, floor = _candidates(search, place, parameters, ranges)

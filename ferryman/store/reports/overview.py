@@ -1,4 +1,4 @@
-"""What `status` reads. None of it touches the history."""
+"""The queries behind `status`. None of them reads the history."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,6 +20,8 @@ _HOLDING_UP_VACUUM = """select pid, virtualxid as virtual_xid, usename, applicat
 
 
 class StoredEndpoint(NamedTuple):
+    """A producer or consumer as the database records it."""
+
     id: int
     kind: str
     name: str
@@ -28,6 +30,8 @@ class StoredEndpoint(NamedTuple):
 
 
 class Backlog(NamedTuple):
+    """The unfinished messages that one endpoint has in one stage and status."""
+
     endpoint: int
     stage: str
     status: str
@@ -39,6 +43,8 @@ class Backlog(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """How many messages of one endpoint have finished with one status."""
+
     endpoint: int
     status: str
     messages: int
@@ -48,6 +54,8 @@ class Finished(NamedTuple):
 
 @dataclass(frozen=True)
 class WorkerState:
+    """A worker that holds a lease."""
+
     stage: str
     pool: str
     process: str
@@ -56,6 +64,8 @@ class WorkerState:
 
 
 class LaneError(NamedTuple):
+    """Why one endpoint's work in one stage is waiting."""
+
     endpoint: int
     stage: str
     error: str
@@ -63,6 +73,8 @@ class LaneError(NamedTuple):
 
 
 class CaptureErrors(NamedTuple):
+    """How many transactions a producer's triggers failed to capture on one table, with the latest error."""
+
     endpoint: int
     table: str
     transactions: int
@@ -71,6 +83,8 @@ class CaptureErrors(NamedTuple):
 
 
 class OpenTransaction(NamedTuple):
+    """A transaction that has been open for long enough to hold up vacuum."""
+
     pid: int
     user: str | None
     application: str | None
@@ -156,7 +170,7 @@ def stages() -> dict[str, tuple[int | None, datetime | None]]:
 
 
 def deferred_sends(seconds: float) -> list[tuple[int, int, str]]:
-    """Return, for each producer whose broker has put off messages older than `seconds`, how many and one's reason."""
+    """Return each producer whose broker has deferred messages older than `seconds`, their number, and a reason."""
     return db.rows(
         """select l.endpoint, count(*), min(p.error) from ferryman.lane l
         join ferryman.parked p on (p.lane, p.stage) = (l.id, l.stage) and p.position is not null
@@ -185,6 +199,7 @@ def lane_errors() -> list[LaneError]:
 
 
 def capture_errors() -> list[CaptureErrors]:
+    """Return the recorded capture errors, grouped by endpoint and table."""
     rows = db.rows(
         """select endpoint, table_name, n, error, occurred_at
         from (select count(*) as n, max(id) as id from ferryman.capture_error group by endpoint, table_name) counted
@@ -218,5 +233,6 @@ def note_open_transactions() -> None:
 
 
 def now() -> datetime:
+    """Return the database's current time."""
     moment: datetime = db.value("select clock_timestamp()")
     return moment

@@ -1,4 +1,4 @@
-"""What has finished, and when. It is all read from the tally, never from the history."""
+"""Counting finished messages over time. The counts come from the tally, never from the history."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,7 +8,7 @@ from ferryman.store.connection.link import db
 
 @dataclass(frozen=True)
 class Total:
-    """All that an endpoint has ever finished with one status, expired messages included."""
+    """How many messages an endpoint has ever finished with one status, expired ones included, and their total delay."""
 
     kind: str
     name: str
@@ -18,6 +18,7 @@ class Total:
 
 
 def totals() -> list[Total]:
+    """Return the all-time totals of every producer and consumer."""
     rows = db.rows(
         """set local jit = off;
         select kind, name, status, sum(messages)::bigint, sum(delay) from (
@@ -30,7 +31,7 @@ def totals() -> list[Total]:
 
 
 def silences() -> dict[tuple[str, str], float]:
-    """By kind and name, the seconds since the end of the last minute in which a message finished."""
+    """Return, by kind and name, the seconds since the end of the last minute in which a message finished."""
     rows = db.rows(
         """set local jit = off;
         select kind, name, greatest(date_part('epoch', now() - coalesce(greatest(
@@ -45,7 +46,11 @@ def silences() -> dict[tuple[str, str], float]:
 
 
 def series(step: timedelta, steps: int) -> tuple[datetime, datetime, dict[tuple[str, int], tuple[int, float]]]:
-    """The start of the first step, the time now, and by status and step the messages and their summed delay."""
+    """Count the messages that finished in each of the last `steps` intervals.
+
+    It returns the start of the first interval, the time now, and by status and interval the number of messages and the
+    sum of their delays.
+    """
     ((start, now),) = db.rows("select date_bin(%s, now(), 'epoch') - %s, now()", [step, step * (steps - 1)])
     rows = db.rows(
         """set local jit = off;

@@ -1,4 +1,4 @@
-"""What a verification asks about a producer's keys, and the repairs that registering a key cannot make."""
+"""A verification's queries about a producer's keys, and the repairs that registering a key cannot make."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,20 +22,21 @@ class Unsent:
     unread: frozenset[str]
     """The keys whose rows are still to be read."""
     moving: frozenset[str]
-    """Those, and the keys with any other message that will be sent with no operator's help."""
+    """The `unread` keys, and those with any other message that will be sent with no operator's help."""
     failed: frozenset[str]
     earlier: bool
-    """A message of any key is on its way that was registered up to the given number."""
+    """Whether a message of any key, registered up to the given number, is still to be sent."""
     untraced: bool
-    """One of those is a part's change whose document is not known yet."""
+    """Whether one of those is a change to a part or look-up whose documents are not known yet."""
 
 
 def digest(body: bytes | memoryview | None) -> str | None:
+    """Return a short hash of a body, or None for a tombstone."""
     return None if body is None else sha256(body).hexdigest()[:_DIGITS]
 
 
 def default_digests(tree: Tree, keys: Sequence[str]) -> list[str | None]:
-    """The `digest` of each key's default body, which so never leaves the server."""
+    """Return the `digest` of each key's default body. The server computes it, so no body is transferred."""
     body = f"convert_to({verbatim(tree.document('_wanted._key'))}, 'UTF8')"
     rows = db.rows(
         f"""{READING} select left(encode(sha256({body}), 'hex'), {_DIGITS})
@@ -46,19 +47,22 @@ def default_digests(tree: Tree, keys: Sequence[str]) -> list[str | None]:
 
 
 def cast(tree: Tree, keys: Sequence[str]) -> None:
-    """Raises unless the key's columns can hold each of the keys."""
+    """Raise unless the key's columns can hold each of the keys."""
     counts = ", ".join(f"count({verbatim(value)})" for value in values_of(tree.by, "_key"))
     db.run(f"{READING} select {counts} from unnest(%s::text[]) _key", [array(keys)])
 
 
 def last_number() -> int:
-    """No message that has been registered so far has a larger id."""
+    """Return a number that no id of a message registered so far exceeds."""
     number: int = db.value("select last_value from ferryman.message_number")
     return number
 
 
 def unsent(endpoint: int, keys: Collection[str], number: int) -> Unsent:
-    """One statement reads all the tables, or a message that moved between two of them could be missed."""
+    """Return which of the keys have unfinished messages.
+
+    One statement reads all the tables, or a message that moved between two of them could be missed.
+    """
     unread, moving, failed, earlier, untraced = db.rows(
         # With too little memory to hash the keys, each message would be compared with each of them.
         f"""set local jit = off; set local work_mem = '64MB';
@@ -87,7 +91,7 @@ def unsent(endpoint: int, keys: Collection[str], number: int) -> Unsent:
 
 
 def source_keys(endpoint: int, ids: Collection[int]) -> dict[tuple[int, bytes], str]:
-    """For messages that a serializer gave keys of its own: the row's key, by the id and the key on the wire."""
+    """Return the row's key of each sent message whose serializer chose another key, by its id and that other key."""
     rows = db.rows(
         f"""select id, raw_key, key from (
             select id, lane, raw_key, key from ferryman.outgoing_sent
@@ -100,12 +104,13 @@ def source_keys(endpoint: int, ids: Collection[int]) -> dict[tuple[int, bytes], 
 
 
 def recipient_topics(endpoint: int, limit: int) -> list[str]:
+    """Return the topics that a routed producer is recorded to have sent keys to."""
     sql = "select distinct unnest(topics) from ferryman.recipient where endpoint = %s order by 1 limit %s"
     return [topic for (topic,) in db.rows(sql, [endpoint, limit])]
 
 
 def add_recipients(endpoint: int, held: Iterable[tuple[str, str]]) -> None:
-    """Each topic holds its key, so that the key's next change tells it that it has lost it."""
+    """Record that each topic holds a key, so that it gets a tombstone if the key's next change goes elsewhere."""
     rows = [{"topic": topic, "key_digest": receipts.digest(key)} for topic, key in held]
     db.run(
         """insert into ferryman.recipient as r
@@ -118,7 +123,7 @@ def add_recipients(endpoint: int, held: Iterable[tuple[str, str]]) -> None:
 
 
 def send_tombstones(endpoint: int, lanes: int, places: Iterable[tuple[str, bytes]]) -> None:
-    """For topics' keys that no row can have, and that so cannot be registered."""
+    """Queue tombstones for keys on topics that no row can have, and that therefore cannot be registered."""
     rows = [dict(zip(("topic", "key", "raw_key"), (topic, *stored_key(key)), strict=True)) for topic, key in places]
     db.run(
         """insert into ferryman.parked

@@ -33,13 +33,14 @@ class _Packed(NamedTuple):
 
 @dataclass(frozen=True)
 class Pile:
-    """The entries of one side in one round."""
+    """The stored entries of one side of the comparison, in one round of one job."""
 
     job: int
     round: int
     side: str
 
     def add(self, entries: Iterable[Keyed]) -> None:
+        """Store entries, each in the bucket of its key."""
         buckets = defaultdict(list)
         for entry in entries:
             buckets[crc32(entry.key) % BUCKETS].append(entry)
@@ -52,13 +53,14 @@ class Pile:
             )
 
     def read(self, buckets: range, kind: type[Entry]) -> Iterator[Entry]:
-        """Those of a key come in the order in which they were added."""
+        """Yield the entries in these buckets. Those of one key come in the order in which they were added."""
         decoder = msgspec.msgpack.Decoder(list[kind])  # type: ignore[valid-type]
         sql = f"{BY_INDEX} select entries from ferryman.verify_work where {_CHOSEN} order by bucket, id"
         for (entries,) in db.rows(sql, self._chosen(buckets)):
             yield from decoder.decode(entries)
 
     def remove(self, buckets: range) -> None:
+        """Delete the entries in these buckets."""
         db.run(f"{BY_INDEX} delete from ferryman.verify_work where {_CHOSEN}", self._chosen(buckets))
 
     def _chosen(self, buckets: range) -> list[object]:
@@ -75,7 +77,10 @@ def sweep(ending: int | None = None) -> None:
 
 
 def note_capture_errors(job: int, endpoint: int) -> None:
-    """By id and not by time: the writes of a transaction that is still open may be missed, so its error must stay."""
+    """Record the ids of the producer's capture errors that are visible as a job begins.
+
+    A time would not do. The job may miss the writes of a transaction that is still open, so that one's error must stay.
+    """
     db.run(
         """insert into ferryman.verify_work (job, round, side, bucket, entries)
         select %s, 0, 'capture errors', 0, convert_to(array_agg(id)::text, 'UTF8')
@@ -85,7 +90,7 @@ def note_capture_errors(job: int, endpoint: int) -> None:
 
 
 def clear_capture_errors(job: int) -> int:
-    """Those that were noted. Returns how many."""
+    """Delete the capture errors that `note_capture_errors` recorded for a job, and return how many."""
     return db.run(
         f"""delete from ferryman.capture_error where id in (
             select unnest(convert_from(entries, 'UTF8')::bigint[]) from ferryman.verify_work where {_ERRORS})""",

@@ -1,4 +1,4 @@
-"""Removing old rows from tables that have no partitions, and keeping the tally small."""
+"""Deleting old rows from tables that have no partitions, and compacting the tally of finished messages."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
@@ -7,14 +7,14 @@ from ferryman.store.connection.link import db
 
 SWEEP_PAGES = 256
 EXACT_MINUTES = timedelta(hours=3)
-"""The tally is by the minute for this long, and by the hour after it."""
+"""The tally has a row for each minute for this long, and after that one for each hour."""
 
 _OF_KIND = "ferryman.endpoint_of(lane) in (select id from ferryman.endpoint where kind = %(kind)s)"
 # A tombstone has nothing to drop, and so can still be requeued.
 _HAS_BODY = "(body is not null or data <> 'null')"
 _EXPIRED = "ferryman.noted({}, 'stripped', 'its body has expired, so it cannot be requeued', 'retention')"
 _WITHOUT_BODY = f"body = null, data = null, journal = {_EXPIRED.format('journal')}"
-# The messages of a batch have no journal until then.
+# The messages of a batch have no journal until their bodies are dropped.
 _BATCH_HOLDS_BODIES = "journal is null and num_nonnulls(body, data) > 0"
 _BATCH_WITHOUT_BODIES = f"""body = null, (data, journal) = (
     select ferryman.null_if_unused(array_agg(case when {_HAS_BODY} then null else data end order by n)),
@@ -31,7 +31,7 @@ def sweep(
     purpose: str = "",
     change: str | None = None,
 ) -> int:
-    """Go on with a pass that deletes the rows that meet a condition, if one is due. Returns how many went.
+    """Start or continue a due pass that deletes the rows that meet a condition. Return how many were deleted.
 
     It walks the table by page, so the workers pay for no index on age, and it skips the rows that they have locked.
     With `change`, which is the SET clause of an update, the rows are changed and not deleted.
@@ -67,7 +67,7 @@ def sweep(
 def drop_bodies(
     table: str, cutoff: datetime, every: timedelta | None, may_go_on: Callable[[], bool], *, batches: bool
 ) -> None:
-    """Go on with a pass that drops the bodies and data of a partition's messages that finished before `cutoff`.
+    """Start or continue a pass that drops the bodies and data of messages that finished before `cutoff`.
 
     `every` is the time between passes. With None, the next is a week later, for a row that was locked or has moved.
     """
@@ -77,9 +77,10 @@ def drop_bodies(
 
 
 def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: Callable[[], bool]) -> int:
-    """A receipt stays while a message that it may have to stop is still about.
+    """Delete the receipts that are older than `window`, and return how many.
 
-    That is a repeat that waits in the queue, or an older state that is parked, or can be requeued from the history.
+    A receipt is kept for longer while it may still have to stop a message: a repeat that waits in the queue, or an
+    older state that is parked or can be requeued from the history.
     """
     every = min(window / 8, timedelta(days=1))
     # After a long stop, repeats may still be on the broker. They get time to be loaded.
@@ -103,6 +104,7 @@ def sweep_receipts(window: timedelta, requeueable: timedelta | None, may_go_on: 
 
 
 def expire_tally(kind: str, status: str, before: datetime) -> None:
+    """Move the tally's counts from before a time into `tally_expired`, which keeps one total for each endpoint."""
     db.run(
         f"""with gone as (
             delete from ferryman.tally
@@ -116,7 +118,7 @@ def expire_tally(kind: str, status: str, before: datetime) -> None:
 
 
 def compact_tally() -> bool:
-    """Fold the minutes of the oldest hour that has some. False if there is none."""
+    """Merge the tally's rows of the oldest hour that is still kept by the minute. Return False if there is none."""
     return bool(
         db.run(
             """with chosen as (
@@ -139,12 +141,12 @@ def compact_tally() -> bool:
 
 
 def forget_periodic_jobs(kinds: list[str]) -> None:
-    """They would bury the deployment's own jobs in every list."""
+    """Delete finished periodic jobs after an hour. They would otherwise fill every list of jobs."""
     db.run("delete from ferryman.job_done where kind = any (%s) and finished_at < now() - interval '1 hour'", [kinds])
 
 
 def superseded_failures(kinds: list[str]) -> list[int]:
-    """Failed rounds of periodic jobs, that a later round has done or failed again."""
+    """Return the ids of failed periodic jobs for which a later job of the same kind has finished or failed."""
     rows = db.rows(
         """select id from ferryman.job j where status = 'failed' and kind = any (%s)
             and exists (select from ferryman.jobs later
@@ -155,7 +157,10 @@ def superseded_failures(kinds: list[str]) -> list[int]:
 
 
 def discard_failed_jobs(runs: bool, keep: timedelta, discard: Callable[[list[int]], object]) -> bool:
-    """Some of those that failed longer ago than `keep`, locked so that none is requeued meanwhile. False if none."""
+    """Discard a batch of the jobs, or runs, that failed longer ago than `keep`. Return False if there were none.
+
+    They are locked, so that none is requeued meanwhile.
+    """
     with db.atomic():
         rows = db.rows(
             """select id from ferryman.job where status = 'failed' and (kind = 'flow') = %s
@@ -169,7 +174,7 @@ def discard_failed_jobs(runs: bool, keep: timedelta, discard: Callable[[list[int
 
 
 def failed_messages(direction: str, status: str, keep: timedelta, limit: int) -> list[int]:
-    """Those that have waited for an operator for longer than `keep`."""
+    """Return the ids of failed messages that have waited for an operator for longer than `keep`."""
     rows = db.rows(
         """select id from ferryman.parked where (stage = 'deserialize') = %s and status = %s and due_at is null
             and coalesce(last_tried_at, registered_at) < now() - %s limit %s""",
@@ -179,5 +184,5 @@ def failed_messages(direction: str, status: str, keep: timedelta, limit: int) ->
 
 
 def forget_sweeps() -> None:
-    """Those of partitions that have been dropped."""
+    """Delete the saved progress of sweeps over partitions that have been dropped."""
     db.run("delete from ferryman.sweep where to_regclass('ferryman.' || split_part(name, ' ', 1)) is null")

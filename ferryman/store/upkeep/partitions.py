@@ -1,4 +1,4 @@
-"""The histories' partitions by time: made ahead of need, and dropped whole.
+"""Creating the history tables' time partitions before they are needed, and dropping them whole when they expire.
 
 The application's writers never touch the history. Workers do, so no lock here is awaited or held for long.
 """
@@ -24,27 +24,31 @@ _INSTANT = timedelta(microseconds=1)
 
 @dataclass(frozen=True)
 class HistoryPartition:
+    """A partition of a history table, for the messages that finished from `start` until before `end`."""
+
     name: str
     start: datetime
     end: datetime
 
 
 def span_for(keep: timedelta | None) -> timedelta:
-    """A message outlives its retention by a span at most: a quarter of it, or less."""
+    """Return how much time one partition covers: at most a quarter of the retention, which it can outlive by that."""
     return max((span for span in _SPANS if keep is None or span <= keep / 4), default=_SPANS[0])
 
 
 def floor(time: datetime, span: timedelta) -> datetime:
+    """Return the start of the span that contains a time."""
     return time - (time - _EPOCH) % span
 
 
 def now() -> datetime:
+    """Return the database's current time, in UTC."""
     moment: datetime = db.value("select clock_timestamp()")
     return moment.astimezone(UTC)
 
 
 def of(table: str) -> list[HistoryPartition]:
-    """The partitions of a table such as `outgoing_sent`, oldest first, without its default."""
+    """Return the partitions of a table such as `outgoing_sent`, oldest first, without its default partition."""
     rows = db.rows(
         """select relname, bound[1]::timestamptz, bound[2]::timestamptz
         from pg_inherits join pg_class c on c.oid = inhrelid,
@@ -69,7 +73,7 @@ def cover(table: str, start: datetime, end: datetime, span: timedelta) -> int:
 
 
 def begin(keeps: Mapping[str, timedelta | None]) -> None:
-    """Give new tables their first partition, so that a backlog's first rush does not land in the default."""
+    """Give new tables their first partition, so that the first messages do not land in the default partition."""
     for table, keep in keeps.items():
         if not of(table) and not default_is_used(table):
             start = now()
@@ -77,10 +81,12 @@ def begin(keeps: Mapping[str, timedelta | None]) -> None:
 
 
 def drop(partition: HistoryPartition) -> None:
+    """Drop a partition with all its messages."""
     schema.exclusively(lambda: db.run(f"drop table if exists ferryman.{partition.name}"), LOCK_WAIT_SECONDS)
 
 
 def default_is_used(table: str) -> bool:
+    """Return whether the table's default partition takes up any space."""
     return bool(db.value("select pg_relation_size(%s::regclass)", [f"ferryman.{table}_default"]))
 
 
@@ -99,6 +105,7 @@ def shrink_default(table: str) -> None:
 
 
 def _gaps(table: str, start: datetime, end: datetime, span: timedelta) -> Iterator[HistoryPartition]:
+    """Yield the partitions that are missing between two times."""
     existing = of(table)
     at = floor(start, span)
     while at < end:
@@ -112,7 +119,10 @@ def _gaps(table: str, start: datetime, end: datetime, span: timedelta) -> Iterat
 
 
 def _make(table: str, partition: HistoryPartition, *, move: bool) -> bool:
-    """Unless another process has been first."""
+    """Create and attach a partition, and return True, unless another process has done so.
+
+    With `move`, its rows are moved out of the default partition.
+    """
     if any(it.start < partition.end and partition.start < it.end for it in of(table)):
         return False
     parent, new = f"ferryman.{table}", f"ferryman.{partition.name}"
@@ -122,7 +132,7 @@ def _make(table: str, partition: HistoryPartition, *, move: bool) -> bool:
     # LIKE does not copy it, and under a publication FOR ALL TABLES no row could be deleted without one.
     db.run(f"alter table {new} replica identity full")
     if table.startswith(("outgoing", "incoming")) and "batch" not in table:
-        # For finding replies. The parent cannot have it, as building it there would read the whole history.
+        # This finds replies. The parent cannot have it, as building it there would read the whole history.
         db.run(f"create index on {new} using hash (correlation_id) where correlation_id is not null")
     if move:
         db.run(
@@ -135,10 +145,12 @@ def _make(table: str, partition: HistoryPartition, *, move: bool) -> bool:
 
 
 def _cover_behind_fence(table: str, ahead: timedelta, span: timedelta) -> int:
-    """Attaching reads the whole default partition under a lock, unless a constraint proves that it need not.
+    """Create future partitions while the default partition is large, and return how many.
 
-    The constraint is validated with no such lock. It would refuse rows, so it covers only times still to come.
-    If a backup's lock or a crash keeps it up until then, a trigger dates those rows to the instant before its range.
+    Attaching a partition reads the whole default partition under a lock, unless a constraint (the fence) proves that it
+    has no rows in that range. The constraint is validated with no such lock. It would refuse rows, so it covers only
+    times still to come. If a backup's lock or a crash leaves it in place until then, a trigger dates those rows to the
+    instant before its range.
     """
     soon = now() + FENCE_LEAD
     gaps = [
@@ -170,6 +182,7 @@ def _cover_behind_fence(table: str, ahead: timedelta, span: timedelta) -> int:
 
 
 def _unfence(table: str) -> None:
+    """Drop the constraint and trigger that `_cover_behind_fence` put on the default partition."""
     default = f"ferryman.{table}_default"
     if db.run("select from pg_constraint where conrelid = %s::regclass and conname = 'fence'", [default]):
         drop = f"alter table {default} drop constraint if exists fence; drop trigger if exists fence on {default}"

@@ -1,4 +1,4 @@
-"""What stands in the way of removing the registers, and removing them."""
+"""Removing Ferryman's schema, and finding what would be lost with it."""
 
 from ferryman.store.connection.link import db
 
@@ -18,20 +18,22 @@ order by 1
 
 
 def is_installed() -> bool:
+    """Return whether Ferryman's schema exists in the database."""
     return bool(db.value("select to_regclass('ferryman.migration') is not null"))
 
 
 def unfinished(*, lock: bool = False) -> dict[str, int]:
-    """How many of each kind. With `lock`, none can be added until the transaction ends."""
+    """Count the unfinished messages and jobs. With `lock`, none can be added until the transaction ends."""
     if lock:
         db.run("lock table ferryman.queued, ferryman.parked, ferryman.job in share mode")
     return {kind: count for kind, sql in _UNFINISHED.items() if (count := db.value(sql))}
 
 
 def dependents() -> list[str]:
-    """The application's views, triggers and the like, which would be dropped with the schema."""
+    """Return the application's views, triggers and other objects that would be dropped with the schema."""
     return [name for (name,) in db.rows(_DEPENDENTS)]
 
 
 def drop_registers() -> None:
+    """Drop Ferryman's schema and everything that depends on it."""
     db.run("drop schema ferryman cascade")

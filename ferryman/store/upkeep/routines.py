@@ -1,7 +1,8 @@
-"""The SQL functions and views, as `migrate` installs them.
+"""Building the text of the SQL functions and views that `migrate` installs.
 
-They are written in the files `sql/routines_*.sql`. A word in braces there stands for a constant or a list of columns,
-so that the columns of a message are listed once. In psql, `\\sf ferryman.NAME` shows a function as it was installed.
+They are written in the files `sql/routines_*.sql`. A placeholder in braces there stands for a constant or a list of
+columns, so that the columns of a message are listed once. In psql, `\\sf ferryman.NAME` shows a function as it was
+installed.
 """
 
 import re
@@ -40,7 +41,7 @@ _LAZY_MEMBERS = "select {} from (select generate_series(1, b.messages) as n, {})
     ),
     ", ".join(f'unnest(b."{name}") as "{name}"' for name in _SEARCHED),
 )
-_WORDS = {
+_CONSTANTS = {
     "packed": _PACKED,
     "members": _MEMBERS,
     "lazy_members": _LAZY_MEMBERS,
@@ -71,20 +72,20 @@ def text() -> str:
     """Return the statements that define every function and view, in the order of their files' names."""
     sources = sorted(files("ferryman.store.sql").iterdir(), key=lambda file: file.name)
     return "\n".join(
-        _expand(file.read_text("utf-8"), _WORDS | words)
+        _expand(file.read_text("utf-8"), _CONSTANTS | constants)
         for file in sources
         if file.name.startswith("routines_")
-        for words in _COPIES.get(file.name, [{}])
+        for constants in _COPIES.get(file.name, [{}])
     )
 
 
-def _expand(sql: str, words: dict[str, str]) -> str:
-    """Replace each `{word}`. A list of columns may name its table, as in `{columns:m}`."""
+def _expand(sql: str, constants: dict[str, str]) -> str:
+    """Replace each `{placeholder}`. A list of columns may name its table, as in `{columns:m}`."""
 
     def replacement(match: re.Match[str]) -> str:
-        word, table = match.groups()
-        if word in _LISTS:
-            return ", ".join(f'{table}."{name}"' if table else f'"{name}"' for name in _LISTS[word])
-        return words.get(word, match[0])
+        placeholder, table = match.groups()
+        if placeholder in _LISTS:
+            return ", ".join(f'{table}."{name}"' if table else f'"{name}"' for name in _LISTS[placeholder])
+        return constants.get(placeholder, match[0])
 
     return re.sub(r"\{(\w+)(?::(\w+))?\}", replacement, sql)

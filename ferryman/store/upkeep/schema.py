@@ -1,4 +1,4 @@
-"""The schema's version, and bringing it up to date on a live database."""
+"""Reading the schema's version, and bringing it up to date on a live database."""
 
 import random
 import time
@@ -16,16 +16,17 @@ Result = TypeVar("Result")
 
 _FILES = {file.name: file for file in sorted(files("ferryman.store.sql").iterdir(), key=lambda file: file.name)}
 MIGRATIONS = {int(name[:4]): file for name, file in _FILES.items() if name[:4].isdigit()}
-"""Each runs once. A released one never changes."""
+"""The migration files by version. Each runs once, and a released one never changes."""
 VERSION = max(MIGRATIONS)
 LOCK_TIMEOUT = "100ms"
 
 
 class UnknownSchema(FerrymanError):
-    """A later release has migrated the database."""
+    """Raised when a later release has migrated the database."""
 
 
 def versions() -> set[int]:
+    """Return the versions of the migrations that have been applied. Raise if this release does not know one."""
     if not db.value("select to_regclass('ferryman.migration') is not null"):
         return set()
     found = {version for (version,) in db.rows("select version from ferryman.migration")}
@@ -38,6 +39,7 @@ def versions() -> set[int]:
 
 
 def require_current() -> None:
+    """Raise unless every migration of this release has been applied."""
     if versions() != set(MIGRATIONS):
         raise FerrymanError("the registers are missing or out of date; run `ferryman migrate`")
 
