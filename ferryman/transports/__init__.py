@@ -1,4 +1,4 @@
-"""Brokers. The stages know only `protocol`, and a client library is imported when its broker is first used.
+"""The transports, one for each kind of broker. A client library is imported only when its broker is first used.
 
 The names exported here are what a transport of your own is written with.
 """

@@ -1,4 +1,4 @@
-"""A broker that is a list, for tests."""
+"""A broker that keeps its messages in a list, for tests."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from ferryman.transports.protocol import (
 
 
 class Memory(Broker):
+    """Appends what it is sent to `sent`. Set `outage` or `refuse` to make sends fail."""
+
     def __init__(self) -> None:
         self.sent: list[Envelope] = []
         self.source: str | None = None
@@ -60,7 +62,7 @@ class Memory(Broker):
 
 @dataclass(frozen=True)
 class MemoryLog:
-    """One partition. An offset is a place in the broker's list, so other topics leave gaps."""
+    """Reads one topic of a `Memory` broker as one partition. Offsets are list indexes, so other topics leave gaps."""
 
     broker: Memory
     topic: str

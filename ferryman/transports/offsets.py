@@ -1,4 +1,4 @@
-"""How far a consumer has loaded each partition.
+"""Tracking how far a consumer has loaded each partition.
 
 The consumer's own record decides where reading goes on, because it commits together with the messages. A Kafka
 group's offsets are only a copy, which a restored database leaves too far ahead and which the broker lets expire.
@@ -32,7 +32,10 @@ Positions = Mapping[Partition, Position]
 
 @dataclass
 class Progress:
-    """The stretch of a partition that a batch covers. It may hold no record, as after an aborted transaction."""
+    """The range of offsets that a batch covers in a partition.
+
+    It may hold no record, as after an aborted transaction.
+    """
 
     partition: Partition
     start: Position
@@ -40,7 +43,7 @@ class Progress:
     end: int
     """The offset to read next."""
     removed: list[range] = field(default_factory=list)
-    """Offsets within the stretch that the broker deleted before they could be read."""
+    """Offsets within the range that the broker deleted before they could be read."""
 
     @property
     def position(self) -> Position:
@@ -48,7 +51,7 @@ class Progress:
         return replace(self.start, offset=self.end)
 
     def split(self, offset: int) -> tuple["Progress", "Progress"]:
-        """Return the stretch before `offset` and the rest, for a batch that is stored in parts."""
+        """Return the range before `offset` and the rest, for a batch that is stored in parts."""
         head = Progress(self.partition, self.start, offset, [it for it in self.removed if it.stop <= offset])
         return head, Progress(self.partition, head.position, self.end, [it for it in self.removed if it.stop > offset])
 
@@ -58,7 +61,7 @@ class OffsetStore(Protocol):
 
     @property
     def owner(self) -> str:
-        """A word that names this consumer in this database, and is the same in a restored copy."""
+        """An id for this consumer in this database, which stays the same in a restored copy."""
 
     def positions(self) -> Positions:
         """Return the position of every partition that has one."""
@@ -70,11 +73,11 @@ class OffsetStore(Protocol):
         """
 
     def acknowledge(self, progress: Sequence[Progress]) -> Positions:
-        """Take note that the batch which made `progress` has been dealt with, and return all positions."""
+        """Record that the batch which made `progress` has been dealt with, and return all positions."""
 
 
 class MemoryOffsets:
-    """Positions that last as long as the object. It serves tests, and dry runs on a copy of the stored positions."""
+    """An `OffsetStore` in memory, for tests and for dry runs on a copy of the stored positions."""
 
     def __init__(self, positions: Positions | None = None, owner: str = "") -> None:
         self._positions = dict(positions or {})

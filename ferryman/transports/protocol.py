@@ -1,4 +1,4 @@
-"""What the stages and the operations ask of a broker."""
+"""The interfaces that a transport implements, and the values that pass through them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -23,26 +23,26 @@ class Envelope(msgspec.Struct, gc=False):
     topic: str
     key: bytes | None
     body: bytes | None
-    """None is a deletion."""
+    """The body, or None for a tombstone."""
     id: str
-    """The same on a repeat."""
+    """The message's id, which is the same if it is sent again."""
     sequence: int
-    """Rises within a key."""
+    """A number that increases with each message of a key."""
     time: str
     """When it was registered, in RFC 3339."""
     type: str
     content_type: str | None
     state: bool
-    """It is the whole state of its key, so a receiver may drop it for one with a higher sequence."""
+    """Whether it is the whole state of its key, so that a receiver may drop it for one with a higher sequence."""
     headers: HeaderPairs = ()
     reply_to: str | None = None
     correlation_id: str | None = None
     ordering_key: str | None = None
     """Envelopes of one batch that share it must arrive in order, with no gap. None asks for no order."""
     producer: str = ""
-    """A state names it, because several producers may use one topic and the same keys."""
+    """The producer's name. A state carries it, because several producers may use one topic and the same keys."""
     default_topic: bool = False
-    """The topic is its producer's own. Otherwise the message named it, as a reply does."""
+    """Whether the topic is its producer's own. Otherwise the message named it, as a reply does."""
 
 
 class Deferral(NamedTuple):
@@ -54,21 +54,24 @@ class Deferral(NamedTuple):
 
 @dataclass
 class Report:
-    """What became of a batch, by index. An envelope that is neither refused nor unsent is confirmed."""
+    """The result of sending a batch, by index. An envelope that is neither refused nor unsent is confirmed."""
 
     partitions: list[int]
     offsets: list[int]
-    """Both are -1 where the broker has none."""
+    """With `partitions`, where the broker stored each message. Both are -1 if the broker has no such thing."""
     refused: dict[int, str] = field(default_factory=dict)
-    """The broker will not take these as they are, and why. Each costs an attempt."""
+    """The messages that the broker will not take as they are, with the reason. Each costs an attempt."""
     unsent: set[int] = field(default_factory=set)
-    """Held back behind a failure of their ordering key, or unconfirmed because of an outage. They cost no attempt."""
+    """The messages held back by a failure of their ordering key, or left unconfirmed by an outage.
+
+    They cost no attempt.
+    """
     outage: str | None = None
     """Why the broker cannot take messages for now."""
     untried: set[int] = field(default_factory=set)
     """Those of `unsent` that certainly never left. Any other may still arrive, so its key's state is repeated later."""
     deferred: dict[int, Deferral] = field(default_factory=dict)
-    """Those of `unsent` that should step aside for a while, so that they hold back only their own keys.
+    """Those of `unsent` that should be retried later, so that meanwhile they hold back only their own keys.
 
     With an `outage` beside them, the sender cannot yet tell whether the trouble is theirs or the broker's.
     """
@@ -84,7 +87,7 @@ class Record(msgspec.Struct, gc=False):
     body: bytes | None
     headers: HeaderPairs
     timestamp: float | None
-    """Seconds since the epoch."""
+    """The broker's time for the message, in seconds since the epoch."""
     partition: int | None = None
     offset: int | None = None
     message_id: str | None = None
@@ -96,14 +99,14 @@ class Record(msgspec.Struct, gc=False):
     state_sequence: int | None = None
     """The envelope's sequence, if a Ferryman sent it as a state."""
     fault: str | None = None
-    """Why a part of it could not be read. It is stored as failed."""
+    """Why a part of the message could not be read. Such a message is stored as failed."""
     state_of: str | None = None
     """The producer whose state it is."""
 
 
 @dataclass(frozen=True)
 class Subscription:
-    """A consumer, as its broker sees it."""
+    """What a consumer reads from its broker."""
 
     consumer: str
     topics: tuple[str, ...]
@@ -114,12 +117,12 @@ class Subscription:
     offsets: OffsetStore = field(default_factory=MemoryOffsets, compare=False)
     """How far the consumer has loaded each partition. A broker that keeps no log does not use it."""
     reader_id: str | None = field(default=None, compare=False)
-    """The same for a reader and for the one that replaces it after an outage, and for no other."""
+    """An id that a reader shares only with the reader that replaces it after an outage."""
 
 
 @dataclass(frozen=True)
 class Topology:
-    """What a deployment needs of one broker."""
+    """The topics and subscriptions that a deployment uses on one broker."""
 
     topics: tuple[tuple[str, str], ...]
     """Each producer that has a fixed topic, and that topic."""
@@ -127,10 +130,10 @@ class Topology:
 
 
 class Sender(Protocol):
-    """Long-lived, and shared by the threads of a process."""
+    """Sends batches to a broker. It lives as long as its process, whose threads share it."""
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
-        """Send, and wait for the broker's answer to each. A broker's trouble is reported, never raised.
+        """Send the messages, and wait for the broker's answer to each. Failures are reported, never raised.
 
         A broker that stops answering ends the call within about five seconds. One that is only slow is waited for.
         Once `may_go_on()` is false (the lease has run out, or the process is stopping) nothing more is handed to the
@@ -141,13 +144,16 @@ class Sender(Protocol):
 
 
 class Reader(Protocol):
-    """Used by one thread. Any call may raise `Outage`; the reader is then closed, and another opened."""
+    """Reads a subscription, in one thread. Any call may raise `Outage`; it is then closed, and another is opened."""
 
     def read(self, rows: int, size: int, timeout: float) -> list[Record]:
-        """Up to `rows` records, of about `size` bytes at most. Returns as soon as there are some."""
+        """Return up to `rows` records, of about `size` bytes at most, as soon as there are any."""
 
     def acknowledge(self) -> None:
-        """All that `read` has returned is stored. Until this call, a closed reader's records are delivered again."""
+        """Tell the broker that all that `read` has returned is stored.
+
+        If the reader is closed before this call, those records are delivered again.
+        """
 
     def hold(self, timeout: float) -> None:
         """Take nothing for `timeout` seconds, but stay connected. The next `read` goes on from the same place."""
@@ -170,19 +176,19 @@ class Prefetching(Protocol):
 
 
 class TopicLog(Protocol):
-    """A topic read from its start, outside any group. Used by one thread."""
+    """Reads a topic from any offset, outside any consumer group. One thread uses it at a time."""
 
     def bounds(self) -> dict[int, tuple[int, int]]:
-        """Each partition's first offset, and the offset after its last, as of now."""
+        """Return each partition's first offset, and the offset after its last, as of now."""
 
     def offsets_at(self, time: datetime) -> dict[int, int]:
-        """Each partition's first offset at or after `time`, or its end."""
+        """Return each partition's first offset at or after `time`, or its end if there is none."""
 
     def read(self, start: dict[int, int], end: dict[int, int]) -> Iterator[list[Record]]:
-        """The records from `start` up to `end`, in bounded batches."""
+        """Yield the records from `start` up to `end`, in batches of bounded size."""
 
     def forgets(self) -> str | None:
-        """How the topic's retention may have dropped the last message of a key, or None if it cannot have."""
+        """Return how retention may have dropped the last message of a key, or None if it cannot have."""
 
     def close(self) -> None: ...
 

@@ -37,9 +37,10 @@ def send_in_rounds(
 def send_in_halves(
     round_: list[int], report: Report, attempt: Callable[[list[int]], list[int]], may_go_on: Callable[[], bool]
 ) -> None:
-    """A broker may fail many messages for the fault of one, so those that fail are halved until each stands alone.
+    """Send a round, and retry the messages that fail in ever smaller groups, until each is tried alone.
 
-    `attempt` sends a group once, and returns those that may have failed through no fault of their own.
+    A broker may fail many messages for the fault of one. `attempt` sends a group once, and returns the messages that
+    may have failed only because of another.
     """
     groups = Narrowing(round_)
     try:
@@ -55,6 +56,7 @@ def send_in_halves(
 
 
 def _rounds(envelopes: Sequence[Envelope], indexes: Iterable[int]) -> list[list[int]]:
+    """Group the indexes into rounds, of which the nth holds the nth message of each ordering key."""
     first: list[int] = []
     rounds = [first]
     depths: dict[str, int] = {}

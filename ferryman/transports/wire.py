@@ -4,7 +4,7 @@ from ferryman.errors import storable
 
 
 def text(value: str | bytes | None) -> str | None:
-    """A property as text that PostgreSQL accepts. An empty one counts as absent."""
+    """Return a property as text that PostgreSQL accepts, or None if it is absent or empty."""
     if not value:
         return None
     try:
@@ -15,7 +15,7 @@ def text(value: str | bytes | None) -> str | None:
 
 
 def sequence(value: bytes | None) -> int | None:
-    """A sequence number, or None for anything that a `bigint` cannot hold."""
+    """Parse a sequence number. Return None for anything that a `bigint` cannot hold."""
     if value is None or len(value) > 20 or not value.isdigit():
         return None
     number = int(value)

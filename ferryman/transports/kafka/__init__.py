@@ -1,4 +1,4 @@
-"""Apache Kafka, through librdkafka."""
+"""The transport for Apache Kafka, built on librdkafka."""
 
 from .broker import Kafka
 

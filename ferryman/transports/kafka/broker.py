@@ -1,4 +1,4 @@
-"""Kafka in the settings."""
+"""The `Kafka` class, with which the settings declare a cluster."""
 
 import os
 from collections.abc import Mapping
@@ -43,7 +43,13 @@ class Kafka(Broker):
 
     @classmethod
     def from_env(cls, config: Mapping[str, Any] | None = None, *, prefix: str | None = None, **settings: Any) -> Self:
-        """The cluster that `KAFKA_URL` names, read when first needed."""
+        """Return the cluster that `KAFKA_URL` names. The variable is read when it is first needed.
+
+        Args:
+            config: Any of librdkafka's settings, by their dotted names.
+            prefix: What goes before every topic and group on the cluster. By default `KAFKA_PREFIX`.
+            **settings: More of librdkafka's settings, with underscores for dots.
+        """
         return cls(None, config, prefix=prefix, **settings)
 
     def __repr__(self) -> str:
@@ -101,6 +107,7 @@ class Kafka(Broker):
         return topic_fault(self._config(), topic)
 
     def _config(self) -> Config:
+        """Return the settings, completed from the environment if they have no address."""
         if "bootstrap.servers" in self._settings:
             return Config(self._settings, self._prefix or "")
         url = os.environ.get("KAFKA_URL")

@@ -1,4 +1,4 @@
-"""What only Kafka's administrative calls can tell."""
+"""Reading topics' ids, settings and access rights through Kafka's administrative API."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -23,17 +23,17 @@ class Topic(NamedTuple):
 
 
 class Cluster:
-    """Connects when it is made. Every call raises `Outage` if the cluster does not answer."""
+    """An administrative client that connects when it is made. Calls raise `Outage` if the cluster does not answer."""
 
     def __init__(self, config: Config) -> None:
         self._trouble = Trouble(config)
         self._admin: Any = create(AdminClient, config, config.for_admin() | {"error_cb": self._trouble})
         metadata = self._metadata()
         self.topics: set[str] = set(metadata.topics)
-        """Those that these credentials could see when the connection was made."""
+        """The topics that these credentials could see when the connection was made."""
         self._broker = str(min(metadata.brokers))
         self.built_in = metadata.controller_id not in metadata.brokers and "mock" in str(metadata.cluster_id)
-        """librdkafka's own cluster, which answers no administrative call."""
+        """Whether this is librdkafka's mock cluster, which answers no administrative call."""
 
     def describe(self, topics: Iterable[str]) -> dict[str, Topic | None]:
         """Look up each of the topics. One that does not exist is None, and one that may not be seen is left out."""
@@ -50,7 +50,7 @@ class Cluster:
         }
 
     def rights(self, topics: Iterable[str]) -> dict[str, set[str] | None]:
-        """What these credentials may do with each topic, such as READ and WRITE. None if it does not exist."""
+        """Return what these credentials may do with each topic, such as READ or WRITE, or None if it is missing."""
         rights: dict[str, set[str] | None] = {}
         for topic, (description, code) in self._describe(topics, include_authorized_operations=True).items():
             if description is None:
@@ -62,10 +62,11 @@ class Cluster:
         return rights
 
     def topic_settings(self, topic: str) -> dict[str, str]:
-        """Empty if they may not be read."""
+        """Return a topic's configuration. It is empty if these credentials may not read it."""
         return self._settings(ConfigResource("topic", topic))
 
     def creates_topics(self) -> bool:
+        """Return whether the cluster creates a topic when it is first written to."""
         settings = self._settings(ConfigResource("broker", self._broker))
         return self.built_in or settings.get("auto.create.topics.enable") == "true"
 

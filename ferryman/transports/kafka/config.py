@@ -1,4 +1,4 @@
-"""librdkafka's settings: Ferryman's own, the user's, and those that no user may change."""
+"""Combining Ferryman's defaults for librdkafka with the user's settings, and refusing unsafe ones."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _CONSUMER_ONLY = re.compile(
     r"|consume|share)\..*"
 )
 
-# Each setting that a promise rests on: the values that keep the promise, and why no other is accepted.
+# The settings that a delivery guarantee rests on, each with the values that are accepted and the reason.
 _FIXED: Mapping[str, tuple[tuple[str, ...], str]] = {
     "acks": (("all", "-1"), "a message counts as sent only once every in-sync replica has it"),
     "enable.idempotence": (("true",), "a retry could reorder the messages of a key"),
@@ -63,7 +63,7 @@ _PRODUCER: dict[str, Any] = {
     "partitioner": "murmur2_random",
     # A message that timed out would leave a gap in its key, so the sender keeps the deadline itself.
     "message.timeout.ms": 0,
-    # Never waited out: each send ends with a flush. It keeps a batch from leaving in crumbs while it is handed over.
+    # This adds no delay, as each send ends with a flush. It keeps a batch from leaving in many small requests.
     "linger.ms": 100,
     # The longest allowed. A request must cross a slow link within it, and the sender notices a dead broker by itself.
     "socket.timeout.ms": 300_000,
@@ -96,7 +96,7 @@ _CLASSIC_GROUP: dict[str, Any] = {
 
 
 def accept(config: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's settings under their usual names. One that would break a promise is refused."""
+    """Return the user's settings under their usual names. Raise if one would break a delivery guarantee."""
     given = dict(config) | {(n if _UNDOTTED.fullmatch(n) else n.replace("_", ".")): v for n, v in keywords.items()}
     given = {**given.pop("default.topic.config", {}), **given}
     accepted = {}
@@ -118,7 +118,7 @@ def for_display(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def address(url: str) -> dict[str, Any]:
-    """The settings that `host:port[,host:port]` stands for, each entry with or without a scheme."""
+    """Return the settings that `host:port[,host:port]` stands for. Each entry may have a scheme."""
     if "@" in url:
         raise FerrymanError("Kafka: an address holds no login; pass sasl_username and sasl_password instead")
     entries = [entry.strip().rstrip("/").rpartition("://") for entry in url.split(",") if entry.strip()]
@@ -136,7 +136,7 @@ def address(url: str) -> dict[str, Any]:
 
 
 def certificates_from_environment() -> dict[str, Any]:
-    """Heroku's variables, each the text of a PEM file."""
+    """Return the TLS settings from Heroku's variables, each of which holds the text of a PEM file."""
     names = {
         "ssl.ca.pem": "KAFKA_TRUSTED_CERT",
         "ssl.certificate.pem": "KAFKA_CLIENT_CERT",
@@ -154,7 +154,7 @@ def certificates_from_environment() -> dict[str, Any]:
 
 @dataclass(frozen=True, repr=False)
 class Config:
-    """One cluster's settings, with the environment read."""
+    """One cluster's settings, after the environment has been read."""
 
     settings: Mapping[str, Any]
     prefix: str
@@ -164,18 +164,21 @@ class Config:
         return str(self.settings["bootstrap.servers"])
 
     def for_admin(self) -> dict[str, Any]:
+        """Return the settings that every kind of client gets."""
         # Errors reach the user as outages and findings. librdkafka's own log would repeat each of them every second.
         quiet = {} if "debug" in self.settings else {"log_level": 0}
         shared = {n: v for n, v in self.settings.items() if not (_PRODUCER_ONLY.match(n) or _CONSUMER_ONLY.match(n))}
         return _EVERY_CLIENT | quiet | shared
 
     def for_producer(self, max_body: int) -> dict[str, Any]:
+        """Return the settings of a producer that can send bodies of `max_body` bytes."""
         # The broker's limit is the only one that counts, so raising it there is enough.
         limit = {"message.max.bytes": min(max_body + (1 << 20), 1_000_000_000)}
         own = {name: value for name, value in self.settings.items() if _PRODUCER_ONLY.match(name)}
         return _PRODUCER | limit | self.for_admin() | own
 
     def for_consumer(self, group: str) -> dict[str, Any]:
+        """Return the settings of a consumer in a group."""
         own = {name: value for name, value in self.settings.items() if _CONSUMER_ONLY.match(name)}
         settings = _CONSUMER | ({} if own.get("group.protocol") == "consumer" else _CLASSIC_GROUP) | self.for_admin()
         # librdkafka refuses a pair of these that is out of step, so a default gives way to the user's value.

@@ -20,7 +20,12 @@ from .records import records_of
 # Seconds for which the topics are trusted to be the same ones: before records are returned, and while there are none.
 _TRUST_BUSY, _TRUST_IDLE = 0.25, 2.0
 _AHEAD_BYTES = 8 << 20
-_MENDS_ITSELF = (*MISSING, KafkaError.UNKNOWN_TOPIC_ID, KafkaError._UNKNOWN_PARTITION, KafkaError._MAX_POLL_EXCEEDED)
+_TEMPORARY_ERRORS = (
+    *MISSING,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._MAX_POLL_EXCEEDED,
+)
 
 
 class KafkaReader:
@@ -117,6 +122,7 @@ class KafkaReader:
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
+        """Raise `Outage` for a client's error in the block, or the error that a callback has stored."""
         try:
             yield
         except KafkaException as error:
@@ -126,19 +132,20 @@ class KafkaReader:
             raise self._failure
 
     def _take(self, rows: int, timeout: float) -> None:
-        """Top up to `rows`. `consume` waits until it has all that it was asked for, so only the first is awaited."""
+        """Fetch until `rows` messages wait. `consume` blocks until it has all it asks for, so only one is awaited."""
         if timeout:
             self._keep(self._consumer.consume(1, timeout))
         if len(self._waiting) < rows and sum(map(len, self._waiting)) < _AHEAD_BYTES:
             self._keep(self._consumer.consume(min(rows - len(self._waiting), 100_000), 0))
 
     def _keep(self, messages: Any) -> None:
+        """Add fetched messages to those that wait, note partitions' ends, and raise any lasting error."""
         if self._failure is not None:
             raise self._failure
         sound = [message for message in messages if message.error() is None]
         if len(sound) < len(messages):
             for message in messages:
-                if (error := message.error()) is None or error.code() in _MENDS_ITSELF:
+                if (error := message.error()) is None or error.code() in _TEMPORARY_ERRORS:
                     continue
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)

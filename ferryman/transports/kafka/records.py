@@ -1,4 +1,4 @@
-"""Messages on the wire: the CloudEvents Kafka binding, in binary mode."""
+"""Converting messages to and from Kafka records, in the binary mode of CloudEvents' Kafka binding."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -16,6 +16,7 @@ _STATE = "ce_fmstate"
 
 
 def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str, Any]]:
+    """Return a message's Kafka headers: Ferryman's own, then those of the user's that have other names."""
     headers: list[tuple[str, Any]] = [
         _VERSION,
         ("ce_id", envelope.id),
@@ -39,6 +40,7 @@ def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str,
 
 
 def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:
+    """Convert the client's messages to records, with `prefix` removed from their topics."""
     records = []
     cut = len(prefix)
     recurring = cache(text)

@@ -17,7 +17,10 @@ from .config import TOPIC_NAME, TOPIC_RULE, Config
 from .producer import PooledProducer
 
 _CREATION_TIME = 2.0
-"""A broker that creates topics on use says for a moment that they do not exist."""
+"""For how many seconds a missing topic is asked for again.
+
+A broker that creates topics on use says for a moment that they do not exist.
+"""
 _TIMEOUT_WHILE_DOWN = 0.5
 _FULL_TIMEOUT_EVERY = 15.0
 _PIPELINE_FROM = 4
@@ -41,7 +44,7 @@ _AGAINST_MESSAGE = (
 
 
 class KafkaSender:
-    """Keeps a producer for each send in progress, so that one batch's trouble never holds up or purges another."""
+    """Sends batches, each on a producer of its own, so that a failure in one never delays or purges another."""
 
     def __init__(self, config: Config, source: str, max_body: int) -> None:
         self.config = config
@@ -76,6 +79,7 @@ class KafkaSender:
 
     @contextmanager
     def producer(self, *, gapless: bool) -> Iterator[PooledProducer]:
+        """Lend an idle producer or a new one, and keep it afterwards unless it has failed."""
         try:
             producer = self._idle[gapless].pop()
         except IndexError:
@@ -88,7 +92,7 @@ class KafkaSender:
 
 
 class _KafkaSend:
-    """One call of `send`."""
+    """The state and steps of one call of `KafkaSender.send`."""
 
     def __init__(self, sender: KafkaSender, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> None:
         self._sender, self._envelopes, self._may_go_on = sender, envelopes, may_go_on
@@ -144,6 +148,7 @@ class _KafkaSend:
             producer.spent |= bool(errors)
 
     def _transmit(self, round_: list[int]) -> None:
+        """Send one round, and report whatever is neither confirmed nor refused as unsent."""
         report = self._report
         send_in_halves(round_, report, self._attempt, self._may_go_on)
         report.unsent.update(index for index in self._unconfirmed(round_) if index not in report.refused)
@@ -163,7 +168,7 @@ class _KafkaSend:
             for index, error in errors.items():
                 if error.code() in _AGAINST_TOPIC:
                     self._close_topic(envelopes[index].topic, error)
-                    # The client would remember the verdict for minutes after the topic or the right has been added.
+                    # The client would remember the error for minutes after the topic or the right has been added.
                     producer.spent = True
         failed = self._refuse_closed(self._unconfirmed(group))
         if len(group) > 1 or not failed or not self._may_go_on():
@@ -175,7 +180,7 @@ class _KafkaSend:
         return []
 
     def _look_up(self, producer: PooledProducer, topics: set[str]) -> None:
-        """Ask about new topics first: a message for a missing one would wait in the client for half a minute."""
+        """Check that new topics exist. A message for a missing one would wait in the client for half a minute."""
         sender = self._sender
         unknown = (topics if sender.down else topics - producer.topics) - self._closed_topics.keys()
         timeout = sender.look_up_timeout()
@@ -200,6 +205,7 @@ class _KafkaSend:
         return now - self._sender.missing_since.setdefault(topic, now) < _CREATION_TIME
 
     def _close_topic(self, topic: str, error: KafkaError) -> None:
+        """Record why a topic takes no messages, so that the rest of the batch's are refused without a request."""
         name = storable(self._prefix + topic)
         if error.code() in MISSING:
             cause = f'topic "{name}" does not exist; create it'
@@ -219,6 +225,7 @@ class _KafkaSend:
         return [index for index in group if index not in self._report.refused]
 
     def _refusal(self, envelope: Envelope, error: KafkaError) -> str:
+        """Return the error to store on a message that the broker refused, with the fix if one is known."""
         topic = self._prefix + envelope.topic
         if error.code() not in _TOO_LARGE:
             hint = "; a compacted topic takes no message without a key" if envelope.key is None else ""

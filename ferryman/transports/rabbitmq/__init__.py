@@ -1,4 +1,4 @@
-"""RabbitMQ, through pika."""
+"""The transport for RabbitMQ, built on pika."""
 
 from .broker import RabbitMQ
 

@@ -14,6 +14,8 @@ _URL = re.compile(r"amqps?://([^/?#]*@)?([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?(/[^
 
 @dataclass(frozen=True, repr=False)
 class Address:
+    """A RabbitMQ URL with its heartbeat and TLS settings, checked when it is made."""
+
     url: str
     heartbeat: int | None
     tls: ssl.SSLContext | None
@@ -28,10 +30,11 @@ class Address:
             raise FerrymanError("RabbitMQ: TLS settings are given, so the address must begin with amqps://")
 
     def __str__(self) -> str:
-        """Without the password, and without the query, which may hold a key's password."""
+        """Return the URL without the password, and without the query, which may hold a key's password."""
         return masked(self.url.partition("?")[0])
 
     def parameters(self) -> Any:
+        """Return pika's connection parameters. Raise if pika is missing or a certificate cannot be read."""
         try:
             import pika
         except ImportError:

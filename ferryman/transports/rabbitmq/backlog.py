@@ -1,4 +1,4 @@
-"""Deliveries that have arrived and have not yet been read."""
+"""Buffering the deliveries that have arrived and have not yet been read."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ MEMORY_BYTES = 32 << 20
 
 
 class _Spool:
-    """A nameless file, which goes when the last entry that refers to it does."""
+    """A temporary file for bodies, which is deleted with the last entry that refers to it."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -30,7 +30,7 @@ class _Spool:
 
 
 class Deliveries:
-    """Filled by the connection's thread and emptied by the reader's.
+    """A queue of deliveries, which the connection's thread fills and the reader's thread empties.
 
     RabbitMQ limits unacknowledged deliveries by number, never by size, so bodies beyond a limit wait in files.
     """
@@ -56,7 +56,10 @@ class Deliveries:
         self._entries.append((tag, record, size, self._spool, place))
 
     def take(self, rows: int, size: int) -> tuple[int | None, list[Record]]:
-        """The last delivery tag and the records. The first is taken whatever its size."""
+        """Remove up to `rows` records of `size` bytes in all, and return the last one's delivery tag and the records.
+
+        The first is taken whatever its size.
+        """
         tag, records = None, list[Record]()
         while self._entries and len(records) < rows and (not records or self._entries[0][2] <= size):
             tag, record, length, spool, place = self._entries.popleft()

@@ -1,4 +1,4 @@
-"""RabbitMQ in the settings."""
+"""The `RabbitMQ` class, with which the settings declare a broker."""
 
 import os
 import ssl
@@ -17,10 +17,20 @@ Path = str | os.PathLike[str]
 
 
 class RabbitMQ(Broker):
-    """A virtual host and a topic exchange. Without an address, `AMQP_URL` or `CLOUDAMQP_URL` is read when first needed.
+    """A RabbitMQ virtual host and the topic exchange that producers publish to. It needs the `rabbitmq` extra.
 
-    `declare=False` leaves exchanges, queues and bindings to someone else. `heartbeat` is in seconds, 5 unless the
-    address gives one. `prefetch` is how many deliveries a reader may hold that it has not acknowledged.
+    Args:
+        url: The `amqp://` or `amqps://` address. By default `AMQP_URL` or `CLOUDAMQP_URL` is read when first needed.
+        exchange: The name of the topic exchange.
+        declare: Whether Ferryman creates the exchanges, queues and bindings.
+        queue_type: The type of the consumers' queues.
+        queue_arguments: Further arguments for those queues. None as a value removes one of Ferryman's own.
+        heartbeat: The heartbeat in seconds. By default it is the one in the address, or else 5.
+        prefetch: How many unacknowledged deliveries a reader may hold.
+        ca_file: A PEM file with the certificate authorities to trust.
+        cert_file: A PEM file with the client's certificate.
+        key_file: A PEM file with that certificate's key, if `cert_file` does not hold it.
+        ssl_context: A ready TLS context, in place of the three files.
     """
 
     def __init__(
@@ -118,7 +128,7 @@ class RabbitMQ(Broker):
         return Address(url.strip(), self._heartbeat, self._ssl_context, *self._files)
 
     def _usable_endpoint(self) -> Address:
-        """Raises if pika or a certificate is missing, so the modules that import pika are imported after it."""
+        """Return the address, or raise if pika or a certificate is missing. Call it before importing pika."""
         endpoint = self._endpoint()
         endpoint.parameters()
         return endpoint

@@ -1,4 +1,4 @@
-"""A connection with one channel, and a thread of its own that keeps the heartbeat whatever the caller does."""
+"""A RabbitMQ connection with one channel. Its own thread keeps up the heartbeat, whatever the caller does."""
 
 import logging
 import threading
@@ -22,11 +22,11 @@ if logging.getLogger("pika").level == logging.NOTSET:
 
 
 class LoginRefused(Outage):
-    """The broker is there, and does not accept the user, the password or the virtual host."""
+    """Raised if the broker answers, but does not accept the user, the password or the virtual host."""
 
 
 class Refused(Exception):
-    """The broker closed the channel over something that it was asked to do. The connection is still good."""
+    """Raised if the broker closes the channel because of a request. The connection is still usable."""
 
     def __init__(self, code: int, text: str) -> None:
         super().__init__(text)
@@ -34,7 +34,7 @@ class Refused(Exception):
 
 
 class Connection:
-    """Used by one thread at a time. pika's objects are touched only inside `post` and `ask`."""
+    """Connects when it is made, and serves one thread at a time. pika is called only through `post` and `ask`."""
 
     def __init__(self, endpoint: Address) -> None:
         self.channel: Any = None
@@ -82,7 +82,7 @@ class Connection:
         self._pika.ioloop.add_callback_threadsafe(act)
 
     def wait(self, condition: Callable[[], object], timeout: float) -> bool:
-        """Whether the condition came true in time. Raises if the connection or the channel ends first."""
+        """Return whether the condition became true in time. Raise if the connection or the channel ends first."""
         deadline = time.monotonic() + timeout
         while True:
             self.changed.clear()
@@ -94,10 +94,12 @@ class Connection:
             self.changed.wait(left)
 
     def expect(self, condition: Callable[[], object], timeout: float = SILENCE_SECONDS) -> None:
+        """Wait for the condition. If it does not become true in time, drop the connection and raise `Outage`."""
         if not self.wait(condition, timeout):
             raise self.give_up(f"no answer in {timeout:.1f} s")
 
     def require_open(self) -> None:
+        """Raise if the connection has failed or the broker has closed the channel."""
         if self.failure is not None:
             raise (LoginRefused if self._login_refused else Outage)(self.failure)
         if self.refusal is not None:
@@ -129,7 +131,7 @@ class Connection:
         return answers[0]
 
     def give_up(self, cause: str) -> Outage:
-        """Drop the connection and whatever it has not yet written."""
+        """Drop the connection and whatever it has not yet written, and return the `Outage` to raise."""
         self._fail(f"is unavailable: {cause}")
         self.post(self._pika.abort)
         return Outage(self.failure)
@@ -189,7 +191,7 @@ class Connection:
 
 
 def _innermost(error: BaseException) -> str:
-    """pika wraps a socket's error in up to three of its own."""
+    """Return the text of the innermost error. pika wraps a socket's error in up to three of its own."""
     for inner in (*getattr(error, "exceptions", ()), getattr(error, "exception", None), *error.args, error.__cause__):
         if isinstance(inner, BaseException):
             return _innermost(inner)

@@ -12,17 +12,19 @@ from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, LoginRefused, Ref
 from .topology import Layout
 
 _DECLARE_TIMEOUT = 30.0
-"""A new quorum queue holds an election before it answers."""
+"""Seconds to wait for a declaration. A new quorum queue holds an election before it answers."""
 _CLASH_FIX = "make the settings agree with it, delete it on the server, or use it as it is with RabbitMQ(declare=False)"
 _RIGHTS_FIX = "grant the user the right, or leave declaring to someone else with RabbitMQ(declare=False)"
 
 
 def declare(endpoint: Address, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+    """Create the exchanges, queues and bindings on a new connection, and return a line for each."""
     with Connection(endpoint) as connection:
         return declare_on(connection, layout, subscriptions)
 
 
 def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+    """Create the exchanges, queues and bindings on this connection, and return a line for each."""
     if faults := layout.faults(Topology((), tuple(subscriptions))):
         raise FerrymanError("\n".join(map(str, faults)))
     steps = [(f'{kind} "{name}"', kind, name, wanted) for _, kind, name, wanted in _parts(layout, subscriptions)]
@@ -46,7 +48,10 @@ def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[S
 
 
 def check(endpoint: Address, layout: Layout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
-    """Changes nothing: declaring what already exists only compares."""
+    """Return a finding for each exchange or queue that is missing or differs.
+
+    It changes nothing, because declaring what already exists only compares it.
+    """
     findings = []
     try:
         with Connection(endpoint) as connection:
@@ -65,6 +70,7 @@ def check(endpoint: Address, layout: Layout, location: str, subscriptions: Seque
 
 
 def lag(endpoint: Address, queue: str) -> int:
+    """Return how many messages in a queue have not been delivered."""
     with Connection(endpoint) as connection:
         try:
             return int(connection.ask("queue_declare", queue, passive=True).message_count)
@@ -74,6 +80,7 @@ def lag(endpoint: Address, queue: str) -> int:
 
 
 def _explain(subject: str, refusal: Refused, layout: Layout) -> tuple[str, str]:
+    """Return the cause and the fix for a declaration that the broker refused."""
     if refusal.code == NOT_FOUND:
         return f"{subject} does not exist", "run `ferryman migrate`" if layout.declare else "have it declared"
     if refusal.code == ACCESS_REFUSED:
@@ -82,7 +89,7 @@ def _explain(subject: str, refusal: Refused, layout: Layout) -> tuple[str, str]:
 
 
 def _parts(layout: Layout, subscriptions: Sequence[Subscription]) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    """Each exchange and queue: whose it is, its kind, its name, and how it is declared."""
+    """Yield each exchange and queue: the consumer that needs it, its kind, its name, and its arguments."""
     owners = {layout.exchange: ""}
     for subscription in subscriptions:
         for exchange in subscription.exchanges:

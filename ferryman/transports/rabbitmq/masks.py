@@ -1,8 +1,11 @@
-"""The masks of a topic exchange."""
+"""Matching routing keys as a topic exchange does."""
 
 
 def matches(mask: str, routing_key: str) -> bool:
-    """Words are parted by dots. `*` stands for one word, and `#` for any number, or none."""
+    """Return whether a routing key matches a binding's mask.
+
+    Dots separate the words of both. In the mask, `*` stands for one word, and `#` for any number of words, or none.
+    """
     words = routing_key.split(".") if routing_key else []
     consumed = {0}
     for part in mask.split(".") if mask else []:

@@ -1,4 +1,4 @@
-"""Messages on the wire: AMQP's own properties where it has one, and headers for the rest."""
+"""Converting messages to and from AMQP. A field goes in AMQP's own property if there is one, or else in a header."""
 
 import json
 from datetime import datetime
@@ -18,7 +18,7 @@ SEQUENCE, STATE = "ce_sequence", "ce_fmstate"
 
 _OWN = frozenset((KEY, DELETED, PAIRS, SEQUENCE, STATE))
 _BROKERS = frozenset(("CC", "BCC", "x-death", "x-delivery-count"))
-"""RabbitMQ acts on these, and expects lists or numbers in them. A user's travel only among the packed pairs."""
+"""The headers that RabbitMQ acts on, and expects lists or numbers in. A user's are sent only in `PAIRS`."""
 
 _PERSISTENT = 2
 _FRAME_OVERHEAD = 20
@@ -26,7 +26,7 @@ _SHORT_STRING_BYTES = 255
 
 
 class Unfit(Exception):
-    """AMQP has no room for a part of the message."""
+    """Raised if a part of a message is too long for AMQP."""
 
 
 def routing_key_of(envelope: Envelope) -> bytes:
@@ -92,7 +92,11 @@ def _field(value: bytes | None) -> str | bytes | None:
 
 
 def _users_fields(headers: HeaderPairs) -> dict[str | bytes, str | bytes | None]:
-    """A table has one value for a name and no order. Where that would lose something, the pairs travel too."""
+    """Return the user's headers as the fields of an AMQP table.
+
+    A table has one value for a name, and no order. Where that would lose something, the pairs are also packed into one
+    field.
+    """
     pairs = [(name, value) for name, value in headers if name not in _OWN]
     plain = {name: value for name, value in pairs if name not in _BROKERS}
     fields = {_short("header name", name): _field(value) for name, value in plain.items()}
@@ -102,6 +106,7 @@ def _users_fields(headers: HeaderPairs) -> dict[str | bytes, str | bytes | None]
 
 
 def record_of(routing_key: str | bytes, properties: Any, body: bytes) -> Record:
+    """Convert a delivery to a record."""
     stamp = properties.timestamp
     if stamp is not None and stamp >= 10**11:  # AMQP asks for seconds, and many programs give milliseconds
         stamp = stamp / 1000 if stamp < 10**14 else None
@@ -126,6 +131,7 @@ def record_of(routing_key: str | bytes, properties: Any, body: bytes) -> Record:
 
 
 def _pairs(table: dict[str | bytes, Any]) -> HeaderPairs:
+    """Return a delivery's headers as pairs, with those that a Ferryman packed restored to their order."""
     packed: list[tuple[str, bytes | None]] = []
     if isinstance(table.get(PAIRS), bytes):
         try:
@@ -139,7 +145,7 @@ def _pairs(table: dict[str | bytes, Any]) -> HeaderPairs:
 
 
 def _as_bytes(value: Any) -> bytes | None:
-    """Text and bytes as they are. Numbers, times, lists and tables as JSON spells them."""
+    """Return a header's value as bytes. Numbers, times, lists and tables are written as in JSON."""
     if isinstance(value, str):
         return value.encode()
     if value is None or isinstance(value, bytes):

@@ -15,11 +15,11 @@ from .address import Address
 from .connection import Connection
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
-"""Handed over at a time, so that the broker works on one step while the next is encoded."""
+"""How much is written at a time, so that the broker works on one step while the next is encoded."""
 _FLIGHT_BYTES = 4 << 20
 _LONGEST_STALL_SECONDS = 60.0
 _HEARTBEAT_BYTES = 64
-"""So few bytes leave even while no message does."""
+"""Up to this many bytes may leave as heartbeats, so they do not count as progress."""
 
 
 class Publication(NamedTuple):
@@ -35,7 +35,7 @@ class Confirms:
     """What the broker has answered to a group of publications."""
 
     confirmed: set[int] = field(default_factory=set)
-    """Those that were returned are confirmed as well."""
+    """The positions that the broker acknowledged. It acknowledges returned messages too."""
     declined: set[int] = field(default_factory=set)
     returned: set[tuple[bytes, bytes]] = field(default_factory=set)
     """The routing key and id of each message that no queue took."""
@@ -53,7 +53,7 @@ class Publisher:
         self._tag = self._answered_tag = self._steps_posted = self._steps_done = 0
 
     def prepare(self) -> int:
-        """Have a channel in confirm mode, and return the size of the largest frame."""
+        """Open a channel in confirm mode if there is none, and return the size of the largest frame."""
         connection = self.connection
         if connection.channel is None or connection.channel is not self._confirming or connection.refusal is not None:
             connection.ask("confirm_delivery", self._on_answer)
@@ -138,11 +138,11 @@ class Publisher:
             self._answered_tag = max(self._answered_tag, method.delivery_tag)
         elif method.delivery_tag == self._answered_tag + 1:
             self._answered_tag += 1
-        verdict = self._answers.confirmed if isinstance(method, Basic.Ack) else self._answers.declined
+        answered = self._answers.confirmed if isinstance(method, Basic.Ack) else self._answers.declined
         for tag in tags:
             if tag in self._unanswered:
                 # In this order, because the caller reads the answers as soon as none is outstanding.
-                verdict.add(self._unanswered[tag])
+                answered.add(self._unanswered[tag])
                 del self._unanswered[tag]
         if not self._unanswered:
             self._answered_tag = self._tag

@@ -19,6 +19,8 @@ from .topology import Layout
 
 
 class RabbitReader:
+    """Consumes one subscription's queue, and declares the queue first if it is missing and that is allowed."""
+
     def __init__(self, endpoint: Address, layout: Layout, subscription: Subscription, prefetch: int) -> None:
         self._queue = layout.queue(subscription)
         self._backlog = Deliveries()

@@ -21,7 +21,7 @@ _TO_QUEUE = ""
 
 
 class RabbitSender:
-    """Keeps a connection for each send in progress, so that one batch's trouble never reaches another."""
+    """Sends batches, each on a connection of its own, so that a failure in one never affects another."""
 
     def __init__(self, endpoint: Address, exchange: str, source: str) -> None:
         self.exchange, self.source = exchange, source
@@ -42,6 +42,7 @@ class RabbitSender:
 
     @contextmanager
     def publisher(self) -> Iterator[Publisher]:
+        """Lend an idle publisher or a new one, and keep it afterwards unless its connection has failed."""
         self._await_blocked()
         while (publisher := _pop(self._idle)) and publisher.connection.failure is not None:
             pass
@@ -57,7 +58,10 @@ class RabbitSender:
                 (self._blocked if publisher.connection.alarm else self._idle).append(publisher)
 
     def _await_blocked(self) -> None:
-        """What a blocked connection has written is read when the alarm clears. Nothing newer may overtake it."""
+        """Wait for the confirms of connections that an alarm blocked, or raise `Outage` while it lasts.
+
+        The broker reads what they have written once the alarm clears, and nothing newer may overtake that.
+        """
         for publisher in list(self._blocked):
             if publisher.connection.failure is None and (alarm := publisher.connection.alarm):
                 raise Outage(alarm)
@@ -84,7 +88,7 @@ class _Routing:
 
 
 class _AmqpSend:
-    """One call of `send`."""
+    """The state and steps of one call of `RabbitSender.send`."""
 
     def __init__(self, sender: RabbitSender, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> None:
         self._sender, self._envelopes, self._may_go_on = sender, envelopes, may_go_on

@@ -11,6 +11,8 @@ from ferryman.transports.protocol import Subscription, Topology
 
 @dataclass(frozen=True)
 class Layout:
+    """The names and arguments of the exchanges and queues that one broker's settings call for."""
+
     exchange: str
     declare: bool
     queue_type: str
@@ -31,7 +33,7 @@ class Layout:
         return {name: value for name, value in (arguments | dict(self.extra_arguments)).items() if value is not None}
 
     def faults(self, topology: Topology) -> list[Finding]:
-        """What is wrong whatever the server holds."""
+        """Return the mistakes that show without a server: names that are too long, and a queue with two consumers."""
         names = [(f'producer "{producer}"', "routing key", topic) for producer, topic in topology.topics]
         readers: dict[str, str] = {}
         findings = []

@@ -1,4 +1,4 @@
-"""Deciding when a webhook's receiver is tried again, and telling its outage from one message's trouble."""
+"""Deciding when to retry a webhook, and telling the receiver's outage from the failure of one message."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ _REMEMBERED = 10_000
 
 @dataclass
 class Setback:
-    """What is known of a message that met a time-out or an answer such as 503."""
+    """The retry state of a message that met a time-out or an answer such as 503."""
 
     reason: str
     since: float
@@ -26,7 +26,7 @@ class Setback:
 
 
 class Backoff:
-    """The state of one receiver, shared by a process's threads. Times are on the monotonic clock.
+    """Tracks one receiver's failures, for all the threads of a process. Times are on the monotonic clock.
 
     A 503 may mean that the receiver is down, or that this one message is too much for it. So at first only the message
     backs off. The whole receiver is paused when several messages fail in a row, or when the answer says so itself.
@@ -45,7 +45,7 @@ class Backoff:
         return self._setbacks.get(message_id)
 
     def is_singled_out(self, setback: Setback) -> bool:
-        """Whether the receiver has answered other messages since this one's trouble began."""
+        """Return whether the receiver has answered other messages since this one first failed."""
         return self._answered_at > setback.since
 
     def note_answer(self, message_id: str) -> None:
@@ -62,7 +62,7 @@ class Backoff:
         """Record a request that failed in a way that costs no attempt.
 
         Args:
-            message_id: The message's.
+            message_id: The message's id.
             reason: The cause, for operators.
             began: When the request began.
             pause: None if the message may be the cause. Otherwise the least seconds to leave the receiver alone.

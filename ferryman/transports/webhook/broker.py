@@ -1,4 +1,4 @@
-"""A webhook in the settings."""
+"""The `Webhook` class, with which the settings declare an HTTP endpoint."""
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""A message as an HTTP request: the CloudEvents HTTP binding in binary mode, signed as Standard Webhooks does."""
+"""Turning a message into an HTTP request: CloudEvents in binary mode, with a Standard Webhooks signature."""
 
 import base64
 import hmac
@@ -42,7 +42,7 @@ class Request(NamedTuple):
 
 
 class Target:
-    """Where and how a webhook's requests go. The arguments are those of `Webhook`, and are checked here."""
+    """Builds the requests of one webhook. It takes and checks the arguments of `Webhook`."""
 
     def __init__(
         self,
@@ -137,6 +137,7 @@ def _split(url: str) -> tuple[str, str, str]:
 
 
 def _fill(name: str, envelope: Envelope) -> str:
+    """Return the percent-encoded value of `{topic}` or `{key}` for a message."""
     value = envelope.key if name == "key" else envelope.topic.encode()
     if value is None:
         raise Reject("the webhook's URL holds {key}, and the message has no key")
@@ -164,6 +165,7 @@ def _signing_key(secret: object) -> bytes:
 
 
 def _configured(headers: Mapping[str, str]) -> dict[str, str | bytes]:
+    """Check the headers that the settings give, and return them by their lower-case names."""
     checked: dict[str, str | bytes] = {}
     for name, value in headers.items():
         if not isinstance(name, str) or not isinstance(value, str):

@@ -44,7 +44,7 @@ class _Batch:
 
 
 class WebhookSender:
-    """Sends over up to `concurrency` kept connections, which the batches of a process share."""
+    """Sends requests over up to `concurrency` persistent connections, which the batches of a process share."""
 
     def __init__(self, target: Target, source: str, concurrency: int, rate: float | None, timeout: float) -> None:
         self._target, self._source, self._concurrency, self._timeout = target, source, concurrency, timeout
@@ -64,7 +64,7 @@ class WebhookSender:
         count = len(envelopes)
         report = Report([-1] * count, [-1] * count, unsent=set(range(count)), untried=set(range(count)))
         chains = _chains(envelopes)
-        # Messages that have had trouble go last, so that none of them keeps the others from being tried.
+        # Messages that have failed before go last, so that none of them keeps the others from being tried.
         chains.sort(key=lambda chain: it.delay if (it := self._backoff.setback(envelopes[chain[0]].id)) else 0)
         batch = _Batch(envelopes, deque(chains), report, may_go_on)
         self._supervise(batch, min(self._concurrency, len(chains)))
@@ -95,6 +95,7 @@ class WebhookSender:
                 future.result()
 
     def _work(self, batch: _Batch) -> None:
+        """Send the messages of one key after another on one connection, until the batch is done or out of time."""
         batch.ends_at = batch.ends_at or time.monotonic() + TURN_SECONDS
         connection = self._connections.get()
         try:
@@ -139,6 +140,7 @@ class WebhookSender:
         return self._may_begin(batch)
 
     def _deliver(self, batch: _Batch, index: int, connection: Connection) -> bool:
+        """Make one message's request, record the result in the report, and return whether it succeeded."""
         envelope, report, began = batch.envelopes[index], batch.report, time.monotonic()
         try:
             request = self._target.request(envelope, self._source)
@@ -194,7 +196,7 @@ class WebhookSender:
         return f"{status}{advice}: {start}" if start else f"{status}{advice}"
 
     def _explain_unsent(self, batch: _Batch, chains: list[list[int]]) -> None:
-        """Report the receiver's outage, or defer the messages whose trouble seems to be their own."""
+        """Report the receiver's outage, or defer the messages that fail while others succeed."""
         report, now = batch.report, time.monotonic()
         if not report.unsent:
             return
