@@ -1,4 +1,4 @@
-"""The backstop that keeps one message from jamming its lane.
+"""Isolating the message that makes a batch fail, so that it cannot block its lane.
 
 Whatever makes a batch fail (its claim, a statement that reads or records it, or the commit), the stage's own code is
 run again on smaller and smaller batches, until one message fails alone. That message is then parked as failed by a
@@ -35,7 +35,7 @@ _SCHEMA_STATES = ("42", "3F")
 
 @dataclass
 class BatchRun:
-    """One run of a stage's code on one batch: how large the batch may be, and what the backstop learns of it."""
+    """One run of a stage's code on one batch. It limits the batch's size, and records what the backstop needs."""
 
     limit: int | None = None
     """The most messages to claim, while a failed batch is being narrowed."""
@@ -58,7 +58,7 @@ class BatchRun:
 
 @dataclass(frozen=True)
 class StageCode:
-    """What a stage gives the backstop."""
+    """The functions with which a stage lets the backstop run its work."""
 
     work: Callable[[Worker, Lease, BatchRun], bool]
     """Works one batch, frees the lane with its last transaction, and returns whether there was work."""
@@ -75,7 +75,7 @@ class _Failure(NamedTuple):
 
 
 class _LaneGone(Exception):
-    """The lane is paused, empty or another worker's, or this worker is to leave. The next holder starts afresh."""
+    """Raised if the lane is paused, empty or another worker's, or this worker must stop. The next one starts over."""
 
 
 def reconnect_if_lost() -> bool:
@@ -88,7 +88,7 @@ def reconnect_if_lost() -> bool:
 
 
 def is_schema_fault(error: BaseException) -> bool:
-    """Whether an error is about a table, column or privilege, and so not about any one message."""
+    """Return whether an error is about a table, column or privilege, and so not about any one message."""
     return (sqlstate(error) or "").startswith(_SCHEMA_STATES)
 
 
@@ -111,7 +111,10 @@ class Backstop:
         self._holds_lane = True
 
     def work(self) -> bool:
-        """Return whether there was work. Raises an error that no message is to blame for, with the lane still held."""
+        """Run one batch, and return whether there was work.
+
+        An error that no message caused is raised with the lane still held.
+        """
         run = BatchRun(confirmed=self._confirmed)
         try:
             return self._code.work(self._worker, self._lease, run)
@@ -124,6 +127,7 @@ class Backstop:
         return True
 
     def _narrow(self, first: _Failure) -> None:
+        """Run ever smaller parts of a failed batch, and fail each message that fails alone."""
         lease = self._lease
         self._code.check(self._worker, lease)
         log.warning(
@@ -137,6 +141,7 @@ class Backstop:
                 self._fail_if_certain(failure)
 
     def _run(self, limit: int) -> _Failure | None:
+        """Run the stage on at most `limit` messages, and return the failure if there is one."""
         if not self._holds_lane:
             self._take_lane()
             if self._lease.inherited:  # another worker has sent from this lane meanwhile
@@ -167,6 +172,7 @@ class Backstop:
         return _Failure(error, positions, lost_connection)
 
     def _take_lane(self) -> None:
+        """Take a new lease on the same lane, or raise `_LaneGone`."""
         old = self._lease
         if self._worker.should_leave():
             raise _LaneGone
@@ -193,6 +199,7 @@ class Backstop:
         self._holds_lane = False
 
     def _explain(self, failure: _Failure) -> str:
+        """Return the error to store on a message that failed alone."""
         cause = describe(failure.error, trace=not sqlstate(failure.error))
         if failure.lost_connection:
             return f"the database closed the connection {LOST_CONNECTIONS_ALONE} times while it ran alone: {cause}"
@@ -202,6 +209,7 @@ class Backstop:
 
 
 def _may_be_a_message(error: Exception, run: BatchRun) -> bool:
+    """Return whether one message could have caused the error, as opposed to an outage or a wrong setting."""
     if is_outage(error):
         return False
     if is_schema_fault(error):

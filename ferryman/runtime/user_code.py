@@ -18,18 +18,21 @@ from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.queues import Batch
 
 SAVEPOINTS = 60
-"""Calls in one transaction. Past 64 subtransactions, every snapshot on the server gets slower."""
+"""The most calls in one transaction. Past 64 subtransactions, every snapshot on the server gets slower."""
 CRASHES_ALONE = 2
 BATCH_SECONDS = 1.0
 
 _turn = threading.Lock()
 _alone: list[Worker] = []
-"""The worker that is running a suspect in this process. Its turn ends with its lease, even if its thread never does."""
+"""The worker that is running a message alone in this process, after crashes.
+
+It counts only while it holds its lease, as its thread may never end.
+"""
 
 
 @dataclass
 class Outcomes:
-    """By position. A message in none of these was not tried, and stays in the queue."""
+    """The results of a batch's calls, by position. A message that has none was not tried, and stays in the queue."""
 
     results: dict[int, Any] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
@@ -40,6 +43,7 @@ class Outcomes:
 
     @property
     def failed_in_order(self) -> list[bool]:
+        """For each message that succeeded or failed, in queue order, whether it failed."""
         return [position in self.errors for position in sorted([*self.results, *self.errors])]
 
 
@@ -56,13 +60,15 @@ class Call:
 
 @dataclass(frozen=True)
 class Isolation:
+    """Calls users' code on a batch, with a savepoint and a time limit for each call."""
+
     worker: Worker
     lease: Lease
     batch_run: BatchRun
     link: Link
     timeout: float
     ordering_key: Callable[[int], Hashable | None] = lambda position: None
-    """After a message has stopped, the later ones of its ordering key are not tried."""
+    """Gives a position's ordering key. After a message has stopped, the later ones of its key are not tried."""
     hold_failed: bool = True
     stop_after_failures: int | None = None
     may_wait: bool = False
@@ -104,10 +110,11 @@ class Isolation:
                 return
 
     def _untried(self, positions: Sequence[int], outcomes: Outcomes) -> list[int]:
+        """Return the positions that have no outcome yet, and that no earlier message of their key holds back."""
         stopped: dict[Hashable, int] = {}
         for position in sorted([*outcomes.waits, *(outcomes.errors if self.hold_failed else ())], reverse=True):
-            if (line := self.ordering_key(position)) is not None:
-                stopped[line] = position
+            if (key := self.ordering_key(position)) is not None:
+                stopped[key] = position
         return [p for p in positions if p not in outcomes and p <= stopped.get(self.ordering_key(p), p)]
 
     def _call(self, function: Callable[[Sequence[int]], Sequence[Any]], positions: Sequence[int]) -> Sequence[Any]:
@@ -134,17 +141,20 @@ def _groups(calls: Sequence[Call]) -> Iterator[tuple[Call, Narrowing[int], list[
 
 
 def next_batch_size(lease: Lease, rows: int) -> int:
-    """The batch that its holders died in had no more than `rows`, so there are no more suspects than that."""
+    """Return 1 while isolating a message that crashes workers, and `rows` otherwise.
+
+    The batch that the workers died in had at most `rows` messages, so no more than that many are run alone.
+    """
     lease.suspects = min(lease.suspects, rows)
     return 1 if lease.suspects else rows
 
 
 @contextmanager
 def under_suspicion(worker: Worker, batch: Batch) -> Iterator[Outcomes]:
-    """Outcomes that start with the failure of a message that has hung or killed its process, if there is one.
+    """Yield the batch's `Outcomes`, in which a message that has hung or killed its process has already failed.
 
-    After two holders of a lane have died in a row, its messages run one at a time, and a process runs one such
-    suspect at a time. Only a message that keeps dying alone is blamed.
+    After two workers in a row have died holding a lane, its messages run one at a time, and a process runs only one
+    such message at once. A message fails only if the process keeps dying while it runs alone.
     """
     lease, outcomes = batch.lease, Outcomes()
     if any(row.position == lease.suspect for row in batch.rows) and lease.suspect is not None:
@@ -171,6 +181,7 @@ def under_suspicion(worker: Worker, batch: Batch) -> Iterator[Outcomes]:
 
 
 def _wait_for_turn(worker: Worker) -> None:
+    """Wait until no other worker of this process is running a message alone. Raise `Outage` after a second."""
     for _ in range(200):
         with _turn:
             if not any(other.holds_lease() for other in _alone):

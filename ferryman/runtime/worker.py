@@ -1,4 +1,4 @@
-"""A worker: one of a stage's slots, kept under a lease while its work runs.
+"""Running a stage's work under a lease on one of the stage's worker slots.
 
 The work runs in a thread of its own, and the calling thread watches over it. So the lease is renewed however slow the
 work is, and code that never returns can be left behind without taking a Dramatiq thread with it.
@@ -45,7 +45,7 @@ class Host:
     thread_wanted: Callable[[], bool] = lambda: False
     """Whether other work waits for the calling thread."""
     hand_on: Callable[[str], None] = lambda stage: None
-    """Tell a stage that it has work."""
+    """Tells a stage that it has work."""
     linger: float = LINGER_SECONDS
 
 
@@ -58,6 +58,16 @@ class _Call:
 
 
 class Worker:
+    """Holds one of a stage's slots, renews its lease, and enforces time limits while the work runs.
+
+    Args:
+        settings: The deployment's settings.
+        host: The process that it runs in.
+        stage: The stage's name.
+        pool: The group of the stage's workers that it counts in, such as one consumer's readers.
+        maximum: How many workers that group may have. By default the settings' maximum for the stage.
+    """
+
     def __init__(self, settings: Settings, host: Host, stage: str, pool: str = "", maximum: int | None = None) -> None:
         self.settings = settings
         self.host = host
@@ -70,7 +80,7 @@ class Worker:
         """Counts the messages that its reader holds and that the broker leaves out of its lag."""
         self.error: str | None = None
         self.unfinished = False
-        """It left while there may have been more to do."""
+        """Whether it stopped while there may have been more to do."""
         self.turns = Turns()
         self._maximum = maximum or settings.max_workers(stage)
         self._held_until = 0.0
@@ -79,7 +89,7 @@ class Worker:
         self._lock = threading.Lock()
 
     def enlist(self) -> bool:
-        """Take a slot. False if the stage has its maximum of workers already."""
+        """Take a slot and return True, or return False if the stage already has its maximum of workers."""
         asked = time.monotonic()
         process = f"{socket.gethostname()}:{os.getpid()}"
         with lease_database.borrowed():
@@ -90,13 +100,19 @@ class Worker:
         return slot is not None
 
     def holds_lease(self) -> bool:
-        """By this process's clock, which runs on while it is frozen, and always runs out before the database's."""
+        """Return whether the lease still holds.
+
+        This goes by the process's own clock, which keeps running while the process is frozen. By that clock the lease
+        always ends before it does in the database.
+        """
         return time.monotonic() < self._held_until
 
     def may_go_on(self) -> bool:
+        """Return whether the worker may continue its present step: it holds its lease, and is not shutting down."""
         return self.holds_lease() and not self.host.stopping.is_set()
 
     def should_leave(self) -> bool:
+        """Return whether the worker must stop before it begins another step."""
         return self._dismissed or not self.may_go_on()
 
     def dismiss(self) -> None:
@@ -116,7 +132,7 @@ class Worker:
                 self.unfinished = worked
                 return
             if not worked:
-                # One worker is enough to keep watch.
+                # Only the first worker polls for long. One is enough to notice new work.
                 if idle >= (self.host.linger if self.slot == 0 else self.host.linger / 20):
                     return
                 self.host.stopping.wait(min(0.005 + idle / 5, 0.05))
@@ -141,7 +157,8 @@ class Worker:
     def limited(self, seconds: float, connection: Any, on_abandon: Callable[[Link], None]) -> Iterator[None]:
         """Raise `Overrun` in the block, and cancel its query, once its time is up.
 
-        Neither reaches into a C call. Then `on_abandon` records the fault, and the worker ends without the thread.
+        Neither can interrupt a C call. In that case `on_abandon` records the time-out, and the worker ends and leaves
+        the thread behind.
         """
         call = self._call = _Call(time.monotonic() + seconds, connection, on_abandon)
         try:
@@ -169,7 +186,7 @@ class Worker:
             close_thread_connections()
 
     def _watch(self, thread: threading.Thread) -> bool:
-        """Returns whether the thread is left behind."""
+        """Renew the lease and enforce time limits until the thread ends. Return True if it is abandoned instead."""
         renewed = time.monotonic()
         give_up = float("inf")
         while True:
@@ -186,6 +203,7 @@ class Worker:
                 return True
 
     def _enforce_limit(self, thread: threading.Thread, now: float) -> bool:
+        """Interrupt a call that has run out of time. Return True if it has ignored the interruption."""
         with self._lock:
             call = self._call
             if call is None or now < call.deadline:
@@ -200,6 +218,7 @@ class Worker:
             return False
 
     def _renew(self) -> None:
+        """Renew the lease and report the worker's state. The worker is dismissed if the stage now has too many."""
         asked = time.monotonic()
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
             error = self.error and for_database(self.error, lease_db)
@@ -215,5 +234,5 @@ class Worker:
 
 
 def _raise_in(thread: int, error: type[BaseException] | None) -> None:
-    """None withdraws one that has not been raised yet."""
+    """Raise an exception in another thread. With None, withdraw one that has not been raised yet."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error) if error else None)
