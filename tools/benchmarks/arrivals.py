@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 from .bench import PARTITIONS, Bench
 from .case import Invalid
 
-PATIENCE = 90
+LONGEST_WAIT = 90
 
 
 class _Order(msgspec.Struct, gc=False):
@@ -89,7 +89,7 @@ class Arrivals(Ledger):
             if batch := self.read(timeout):
                 heard = time.monotonic()
                 yield batch
-            elif time.monotonic() - heard > PATIENCE:
+            elif time.monotonic() - heard > LONGEST_WAIT:
                 self.require_all()
 
     def wait(self) -> None:

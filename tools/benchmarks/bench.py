@@ -132,11 +132,11 @@ def sql(url: str, statement: str, parameters: Any = None) -> list[Any]:
         return [] if cursor.description is None else cursor.fetchall()
 
 
-def wait_for(condition: Callable[[], T], what: str, *, every: float = 0.02, lock_wait: float = 120) -> T:
-    deadline = time.monotonic() + lock_wait
+def wait_for(condition: Callable[[], T], what: str, *, every: float = 0.02, timeout: float = 120) -> T:
+    deadline = time.monotonic() + timeout
     while not (outcome := condition()):
         if time.monotonic() > deadline:
-            raise Invalid(f"waited {lock_wait:g} s for {what}")
+            raise Invalid(f"waited {timeout:g} s for {what}")
         time.sleep(every)
     return outcome
 

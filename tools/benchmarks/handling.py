@@ -16,7 +16,7 @@ from .contenders.relay import headers, producer_settings
 from .usage import Stopwatch
 
 MESSAGES = 500_000
-PATIENCE = 900
+LONGEST_WAIT = 900
 
 _HANDLERS = """
     import ferryman
@@ -75,7 +75,7 @@ def _ferryman(way: str, bench: Bench) -> Sample:
     deployment = Deployment(bench, site, clock=False)
     watch = at_first_write(bench, site.database_url, "ferryman.queued", deployment.start_clock)
     processed = "select coalesce(sum(messages), 0) from ferryman.tally where status = 'processed'"
-    wait_for(lambda: deployment.value(processed) >= count, "the handler", lock_wait=PATIENCE)
+    wait_for(lambda: deployment.value(processed) >= count, "the handler", timeout=LONGEST_WAIT)
     return _checked(watch.rate(count, deployment.memory()), site.database_url)
 
 
@@ -89,7 +89,7 @@ def _bare(way: str, bench: Bench) -> Sample:
         return {"Python": [started[0].pid]}
 
     watch = at_first_write(bench, url, "orders", start)
-    wait_for(lambda: has_printed(started[0], "handled all"), "the bare consumer", lock_wait=PATIENCE)
+    wait_for(lambda: has_printed(started[0], "handled all"), "the bare consumer", timeout=LONGEST_WAIT)
     return _checked(watch.rate(count), url)
 
 

@@ -76,7 +76,7 @@ class Debezium(Relay):
         }
         bench.round.callback(self._remove)
         self._connect.ask("PUT", f"/connectors/{self._name}/config", {**CONNECTOR, **place, **settings})
-        wait_for(self._is_streaming, "Debezium to stream", every=0.1, lock_wait=40)
+        wait_for(self._is_streaming, "Debezium to stream", every=0.1, timeout=40)
 
     def memory(self) -> dict[str, float]:
         return {"all processes MB": sum(peak_megabytes(self._connect.process.pid))}
