@@ -117,7 +117,7 @@ def _columns(settings: Settings, endpoint: Endpoint) -> Declared:
         return Declared("consumer", endpoint.name, broker, endpoint.lanes, endpoint.latest, None, False, False, 0)
     assert isinstance(endpoint, Producer)
     topic = None if endpoint.routed else settings.topic_of(endpoint)
-    screened = endpoint.routed or endpoint.contract is not None or endpoint.format.lower() in registry_formats.FORMATS
+    screened = endpoint.routed or endpoint.contract is not None or registry_formats.is_framed(endpoint)
     return Declared(
         "producer",
         endpoint.name,

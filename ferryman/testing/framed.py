@@ -4,7 +4,6 @@ from hashlib import sha256
 from pathlib import Path
 
 from ferryman import exact_json
-from ferryman.config.endpoints import Endpoint
 from ferryman.errors import FerrymanError, storable
 from ferryman.formats import framing
 from ferryman.formats.avro.contract import AvroContract
@@ -13,16 +12,7 @@ from ferryman.formats.plan import Misfit
 from ferryman.formats.records import key_text
 from ferryman.formats.scalars import text_of
 from ferryman.pipeline.outgoing.dict_results import as_json
-from ferryman.rules.registry_formats import registry_format
 from ferryman.transports.schema_registry import SchemaRegistry, SchemaText
-
-
-def is_framed(endpoint: Endpoint) -> bool:
-    """Return whether an endpoint uses a schema registry. Its stage reports code that cannot be imported."""
-    try:
-        return registry_format(endpoint) is not None
-    except FerrymanError:
-        return False
 
 
 def framed(body: object, avsc: str | Path | None, registry: SchemaRegistry) -> bytes:

@@ -23,12 +23,13 @@ from ferryman.messages import GivenHeaders, Headers, pack_headers, to_bytes, unp
 from ferryman.operations.flows import Run, find_run, list_runs
 from ferryman.operations.jobs import JobFilter
 from ferryman.operations.migrate import migrate
+from ferryman.rules.registry_formats import is_framed
 from ferryman.store.connection.database import database
 from ferryman.store.jobs import runs
 from ferryman.store.messages import endpoints, inbox
 from ferryman.store.messages.models import IncomingMessage
 from ferryman.testing import clock, in_process
-from ferryman.testing.framed import decoded_key, framed, is_framed
+from ferryman.testing.framed import decoded_key, framed
 from ferryman.transports.memory import Memory
 from ferryman.transports.protocol import Broker, Envelope, Record, Subscription
 from ferryman.transports.schema_registry import SchemaRegistry

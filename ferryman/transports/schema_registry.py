@@ -115,6 +115,10 @@ class SchemaRegistry:
         """Return one version of a subject, or None if there is no such subject or version."""
         return self._ask(lambda client: _text(client.get_version(subject, version).schema))
 
+    def versions(self, subject: str) -> list[int]:
+        """Return the numbers of a subject's versions, the latest first."""
+        return sorted(self._ask(lambda client: client.get_versions(subject)) or (), reverse=True)
+
     def with_references(self, schema: SchemaText) -> list[str]:
         """Return the texts of all that a schema refers to, each before its first use, and then its own."""
         texts: list[str] = []
@@ -126,7 +130,7 @@ class SchemaRegistry:
 
     def conflict(self, subject: str, schema: SchemaText) -> int | None:
         """Return a version of the subject that the registry finds the schema incompatible with, if there is one."""
-        versions: list[int] = sorted(self._ask(lambda client: client.get_versions(subject)) or (), reverse=True)
+        versions = self.versions(subject)
         if len(versions) > 1 and not self._level(subject).endswith("_TRANSITIVE"):
             del versions[1:]
 
@@ -171,7 +175,7 @@ class SchemaRegistry:
             client.clear_caches()  # its own never expire
             return question(client)
         except SchemaRegistryError as error:
-            status, said = error.http_status_code, self._scrub(str(error.error_message))[:500]
+            status, said = error.http_status_code, self._scrub(" ".join(str(error.error_message).split()))[:500]
             if status == 404 and error.error_code in absent:
                 return None
             if status in _REFUSED:

@@ -51,7 +51,7 @@ def test_register_evolve_refuse_and_read(shop, real, file):
 
     shop.sql("alter table sample alter whole type text; insert into sample (id) values (3)")
     assert 'version 2 of the subject "samples-value": $.whole was int and is now' in findings(shop, "samples")[0]
-    shop.drain_until(lambda: shop.sql("select from ferryman.lane where error ~ 'refuses a new version'"), timeout=120)
+    shop.drain_until(lambda: shop.sql("select 1 from ferryman.lane where error ~ 'refuses a new'"), timeout=30)
     assert shop.statuses()[-1] == "new"
 
     shop.feed("back", b"\0\0\1\0\0", *({"key": it.key, "body": it.body} for it in (first, evolved, item)))

@@ -4,8 +4,9 @@ from decimal import Decimal
 from uuid import UUID
 
 import jsonschema
+import pytest
 
-from ferryman import Lookup, Outgoing, Producer, RecordSet, Table, database, enqueue, exact_json
+from ferryman import Lookup, Outgoing, Producer, RecordSet, Rules, Table, database, enqueue, exact_json
 from ferryman.formats import framing
 from ferryman.operations import schema_checks
 from ferryman.store.messages import taken_keys
@@ -196,7 +197,7 @@ def test_a_contract_encodes_default_bodies_serializers_results_and_enqueued_mess
     )
     assert "paid.avsc has no $.name, so it is not sent" in findings(shop, "rows")[0]
     shop.sql("insert into item values (1, 'a', 2.5)")
-    framed = peer.write("other", record("Other", a="int"), {"a": 1})
+    framed = peer.write("other", record("Other", id="int"), {"id": 1})
     with database.atomic():
         enqueue("given", key="data", data={"id": 3, "way": "CASH"})
         enqueue("given", key="ready", body='{"id": 4}')
@@ -211,7 +212,7 @@ def test_a_contract_encodes_default_bodies_serializers_results_and_enqueued_mess
         ("made", b"own"): usual | {"id": 2, "extra": 2**60 + 1},
         ("given", b"data"): usual | {"id": 3, "way": "CASH"},
         ("given", b"ready"): usual | {"id": 4},
-        ("given", b"framed"): {"a": 1},
+        ("given", b"framed"): {"id": 1},
     }
     assert [error.removeprefix("the body breaks the contract paid.avsc: ") for error in errors(shop)] == [
         "$.id: it is missing, and the schema gives it no default",
@@ -240,3 +241,34 @@ def test_json_schema_is_registered_and_framed(shop, peer, file):
     assert peer.client.get_latest_version("items-value").schema.schema_type == "JSON"
     assert not jsonschema.Draft202012Validator(peer.schema(paid)).is_valid({"total": -1})
     assert "minimum" in errors(shop)[0]
+
+
+@pytest.mark.parametrize("format", ["avro", "json_schema"])
+def test_rows_that_were_captured_before_a_table_was_altered_still_go_out(shop, peer, format):
+    shop.sql(f'{ITEM}; alter table item add note text, add "a ""b""" int')
+    shop.configure(Producer("items", topic="items", source=Table("item"), format=format, keep="all"))
+    shop.sql("insert into item values (1, 'a', 1, 'gone'); alter table item drop note")
+    shop.drain()
+    shop.sql("insert into item values (2, 'b', 2); alter table item rename price to cost")
+    shop.sql("insert into item values (3, 'c', 3)")
+    shop.drain()
+    unframe = framing.Unframer(shop.broker.schema_registry)
+    sent = [bodies(shop, "items")[key] for key in (b"1", b"2", b"3")]
+    assert [unframe(body) for body in sent] == [
+        {"id": 1, "name": "a", "price": 1, 'a "b"': None},
+        {"id": 2, "name": "b", "price": 2, 'a "b"': None},
+        {"id": 3, "name": "c", "cost": 3, 'a "b"': None},
+    ]
+    assert [framing.schema_id(body) for body in sent] == [1, 1, 2]
+
+
+def test_a_ready_body_is_never_sent_unencoded(shop, peer, file):
+    shop.sql(ITEM)
+    rules = file("item.yaml", {"table": "item", "match": "id", "fields": {"id": "id"}})
+    shop.configure(Producer("items", topic="items", source=Table("item"), serializer=Rules(rules, format="avro")))
+    with database.atomic():
+        enqueue("items", key="json", body='{"id": 4}')
+        enqueue("items", key="unframed", body=b"\0\2\4\6\x08\x0a")
+    shop.drain()
+    assert [peer.read(it.body) for it in shop.broker.sent] == [{"id": 4}]
+    assert "does not know" in errors(shop)[0]

@@ -8,6 +8,7 @@ MODULES = (
     "draining",
     "handling",
     "envelope",
+    "avro",
     "latency",
     "writing",
     "rabbit",

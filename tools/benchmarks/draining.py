@@ -32,13 +32,15 @@ FIRST_RELEASE_WAL = 1626
 FIRST_RELEASE_HISTORY = 466
 
 
-def warm(bench: Bench, start: Start, first_rows: int = FIRST_ROWS) -> tuple[Relay, Arrivals]:
+def warm(
+    bench: Bench, start: Start, first_rows: int = FIRST_ROWS, reader: type[Arrivals] = Arrivals
+) -> tuple[Relay, Arrivals]:
     """A contender that has carried its first rows, to a broker that has been under load."""
     bench.shared(filled_topic)
     if getattr(start, "func", start) in (debezium.ready, debezium.captured):
         bench.shared(debezium.warm_up)
     topic = bench.topic()
-    relay, arrivals = start(bench, topic), Arrivals(bench, topic)
+    relay, arrivals = start(bench, topic), reader(bench, topic)
     relay.write(arrivals.expect(first_rows))
     arrivals.wait()
     return relay, arrivals

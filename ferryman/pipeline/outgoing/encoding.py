@@ -1,7 +1,8 @@
 """The last step of serializing under a schema registry: JSON becomes a framed body, by the schema of its topic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from ferryman import exact_json
 from ferryman.config.endpoints import Producer
@@ -10,8 +11,8 @@ from ferryman.errors import Reject
 from ferryman.formats import framing
 from ferryman.messages import Outgoing, to_bytes
 from ferryman.pipeline.outgoing.source_cache import Source
-from ferryman.pipeline.outgoing.wire_schemas import WireSchema, body_schema, key_schema
-from ferryman.rules.registry_formats import registry_format
+from ferryman.pipeline.outgoing.wire_schemas import WireSchema, body_schema, key_schema, row_schema
+from ferryman.rules.registry_formats import avro_contract, registry_format
 from ferryman.store.capture.documents import Tree
 from ferryman.store.messages import taken_keys
 from ferryman.store.messages.leases import Lease
@@ -40,6 +41,7 @@ class Encoder:
     topic: str
     body: WireSchema
     key: WireSchema | None
+    _earlier: dict[str, list[WireSchema]] = field(default_factory=dict, repr=False)
 
     @property
     def content_type(self) -> str:
@@ -65,13 +67,18 @@ class Encoder:
         """
         topic = message.topic or topic or self.topic
         key = key if message.key is None else to_bytes(message.key)
-        if self.key and key is not None and framing.schema_id(key) is None:
+        if self.key and key is not None and not self._is_framed(key, "key"):
             key = self._header(self.key, topic, "key") + self.key.write(key)
         if message.body is None:
             return replace(message, key=key, content_type=None)
         body = to_bytes(message.body)
-        if framing.schema_id(body) is None:
-            body = self._header(self.body, topic, "value") + self.body.write(body)
+        if not self._is_framed(body, "body"):
+            try:
+                body = self._header(self.body, topic, "value") + self.body.write(body)
+            except Reject:
+                if (earlier := self._as_captured(body, topic)) is None:
+                    raise
+                body = earlier
         return replace(message, body=body, key=key, content_type=self.content_type)
 
     def encode_rows(self, documents: Sequence[str]) -> Sequence[bytes | None]:
@@ -79,13 +86,44 @@ class Encoder:
         header = self._header(self.body, self.topic, "value")
         present = [it for it in documents if it != "null"] if "null" in documents else documents
         if self.body.write_rows:
-            bodies = self.body.write_rows(exact_json.parse(f"[{','.join(present)}]"), header)
+            bodies = self.body.write_rows(present, header)
         else:
             bodies = [header + self.body.write(it.encode()) for it in present]
         if len(bodies) == len(documents):
             return bodies
         remaining = iter(bodies)
         return [None if it == "null" else next(remaining) for it in documents]
+
+    def _is_framed(self, value: bytes, part: str) -> bool:
+        """Return whether a key or a body is framed already. One that only looks so raises `Reject`."""
+        if framing.schema_id(value) is None:
+            return False
+        document = framing.Unframer(self.registry)(value, part)
+        if part == "body" and avro_contract(self.producer):
+            self.body.write(exact_json.encode(document))
+        return True
+
+    def _as_captured(self, body: bytes, topic: str) -> bytes | None:
+        """Frame a row that was captured before its table was altered, or return None if the body is no such row.
+
+        It goes out under the subject's latest version that has just its columns. If there is none, and the row has
+        every present column, then those that have been dropped are left out.
+        """
+        if self.body.columns is None or not isinstance(row := exact_json.parse(body), dict):
+            return None
+        subject = self.registry.subject(topic, "value", self.body.name)
+        if subject not in self._earlier:
+            texts = (self.registry.version(subject, number) for number in self.registry.versions(subject))
+            self._earlier[subject] = [schema for text in texts if text and (schema := row_schema(text))]
+        for schema in self._earlier[subject]:
+            if schema.columns == row.keys():
+                with suppress(Reject):
+                    encoded = schema.write(body)
+                    return framing.header(self.registry.id_of(subject, schema.text)) + encoded
+        if not self.body.columns < row.keys():
+            return None
+        remaining = exact_json.encode({name: value for name, value in row.items() if name in self.body.columns})
+        return self._header(self.body, topic, "value") + self.body.write(remaining)
 
     def _header(self, schema: WireSchema, topic: str, part: str) -> bytes:
         return framing.header(self.registry.id_of(self.registry.subject(topic, part, schema.name), schema.text))

@@ -23,6 +23,8 @@ from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.link import db
 from ferryman.transports.schema_registry import SchemaText
 
+_NOT_AVRO = "the body cannot be written as Avro"
+
 
 @dataclass(frozen=True)
 class WireSchema:
@@ -33,23 +35,27 @@ class WireSchema:
         name: Its full name, from which some strategies make the subject.
         write: Encodes the JSON of a body or the text of a key. It raises `Reject`.
         write_rows: Encodes many default bodies and puts a header before each, where that is quicker than `write`.
+        columns: The names of its fields, if it was made for a table's rows.
     """
 
     text: SchemaText
     name: str
     write: Callable[[bytes], bytes]
-    write_rows: Callable[[Sequence[Any], bytes], list[bytes]] | None = None
+    write_rows: Callable[[Sequence[str], bytes], list[bytes]] | None = None
+    columns: frozenset[str] | None = None
 
 
 def body_schema(producer: Producer, tree: Tree | None) -> WireSchema:
     """Return the schema of a producer's bodies: its contract, or else one made from its rules or its columns."""
+    is_default = bool(tree) and not (producer.serializer or producer.rules)
     if registry_format(producer) == "json_schema":
         schema = json_body_schema(producer, tree)
         if schema is None:
             raise _no_schema(producer, "json")
+        if is_default and not producer.contract and (of_rows := row_schema(SchemaText("JSON", _text(schema)))):
+            return of_rows
         title = schema.get("title") if isinstance(schema, dict) else None
         return WireSchema(SchemaText("JSON", _text(schema)), title or producer.first_name, _checked_json)
-    is_default = bool(tree) and not (producer.serializer or producer.rules)
     leniency = Leniency(any_as_text=is_default or bool(rules_of(producer)))
     if contract := avro_contract(producer):
         leniency = Leniency(extra_fields=is_default, any_as_text=leniency.any_as_text)
@@ -57,13 +63,24 @@ def body_schema(producer: Producer, tree: Tree | None) -> WireSchema:
         return _avro(contract.text, partial(_body, Writer(contract.schema, leniency), fault))
     if (text := document_schema(producer, tree)) is None:
         raise _no_schema(producer, "avsc")
-    parsed = schemas.parse(text)
-    write = partial(_body, Writer(parsed, leniency), "the body cannot be written as Avro")
-    if not is_default or parsed.kind != "record":
-        return _avro(text, write)
+    if not (is_default and (of_rows := row_schema(SchemaText("AVRO", text)))):
+        return _avro(text, partial(_body, Writer(schemas.parse(text), leniency), _NOT_AVRO))
     from ferryman.formats.avro.columnar import RowsWriter  # its tables take memory that other producers do not need
 
-    return replace(_avro(text, write), write_rows=RowsWriter(parsed))
+    record = schemas.parse(text)
+    return replace(of_rows, write_rows=RowsWriter(record)) if RowsWriter.suits(record) else of_rows
+
+
+def row_schema(schema: SchemaText) -> WireSchema | None:
+    """Return what encodes a table's rows by a schema, or None unless that is one object with named fields."""
+    if schema.type == "AVRO" and not schema.references and (parsed := schemas.parse(schema.text)).kind == "record":
+        write = partial(_body, Writer(parsed, Leniency(any_as_text=True)), _NOT_AVRO)
+        return WireSchema(schema, parsed.name, write, columns=frozenset(member.key for member in parsed.members))
+    declared = exact_json.parse(schema.text) if schema.type == "JSON" else None
+    if isinstance(declared, dict) and "properties" in declared:
+        columns = frozenset(declared["properties"])
+        return WireSchema(schema, declared.get("title", ""), partial(_json_row, columns), columns=columns)
+    return None
 
 
 def document_schema(producer: Producer, tree: Tree | None) -> str | None:
@@ -125,6 +142,14 @@ def _avro(text: str, write: Callable[[bytes], bytes]) -> WireSchema:
 
 def _checked_json(body: bytes) -> bytes:
     exact_json.parse(body)
+    return body
+
+
+def _json_row(columns: frozenset[str], body: bytes) -> bytes:
+    if not isinstance(row := exact_json.parse(body), dict):
+        raise Reject("the body must be an object, as its schema is that of a table's row")
+    if not columns.issuperset(row):
+        raise Reject(f"the body does not fit its schema, which has no field {shown(min(row.keys() - columns))}")
     return body
 
 

@@ -106,8 +106,9 @@ class Deployment(Relay):
             print(f"    {line[:300]}")
 
 
-def _migrated(bench: Bench, producers: str) -> Site:
+def _migrated(bench: Bench, producers: str, **env: str) -> Site:
     site = bench.site()
+    site.env |= env
     site.sql(rows.ORDERS)
     site.settings(f"FERRYMAN = Settings(NAME, producers=[{producers}])")
     site.ferryman("migrate")
@@ -128,6 +129,11 @@ def captured(bench: Bench, topic: str, processes: int = PROCESSES, lanes: int = 
 def enveloped(bench: Bench, topic: str) -> Deployment:
     site = _migrated(bench, f"Producer('orders', topic={topic!r}, source=Table('orders'), envelope='debezium')")
     return Deployment(bench, site, rows.INSERT)
+
+
+def in_avro(bench: Bench, topic: str, registry_url: str) -> Deployment:
+    producer = f"Producer('orders', topic={topic!r}, source=Table('orders'), format='avro')"
+    return Deployment(bench, _migrated(bench, producer, SCHEMA_REGISTRY_URL=registry_url), rows.INSERT)
 
 
 def many(bench: Bench, topic: str, producers: int) -> Deployment:
