@@ -98,6 +98,35 @@ def test_bulk_statements_keep_each_keys_order_and_every_id_apart(shop):
     assert {body["source"]["txId"] for _, body in shop.sent() if body and body["op"] == "d"} == {transaction}
 
 
+def test_schema_is_stored_once_for_a_batch_and_every_reader_gets_whole_bodies(shop):
+    def stored():
+        found = shop.sql("select body from ferryman.outgoing where body is not null")
+        return sorted(bytes(body) for (body,) in found)
+
+    def sent():
+        shop.drain()
+        bodies = sorted(it.body for it in shop.broker.sent if it.body is not None)
+        shop.broker.sent.clear()
+        return bodies
+
+    shop.sql("create table t (id int primary key)")
+    shop.configure(Producer("p", source=Table("t"), envelope="debezium"))
+    shop.sql("insert into t select generate_series(1, 300); delete from t where id > 290")
+    shop.drain("serialize")
+    waiting = stored()
+    assert [json.loads(it)["schema"]["name"] for it in waiting] == ["shop.public.t.Envelope"] * 310
+    assert shop.sql("select max(length(body[1])) < min(length(body_prefix)) from ferryman.queued_batch") == [(True,)]
+    assert sent() == waiting == stored()
+    # Taking one message out of a batch writes the rest of it again.
+    triage.requeue(MessageFilter("outgoing", statuses=("sent",), key="7"), by="test")
+    assert len(again := sent()) == 1 and again[0] in waiting
+    assert stored() == waiting
+
+    shop.sql("insert into t select generate_series(301, 500); alter table t add n int; update t set n = 1")
+    for body in map(json.loads, sent()):
+        assert [it["field"] for it in body["schema"]["fields"][1]["fields"]] == list(body["payload"]["after"])
+
+
 @pytest.mark.parametrize("topic", ["t", "{key}"], ids=["in bulk", "one by one"])
 def test_requeue_sends_a_keys_events_in_their_order(shop, topic):
     start(shop, topic=topic)

@@ -209,16 +209,25 @@ class EventWriter:
         self._layout_of = lru_cache(1024)(lambda columns: Layout(columns, origin, options))
         self._layout = self._layout_of(tuple(columns))
 
-    def write(self, before: Raw, after: Raw, stamps: bytes) -> tuple[bytes, bytes]:
-        """Return the key and the body of an event, whose rows are PostgreSQL's JSON. It raises `Reject`."""
+    def write(self, before: Raw, after: Raw, stamps: bytes) -> tuple[bytes, bytes, bytes]:
+        """Return an event's key, the start of its body, which holds the schema, and the rest of its body.
+
+        Args:
+            before: PostgreSQL's JSON of the row as it was, which is `null` for an insert.
+            after: The same for the row as it became, which is `null` for a delete.
+            stamps: The event's other fields, from `Stamps.text`.
+
+        Raises:
+            Reject: A value cannot be encoded.
+        """
         layout = self._layout
         try:
             old, new = layout.read(before), layout.read(after)
         except _MISFIT:
             layout = self._layout_of(tuple(self._columns_of([it for it in (before, after) if it != _NULL])))
             old, new = layout.read(before), layout.read(after)
-        body = (layout.head, b'{"before":', encode(old), b',"after":', encode(new), stamps, layout.tail)
-        return layout.key(old if new is None else new), b"".join(body)
+        rest = b'{"before":%b,"after":%b%b%b' % (encode(old), encode(new), stamps, layout.tail)
+        return layout.key(old if new is None else new), layout.head, rest
 
     def bare_row(self, key: str) -> Raw:
         """Return a row of which only the key is known, as Debezium gives it under the default replica identity."""

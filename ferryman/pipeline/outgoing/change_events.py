@@ -72,9 +72,9 @@ class ChangeEvents:
             before = self._writer.bare_row(known_columns.key_object(self._tree, row.key or ""))
         op = _op(before, after) if transaction or after == NO_ROW else "r"
         stamps = Stamps(self._writer.origin, datetime.now(UTC)).text(op, row.registered_at, transaction)
-        key, body = self._writer.write(before, after, stamps)
+        key, head, rest = self._writer.write(before, after, stamps)
         tombstones = [Outgoing(None, key=key)] if op == "d" and self._options.tombstones_on_delete else []
-        return [Outgoing(body, key=key, content_type=_CONTENT_TYPE), *tombstones]
+        return [Outgoing(head + rest, key=key, content_type=_CONTENT_TYPE), *tombstones]
 
     def row_keys(self, wire_keys: Sequence[bytes]) -> list[str | None]:
         """Return the keys under which the rows with these keys on the wire are registered. Others raise."""
@@ -83,19 +83,27 @@ class ChangeEvents:
         return known_columns.keys_of_objects(self._tree, objects)
 
     def in_bulk(self, rows: Sequence[Message]) -> outbox_batches.Bodies:
-        """Return the events for many captured changes, column by column, with no object for each message."""
-        made = outbox_batches.Bodies([], [], [])
+        """Return the events for many captured changes, column by column, with no object for each message.
+
+        The embedded schema is most of a body, so it is kept apart, unless the table was altered between the changes.
+        """
+        changes, keys, heads = [], [], []
+        bodies: list[bytes | None] = []
         stamps: Callable[..., bytes] = cache(Stamps(self._writer.origin, datetime.now(UTC)).text)
         write, tombstones = self._writer.write, self._options.tombstones_on_delete
         for row in rows:
             change = read_row_change(row.data or "")
             op = _op(change.before, change.after)
-            key, body = write(change.before, change.after, stamps(op, row.registered_at, change.header[0]))
-            for each in (body, None) if op == "d" and tombstones else (body,):
-                made.changes.append(row)
-                made.keys.append(key)
-                made.bodies.append(each)
-        return made
+            key, head, rest = write(change.before, change.after, stamps(op, row.registered_at, change.header[0]))
+            for body in (rest, None) if op == "d" and tombstones else (rest,):
+                changes.append(row)
+                keys.append(key)
+                heads.append(head)
+                bodies.append(body)
+        if len(set(heads)) == 1:
+            return outbox_batches.Bodies(changes, keys, bodies, heads[0])
+        whole = [body and head + body for head, body in zip(heads, bodies, strict=True)]
+        return outbox_batches.Bodies(changes, keys, whole, b"")
 
 
 def _op(before: Raw, after: Raw) -> str:
@@ -138,7 +146,7 @@ def serialize_in_bulk(worker: Worker, lease: Lease, run: BatchRun, events: Chang
         made = events.in_bulk(batch.rows)
     except (Reject, msgspec.DecodeError):
         return None
-    if any(len(body) > worker.settings.max_body for body in made.bodies if body):
+    if len(made.prefix) + max(map(len, filter(None, made.bodies)), default=0) > worker.settings.max_body:
         return None
     if not batch.rows:
         batch.advance()

@@ -139,7 +139,7 @@ def _in_key_order(
 
 def read(ids: Collection[int], fields: Selection) -> list[Message]:
     """Return parked messages, in the order of their positions."""
-    arrays = ", ".join(f'array_agg("{name}") as "{name}"' for name in COLUMNS)
+    arrays = ", ".join(f'array_agg("{name}") as "{name}"' for name in COLUMNS) + ", null::bytea as body_prefix"
     rows = f"select * from ferryman.parked where {_CHOSEN} order by position"
     (values,) = db.binary_rows(f"select {fields.sql} from (select {arrays} from ({rows}) m) b", {"ids": array(ids)})
     return fields.read(values).rows

@@ -165,13 +165,17 @@ class Selection:
             binary = bytes in get_args(kind)
             columns.append(array.sql if binary or array.is_json else f"to_json({array.sql})")
             self._decoders[name] = _split_bytes if binary else msgspec.json.Decoder(GenericAlias(list, kind)).decode
-        self.sql = ", ".join(columns)
+        self.sql = ", ".join([*columns, "b.body_prefix"])
         """The select list, over a batch called `b`."""
 
     def read(self, values: Sequence[bytes | None]) -> Messages:
         """Make the messages from the values that `sql` selected, as `Link.binary_rows` returns them."""
-        decoded = zip(self._decoders.items(), values, strict=True)
-        return Messages({name: decode(value) for (name, decode), value in decoded if value is not None})
+        *arrays, prefix = values
+        decoded = zip(self._decoders.items(), arrays, strict=True)
+        columns = {name: decode(value) for (name, decode), value in decoded if value is not None}
+        if prefix and "body" in columns:
+            columns["body"] = [None if rest is None else prefix + rest for rest in columns["body"]]
+        return Messages(columns)
 
 
 def _split_bytes(array: bytes) -> list[bytes | None]:

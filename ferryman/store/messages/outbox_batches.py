@@ -1,6 +1,6 @@
 """Queueing many bodies that Python has made as stored batches, which costs a fraction of a row for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import BytesIO
 from itertools import chain
 from typing import NamedTuple
@@ -17,8 +17,8 @@ from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, SMALLEST_QUEUED_BATCH
 
 _COPY = """copy ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
-    id, position, key_hash, registered_at, ready_at, key, origin, data, raw_key, body, content_type, state)
-    from stdin (format binary)"""
+    id, position, key_hash, registered_at, ready_at, key, origin, data, raw_key, body, content_type, state,
+    body_prefix) from stdin (format binary)"""
 _NUMBERS = """select json_build_array(
     array(select ferryman.next_number() from unnest(%(keys)s::text[])),
     array(select hashtext(unnest(%(keys)s::text[]))), date_part('epoch', statement_timestamp()))::text"""
@@ -33,6 +33,9 @@ class Bodies(NamedTuple):
     keys: list[bytes]
     """Their keys on the wire."""
     bodies: list[bytes | None]
+    """Each without `prefix`. None is a tombstone."""
+    prefix: bytes
+    """What every body begins with. It is stored once for a batch."""
 
 
 def replace_changes(batch: Batch, made: Bodies, content_type: str) -> None:
@@ -44,7 +47,7 @@ def replace_changes(batch: Batch, made: Bodies, content_type: str) -> None:
     keys = [change.key for change in changes]
     positions, hashes, now = msgspec.json.decode(db.value(_NUMBERS, {"keys": array(keys)}))
     stored, small = [], []
-    for part in _parts(made.bodies):
+    for part in _parts(made):
         rows, size = changes[part], part.stop - part.start
         numbers = binary.BIGINT.array(positions[part])
         stored.append(
@@ -64,6 +67,7 @@ def replace_changes(batch: Batch, made: Bodies, content_type: str) -> None:
                 binary.BYTEA.array(made.bodies[part]),
                 binary.TEXT.array([content_type if body else None for body in made.bodies[part]]),
                 binary.BOOLEAN.array([False] * size),
+                made.prefix or None,
             ]
         )
         if size < SMALLEST_QUEUED_BATCH:
@@ -75,9 +79,11 @@ def replace_changes(batch: Batch, made: Bodies, content_type: str) -> None:
     _remove(batch)
 
 
-def _parts(bodies: Sequence[bytes | None]) -> Iterator[slice]:
+def _parts(made: Bodies) -> Iterator[slice]:
     """Cut the messages into batches of about the same number, within the limits of one."""
-    count = max(sum(map(len, filter(None, bodies))) // BATCH_BYTES + 1, -(-len(bodies) // BATCH_ROWS))
+    bodies = made.bodies
+    size = sum(map(len, filter(None, bodies))) + len(made.prefix) * len(bodies)
+    count = max(size // BATCH_BYTES + 1, -(-len(bodies) // BATCH_ROWS))
     step = -(-len(bodies) // count)
     return (slice(start, min(start + step, len(bodies))) for start in range(0, len(bodies), step))
 

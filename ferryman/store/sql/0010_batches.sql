@@ -38,7 +38,9 @@ create type ferryman.batch as (
     last_tried_at timestamptz[],
     error text[],
     log text[],
-    journal jsonb[]
+    journal jsonb[],
+    -- Bytes that every body begins with, such as an embedded schema. They are left out of the elements of `body`.
+    body_prefix bytea
 );
 
 -- Batches in a stage's queue: the keys that one statement changed, the bodies that one read of a table made, or the

@@ -60,7 +60,8 @@ begin
         after := next_batch;
         reach := greatest(reach, b.last_position);
         max_rows := max_rows - b.messages;
-        max_bytes := max_bytes - coalesce(pg_column_size(b.body), 0) - coalesce(pg_column_size(b.headers), 0);
+        max_bytes := max_bytes - coalesce(pg_column_size(b.body), 0) - coalesce(pg_column_size(b.headers), 0)
+            - coalesce(octet_length(b.body_prefix), 0)::bigint * b.messages;
         exit when max_rows <= 0 or max_bytes <= 0;
     end loop;
     if reach is null then

@@ -16,7 +16,7 @@ _EXPIRED = "ferryman.noted({}, 'stripped', 'its body has expired, so it cannot b
 _WITHOUT_BODY = f"body = null, data = null, journal = {_EXPIRED.format('journal')}"
 # The messages of a batch have no journal until their bodies are dropped.
 _BATCH_HOLDS_BODIES = "journal is null and num_nonnulls(body, data) > 0"
-_BATCH_WITHOUT_BODIES = f"""body = null, (data, journal) = (
+_BATCH_WITHOUT_BODIES = f"""body = null, body_prefix = null, (data, journal) = (
     select ferryman.null_if_unused(array_agg(case when {_HAS_BODY} then null else data end order by n)),
         array_agg(case when {_HAS_BODY} then (select {_EXPIRED.format("null")}) end order by n)
     from unnest(id, body, data) with ordinality m (id, body, data, n))"""

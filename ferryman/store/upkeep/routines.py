@@ -20,7 +20,7 @@ from ferryman.store.messages.tables import (
 )
 
 _ARRAYS = [name for name in COLUMNS if name != "lane"]
-_BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS]
+_BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS, "body_prefix"]
 _ALWAYS_USED = ("id", "position", "key_hash", "registered_at")
 _SEARCHED = ("id", "key_hash", "key")
 
@@ -30,13 +30,20 @@ _PACKED = _BOUNDS + ", ".join(
     f'array_agg(m."{name}")' if name in _ALWAYS_USED else f'ferryman.null_if_unused(array_agg(m."{name}"))'
     for name in _ARRAYS
 )
+_PACKED += ", null::bytea"
+# Goes in front of an element of `b.body`, to give the whole body.
+_PREFIXES = {"body": "(select coalesce(b.body_prefix || '', '')) || "}
 # Selects the messages of the batch `b`.
-_MEMBERS = ", ".join("b.lane" if name == "lane" else f'unnest(b."{name}") as "{name}"' for name in COLUMNS)
+_MEMBERS = ", ".join(
+    "b.lane" if name == "lane" else f'{_PREFIXES.get(name, "")}unnest(b."{name}") as "{name}"' for name in COLUMNS
+)
 # The same as a subquery for views, which decompresses an array only if a row that passes the query's conditions needs
 # it. Each `(select ...)` runs at most once for a batch, and the `order by` keeps the planner from merging it away.
 _LAZY_MEMBERS = "select {} from (select generate_series(1, b.messages) as n, {}) searched order by b.first_id".format(
     ", ".join(
-        f'searched."{name}"' if name in _SEARCHED else f"""(select b."{name}" || '{{}}')[n] as "{name}\""""
+        f'searched."{name}"'
+        if name in _SEARCHED
+        else f"""{_PREFIXES.get(name, "")}(select b."{name}" || '{{}}')[n] as "{name}\""""
         for name in _ARRAYS
     ),
     ", ".join(f'unnest(b."{name}") as "{name}"' for name in _SEARCHED),
