@@ -17,7 +17,10 @@ Count = Annotated[int, Gt(0)]
 
 
 class Declaration:
-    """A frozen dataclass of settings. Its values are checked later and all together, so that `check` can list them."""
+    """The base of the settings' frozen dataclasses. It refuses an unknown option, and suggests the right one.
+
+    The values are checked later and all together, so that `check` can list every mistake.
+    """
 
     def __new__(cls, *_: object, **options: object) -> Self:
         known = [field.name for field in fields(cls)]  # type: ignore[arg-type]
@@ -28,7 +31,7 @@ class Declaration:
 
 
 def find(code: Any) -> Any:
-    """The object that a dotted name stands for. Anything else is returned as it is."""
+    """Import and return the object that a dotted name stands for. Anything but a string is returned as it is."""
     if not isinstance(code, str):
         return code
     try:
@@ -38,7 +41,10 @@ def find(code: Any) -> Any:
 
 
 def _why(name: str, error: Exception) -> str:
-    """Follow the name word by word: `resolve_name` hides a module's own ImportError behind an AttributeError."""
+    """Return why a dotted name cannot be imported.
+
+    It follows the name word by word, because `resolve_name` hides a module's own ImportError behind an AttributeError.
+    """
     words = name.replace(":", ".", 1).split(".")
     if not all(word.isidentifier() for word in words):
         return 'it is not a dotted name; write "package.module.function"'

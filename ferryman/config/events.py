@@ -101,6 +101,7 @@ class Event(Declaration):
 
 
 def event_faults(events: Sequence[Event], consumers: Sequence[str]) -> Iterator[Finding]:
+    """Yield the mistakes in the declared `events`, given the names of the deployment's `consumers`."""
     for name, count in Counter(map(str, events)).items():
         if count > 1:
             yield Finding(name, "is declared twice", "list all its handlers in one")

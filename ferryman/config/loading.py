@@ -15,7 +15,7 @@ from ferryman.store.connection.database import database, lease_database
 
 
 def read_settings() -> Settings:
-    """The `FERRYMAN` of the module that `FERRYMAN_SETTINGS` names, as it is, faults and all."""
+    """Import the module that `FERRYMAN_SETTINGS` names, and return its `FERRYMAN` without checking it."""
     name = os.environ.get("FERRYMAN_SETTINGS", "settings")
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
@@ -46,4 +46,5 @@ def adopt(settings: Settings) -> Settings:
 
 @cache
 def load_settings() -> Settings:
+    """Read, check and adopt the settings. A process does this once, and later calls return the same object."""
     return adopt(read_settings())

@@ -15,21 +15,39 @@ JobStatus = Literal["done", "discarded", "failed"]
 
 @dataclass(frozen=True, kw_only=True)
 class Limits(Declaration):
-    """An alert goes out when a producer or consumer is over one of these, and another when it is back."""
+    """Says when to alert about a producer or consumer. Another alert goes out when it is back within the limit.
+
+    Args:
+        oldest: The greatest age, in seconds, of a message that waits for a worker.
+        failures: The most messages that may wait for an operator.
+        lag: The most messages on the broker that a consumer has not read.
+        silence: The most seconds since a message last finished.
+    """
 
     oldest: Seconds | None = None
-    """The age of the oldest message that waits for a worker."""
     failures: Annotated[int, Ge(0)] | None = None
-    """Messages that wait for an operator."""
     lag: Annotated[int, Ge(0)] | None = None
-    """Messages on the broker that a consumer has not loaded."""
     silence: Seconds | None = None
-    """The time since a message last finished."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retention(Declaration):
-    """How long each thing stays after it has finished. None is for ever."""
+    """Says how long each thing is kept after it has finished. None keeps it for ever.
+
+    Args:
+        sent: Outgoing messages that the broker has confirmed.
+        processed: Incoming messages that a handler has applied.
+        duplicate: Messages that were superseded, or were repeats.
+        cancelled: Changes for which there was nothing to send.
+        discarded: Messages that were given up.
+        send_failed: Messages that the broker refused. They are discarded after this time, and then kept as such.
+        processing_failed: Messages whose serializer or handler failed. They are discarded in the same way.
+        bodies: The body and data of a finished message. By default they stay as long as the message.
+        jobs: Finished jobs, by status. By default `done` is 7 days, `discarded` 30 days and `failed` for ever.
+        runs: Finished runs of flows, by status, with the same defaults.
+        receipts: The records by which a repeated delivery is recognised.
+        audit: The record of what operators did.
+    """
 
     sent: Period | None = timedelta(days=7)
     processed: Period | None = timedelta(days=7)
@@ -38,14 +56,10 @@ class Retention(Declaration):
     discarded: Period | None = timedelta(days=30)
     send_failed: Period | None = None
     processing_failed: Period | None = None
-    """A failed message is discarded after this time, and then stays as long as any discarded one."""
     bodies: Period | None = None
-    """Drop the body and data of a finished message after this time. By default they stay as long as the message."""
     jobs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
     runs: Mapping[JobStatus, Period | None] = field(default_factory=dict)
-    """By status, over `FINISHED_WORK`."""
     receipts: Period | None = timedelta(days=14)
-    """For how long a repeated delivery is recognised."""
     audit: Period | None = timedelta(days=365)
 
 

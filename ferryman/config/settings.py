@@ -22,6 +22,36 @@ DEFAULT_WORKERS = {"serialize": 2, "publish": 4, "dedupe": 1, "load": 1, "deseri
 
 @dataclass(frozen=True)
 class Settings(Declaration):
+    """Describes a deployment. The settings module assigns one to the name `FERRYMAN`.
+
+    Args:
+        name: This system's name. It is the messages' source, the prefix of default topics and groups, and the namespace
+            in Redis.
+        brokers: The brokers by name. By default there is one, `Kafka.from_env()`.
+        producers: What the deployment sends.
+        consumers: What it receives.
+        events: The work that can be started by name, by a change or by a schedule.
+        flows: The folder of the flows' YAML files.
+        flow_vars: Values that every flow can refer to.
+        job_timeout: The time limit of one call of an event's handler or a flow's step, in seconds.
+        pools: The most workers of each pool of jobs. By default a pool has as many as `workers` gives the jobs stage.
+        interval: The seconds between dispatches, and between the attempts of a send.
+        workers: The most workers of each stage, across all processes. For `load` it counts for each consumer.
+        handler_timeout: The time limit of one call of a handler or a serializer, in seconds.
+        max_body: The size of the largest outgoing body, in bytes.
+        max_connections: The most database connections of all the worker processes and the console together.
+        setup: A function, or its dotted name, that each process calls once before it imports the deployment's code.
+        retention: How long finished messages and jobs are kept.
+        limits: When to alert about a producer or consumer that has no limits of its own.
+        alerts: The Apprise URLs that alerts go to. By default they are read from `FERRYMAN_ALERTS`.
+        log_format: Whether log lines are text or JSON.
+        log_level: The least severe level that is logged.
+        database_url: PostgreSQL's address. By default it is read from `DATABASE_URL`.
+        redis_url: Redis's address. By default it is read from `REDIS_URL`.
+        formerly: The deployment's earlier name, or several with the oldest first. Default topics and groups keep the
+            oldest.
+    """
+
     name: str
     _: KW_ONLY
     brokers: Mapping[str, Broker] = field(default_factory=lambda: {"main": Kafka.from_env()})
@@ -29,34 +59,27 @@ class Settings(Declaration):
     consumers: Sequence[Consumer] = ()
     events: Sequence[Event] = ()
     flows: str | Path | None = None
-    """The folder of the flows' YAML files."""
     flow_vars: Mapping[str, Any] = field(default_factory=dict, repr=False)
     job_timeout: Seconds = 600
-    """For one call of an event's handler or a flow's step."""
     pools: Mapping[str, Count] = field(default_factory=dict)
-    """The most workers of a pool of jobs. By default, as many as `workers` gives the jobs stage."""
     interval: Seconds = 1.0
     workers: Mapping[StageName, Count] = field(default_factory=dict)
-    """The most workers of a stage, across all processes. For `load`, the most readers of each consumer."""
     handler_timeout: Seconds = 60
     max_body: Count = 16 * 2**20
     max_connections: Count = 16
-    """The most database connections of all the worker processes and the console together."""
     setup: Code | None = None
-    """Called once in each process, before any of the deployment's functions is imported."""
     retention: Retention = field(default_factory=Retention)
     limits: Limits = field(default_factory=lambda: Limits(oldest=300, failures=0))
     alerts: Sequence[str] = field(default_factory=lambda: os.environ.get("FERRYMAN_ALERTS", "").split(), repr=False)
-    """Apprise URLs."""
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     database_url: str | None = field(default=None, repr=False)
     redis_url: str | None = field(default=None, repr=False)
     formerly: str | Sequence[str] = ()
-    """The deployment's earlier name, or several with the oldest first. Default topics and groups keep the oldest."""
 
     @property
     def former_names(self) -> tuple[str, ...]:
+        """The deployment's earlier names, with the oldest first."""
         return names(self.formerly)
 
     def current_name(self, kind: str, name: str) -> str:
@@ -69,7 +92,7 @@ class Settings(Declaration):
 
     @cached_property
     def endpoints(self) -> Mapping[str, Mapping[str, Endpoint]]:
-        """By kind and name. Each broker that has a consumer also has a producer for `message.reply`."""
+        """The producers and consumers by kind and name. A broker with a consumer also has a producer for replies."""
         brokers = dict.fromkeys(self.broker_name(consumer) for consumer in self.consumers)
         replies = [Producer(replies_name(broker), broker=broker) for broker in brokers]
         return {
@@ -78,53 +101,62 @@ class Settings(Declaration):
         }
 
     def endpoint(self, kind: str, name: str) -> Endpoint:
+        """Return the producer or consumer of this kind and name, or raise `FerrymanError` with a suggestion."""
         known = self.endpoints[kind]
         if name not in known:
             raise FerrymanError(f'the settings have no {kind} "{name}"{suggestion(name, known)}')
         return known[name]
 
     def producer(self, name: str) -> Producer:
+        """Return the producer of this name, or raise `FerrymanError`."""
         producer = self.endpoint("producer", name)
         assert isinstance(producer, Producer)
         return producer
 
     def consumer(self, name: str) -> Consumer:
+        """Return the consumer of this name, or raise `FerrymanError`."""
         consumer = self.endpoint("consumer", name)
         assert isinstance(consumer, Consumer)
         return consumer
 
     def broker_name(self, endpoint: Endpoint) -> str:
+        """Return the name of the endpoint's broker, which is the only one if it names none."""
         return endpoint.broker or next(iter(self.brokers))
 
     def broker_of(self, endpoint: Endpoint) -> Broker:
+        """Return the broker that the endpoint sends to or reads from."""
         return self.brokers[self.broker_name(endpoint)]
 
     def topic_of(self, producer: Producer) -> str:
-        """Where a message goes that names no topic of its own."""
+        """Return the topic of the producer's messages that name none of their own."""
         return producer.topic if isinstance(producer.topic, str) else self.default_name(producer)
 
     def subscription(self, consumer: Consumer) -> Subscription:
+        """Return what the consumer asks of its broker."""
         group = consumer.group or self.default_name(consumer)
         topics, exchanges = tuple(consumer.topics), tuple(consumer.exchanges)
         return Subscription(consumer.name, topics, group, consumer.start, consumer.queue, exchanges)
 
     def topology(self, broker: str) -> Topology:
+        """Return the topics and subscriptions that the broker of this name must have. Routed topics are left out."""
         producers = [p for p in self.producers if self.broker_name(p) == broker and not p.routed]
         consumers = [c for c in self.consumers if self.broker_name(c) == broker]
         return Topology(tuple((p.name, self.topic_of(p)) for p in producers), tuple(map(self.subscription, consumers)))
 
     def suppressed_by(self, consumer: Consumer) -> list[str]:
-        """The producers that it names, and those that would send its writes straight back to it."""
+        """Return the producers that the consumer suppresses: those it names, and those that would echo to it."""
         broker, subscription = self.broker_of(consumer), self.subscription(consumer)
         topics = self.topology(self.broker_name(consumer)).topics
         return [*consumer.suppress, *(name for name, topic in topics if broker.delivers(topic, subscription))]
 
     def max_workers(self, stage: str) -> int:
+        """Return the most workers of a stage, unless an operator has changed that."""
         chosen: dict[str, int] = {str(name): count for name, count in self.workers.items()}
         return chosen.get(stage, DEFAULT_WORKERS[stage])
 
     @property
     def redis_address(self) -> str:
+        """Redis's URL, with the TLS options that it needs."""
         url = self.redis_url or os.environ.get("REDIS_URL")
         if not url:
             raise FerrymanError("REDIS_URL is not set; set it to redis://host:port")
@@ -143,4 +175,5 @@ class Settings(Declaration):
 
 
 def replies_name(broker: str) -> str:
+    """Return the name of the producer that sends `message.reply` through the broker of this name."""
     return f"{broker}.replies"

@@ -12,6 +12,7 @@ OnTruncate = Literal["tombstones", "refuse", "ignore"]
 
 
 def names(columns: Columns | None) -> tuple[str, ...]:
+    """Return one name, several or none as a tuple."""
     return (columns,) if isinstance(columns, str) else tuple(columns or ())
 
 
@@ -43,6 +44,7 @@ class Lookup(Declaration):
     to: Columns | None = None
 
     def shape(self, name: str) -> Shape:
+        """Return it as a branch of a document, given the `name` under which it is listed."""
         return Shape(
             self.table or name,
             names(self.to),
@@ -77,6 +79,7 @@ class Part(Declaration):
     lookups: Mapping[str, Lookup | Columns] = field(default_factory=dict)
 
     def shape(self, table: str) -> Shape:
+        """Return it as a branch of a document, given the `table` under which it is listed."""
         return Shape(
             table,
             names(self.by),
@@ -91,7 +94,20 @@ class Part(Declaration):
 
 @dataclass(frozen=True)
 class Table(Declaration):
-    """One message for each row, with its parts."""
+    """A source that gives one message for each row of a table, with the rows that belong to it.
+
+    Args:
+        name: The table's name, or `schema.table`.
+        where: An SQL condition on the rows that are published. A row that stops meeting it gets a tombstone.
+        columns: The columns that are published. By default all.
+        parts: The rows that point at this one, which are nested as arrays. For each table, give the columns that point,
+            or a `Part`.
+        lookups: The rows that this one points at, which are nested as objects. For each table, give the columns that
+            point, or a `Lookup`.
+        on_truncate: What TRUNCATE does: send `"tombstones"`, `"refuse"` the statement, or `"ignore"` it and record a
+            capture error.
+        before: Whether to keep each row as it was and as it became, for `Change.operation`, `before` and `changed`.
+    """
 
     name: str
     _: KW_ONLY
@@ -99,12 +115,11 @@ class Table(Declaration):
     columns: Columns | None = None
     parts: Mapping[str, Part | Columns] = field(default_factory=dict)
     lookups: Mapping[str, Lookup | Columns] = field(default_factory=dict)
-    """By table, the columns that point at a row which is nested in the message, or a `Lookup`."""
     on_truncate: OnTruncate = "tombstones"
     before: bool = False
-    """Keep each row as it was and as it became, for `Change.operation`, `before` and `changed`."""
 
     def shape(self, key: Columns | None) -> Shape:
+        """Return the document that it describes, given the producer's `key`."""
         parts = {table: part if isinstance(part, Part) else Part(part) for table, part in self.parts.items()}
         branches = tuple(part.shape(table) for table, part in parts.items()) + _lookup_shapes(self.lookups)
         return Shape(self.name, names(key), columns=_chosen(self.columns), where=self.where, branches=branches)
@@ -112,7 +127,18 @@ class Table(Declaration):
 
 @dataclass(frozen=True)
 class RecordSet(Declaration):
-    """One message, an array, for all the rows that share the columns `by`."""
+    """A source that gives one message, an array, for all the rows of a table that share some columns.
+
+    Args:
+        name: The table's name, or `schema.table`.
+        by: The columns that the rows of a set share. They are the message's key, and need an index.
+        where: An SQL condition on the rows that are published.
+        columns: The columns that are published. By default all.
+        order_by: Columns, with a leading minus for descending order. The primary key breaks ties.
+        lookups: The rows that each row of the set refers to, as for a `Table`.
+        on_truncate: What TRUNCATE does: send `"tombstones"`, `"refuse"` the statement, or `"ignore"` it and record a
+            capture error.
+    """
 
     name: str
     by: Columns
@@ -121,8 +147,8 @@ class RecordSet(Declaration):
     columns: Columns | None = None
     order_by: Columns | None = None
     lookups: Mapping[str, Lookup | Columns] = field(default_factory=dict)
-    """The rows that each row of the set refers to, as for a `Table`."""
     on_truncate: OnTruncate = "tombstones"
 
     def shape(self, key: Columns | None) -> Shape:
+        """Return the document that it describes, given the producer's `key`."""
         return Part(key or self.by, self.columns, self.where, self.order_by, self.lookups).shape(self.name)

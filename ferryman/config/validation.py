@@ -24,6 +24,7 @@ _NAME_RULE = "use up to 100 letters, digits, dots, hyphens and underscores"
 
 
 def faults(settings: Settings) -> list[Finding]:
+    """Return every mistake in the settings that can be found without asking a server."""
     found = list(_value_faults(settings, "settings"))
     if not found and not settings.brokers:
         found.append(Finding("settings", "there is no broker", 'add brokers={"main": Kafka.from_env()}'))
