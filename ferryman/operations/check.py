@@ -29,6 +29,7 @@ from ferryman.operations import (
     unused_options,
 )
 from ferryman.operations.gaps import gap_findings
+from ferryman.pipeline.conversion import find_function
 from ferryman.rules import Rules
 from ferryman.rules import findings as formats
 from ferryman.store.connection.database import DATABASE_ERRORS
@@ -184,7 +185,7 @@ def _code(endpoint: Endpoint) -> Iterator[Finding]:
 
 def _function(location: str, role: str, code: Any, arguments: tuple[str, ...]) -> Iterator[Finding]:
     try:
-        function = find(code)
+        function = find_function(code)
     except FerrymanError as error:
         finding = health.finding_of(location, error)
         yield replace(finding, fix=finding.fix or f"correct the {role}'s dotted name, or its module")

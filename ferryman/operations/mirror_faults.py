@@ -27,6 +27,7 @@ def waiting_for_an_operator() -> Iterator[Finding]:
 def findings(settings: Settings) -> Iterator[Finding]:
     """Yield the faults of each mirror's table, options and grants. It needs a migrated database."""
     tables: list[tuple[Consumer, Target]] = []
+    topics: dict[int, str] = {}
     for consumer in settings.consumers:
         try:
             mirrors = mirrors_of(consumer)
@@ -47,12 +48,15 @@ def findings(settings: Settings) -> Iterator[Finding]:
                 continue
             yield from (Finding(str(consumer), *fault) for fault in _faults(mirror, reader, targets))
             tables += [(consumer, target) for target in targets if not mirror.replica]
+            if mirror.table is None and (first := topics.setdefault(reader.target.root, topic)) != topic:
+                cause = f'the topics "{first}" and "{topic}" both go to the table "{reader.target.name}"'
+                yield Finding(str(consumer), cause, "name each one's table with Mirror(table=)", "warning")
     yield from _split_circles(tables)
 
 
 def _faults(mirror: Mirror, reader: TopicReader, targets: list[Target]) -> Iterator[tuple[str, str]]:
     if not reader.key and not reader.sets:
-        yield f'table "{reader.target.name}" has no primary key', "name its key with Mirror(key=), or a set's with by="
+        yield f'table "{reader.target.name}" has no primary key', "add one, or give the Mirror key= or by="
     parts = reader.parts()
     for field in mirror.parts.keys() - parts.keys() - set(names(mirror.exclude)):
         yield f'there is no table for the part "{field}"', "create it, or name it in rename="

@@ -30,6 +30,14 @@ from ferryman.store.connection.link import current_link
 Function = Callable[..., Any]
 
 
+def find_function(code: Any) -> Any:
+    """Return the function that a setting names. Calling the class `Mirror` would succeed, and write nothing."""
+    found = find(code)
+    if found is Mirror or found is Rules:
+        raise FerrymanError(f"{found.__name__} is given as a class; write {found.__name__}(...)")
+    return found
+
+
 def _serializer(producer: Producer) -> Any:
     """Return the producer's rules or serializer as declared, or None."""
     return Rules(producer.rules) if producer.rules else find(producer.serializer)
@@ -37,8 +45,8 @@ def _serializer(producer: Producer) -> Any:
 
 def _handlers(consumer: Consumer) -> dict[str | None, Any]:
     """Return the consumer's handlers by type or topic. The one under None takes all other messages."""
-    default = Rules(consumer.rules) if consumer.rules else find(consumer.handler)
-    return {None: default} | {name: find(handler) for name, handler in consumer.handlers.items()}
+    default = Rules(consumer.rules) if consumer.rules else find_function(consumer.handler)
+    return {None: default} | {name: find_function(handler) for name, handler in consumer.handlers.items()}
 
 
 def shape_of(producer: Producer) -> Shape | None:
@@ -162,7 +170,7 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
 
 
 def rules_for(consumer: Consumer) -> Callable[[str | None, str], Converter | None]:
-    """Return a function that gives the rules for a message's type and topic, or None if its handler is no rules file."""
+    """Return a function that gives the rules for a message's type and topic, or None if no rules apply it."""
     given = _handlers(consumer)
 
     def pick(type: str | None, topic: str) -> Converter | None:

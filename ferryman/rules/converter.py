@@ -194,7 +194,7 @@ class Converter:
         effects: list[Effect] | None = None,
         statements: MakeStatements | None = None,
     ) -> None:
-        """Apply messages. It raises `Reject`, `Wait` or `SomeBlocked`, and leaves the undoing to the caller's transaction.
+        """Apply messages. It raises `Reject`, `Wait` or `SomeBlocked`, and leaves the undoing to the caller.
 
         Args:
             messages: In order.

@@ -28,6 +28,8 @@ _HANDLERS = """
     @ferryman.batch
     def batch(messages):
         upsert_many(ferryman.database.cursor(), [message.body for message in messages])
+
+    mirror = ferryman.Mirror("orders")
 """
 
 
@@ -116,5 +118,13 @@ CASES = [
         {"ferryman": partial(_ferryman, "single"), "bare": partial(_bare, "single")},
         [Target("ferryman", at_least=0.55, of="bare")],
         rounds=1,
+    ),
+    Case(
+        "mirror",
+        "Load and handle 500,000, by a mirror",
+        "messages/s",
+        {"mirror": partial(_ferryman, "mirror"), "by hand": partial(_ferryman, "batch")},
+        [Target("mirror", at_least=1.0, of="by hand")],
+        note="Both run under Ferryman. The hand-written handler is the batch upsert of `handle-batch`.",
     ),
 ]

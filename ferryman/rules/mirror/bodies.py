@@ -90,7 +90,7 @@ class Element:
             return None
         if of.is_json:
             raise Reject(
-                f"<{self.name}> is for a JSON column, but the default XML body cannot tell a JSON number from a string; "
+                f"<{self.name}> is for a JSON column, but the default XML cannot tell a JSON number from a string; "
                 "send JSON, use rules, or leave the field out with exclude="
             )
         if of.element and not self.text.strip():

@@ -60,6 +60,7 @@ class ColumnMap:
         self._matches: dict[tuple[str, ...], Match] = {}
         bases = {name: of.column.base for name, of in target.types.items()}
         self._readers = {name: structures.reader(of) for name, of in bases.items() if structures.needs_conversion(of)}
+        self._readers |= {name: _bit for name, of in bases.items() if of.name in ("bit", "varbit")}
 
     def name_for(self, field: str) -> str:
         """Return the name that a field has in the copy."""
@@ -138,6 +139,11 @@ class ColumnMap:
             return convert(value)
         except Misfit as error:
             raise error.within(column) from None
+
+
+def _bit(value: Any) -> Any:
+    """Debezium sends a single bit as a boolean."""
+    return str(int(value)) if isinstance(value, bool) else value
 
 
 def _type_for(values: list[Any]) -> str:

@@ -67,6 +67,10 @@ class TopicReader:
         self.columns = ColumnMap(mirror, target)
         self.row_key = self._option("key") or target.relation.primary_key
         """The columns that tell the table's rows apart."""
+        if mirror.key and not any(set(each) <= set(self.row_key) for each in target.relation.unique):
+            # One message would overwrite or delete all the rows that share its key.
+            cause = f'table "{target.name}" has no unique index on ({", ".join(self.row_key)})'
+            raise Blocked(cause, fix="create one, or correct key=")
         self._by = self._option("by")
         self.flag = next(iter(self._option("deleted")), None)
         if self.flag and target.types[self.flag].kind not in ("boolean", "timestamp", "instant", "date"):
@@ -163,7 +167,7 @@ class TopicReader:
         return self._parts[field]
 
     def _note_unknown(self, columns: ColumnMap, field: str, value: Any, message: Incoming) -> None:
-        if self.mirror.unknown_fields == "wait":
+        if self.mirror.unknown_fields != "ignore":
             self._unknown[columns, field].append((message.id, value))
 
     def _has_nothing_to_delete(self) -> bool:
@@ -270,7 +274,7 @@ class TopicReader:
     def _refuse_strangers(self, strangers: Sequence[State]) -> None:
         """Hold back the messages whose key names another row, because a tombstone would delete that one."""
         if not self.key:
-            wait = Blocked(f'table "{self.target.name}" has no primary key', fix="name its key with Mirror(key=)")
+            wait = Blocked(f'table "{self.target.name}" has no primary key', fix="add one, or give the Mirror key=")
             raise SomeBlocked({it.message.id: wait for it in strangers})
         if self.mirror.key and not self.sets:
             return

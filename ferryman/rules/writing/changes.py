@@ -82,7 +82,9 @@ def given_rows(query: Query, target: Target, columns: Sequence[str], rows: Rows,
 
 
 class ChangeSql:
-    """A change's rows as clauses of a query, and conditions in which `t` is a stored row, `v` a given one, `o` an owner.
+    """A change's rows as clauses of a query, and conditions on them.
+
+    In the conditions, `t` is a stored row, `v` a given one, and `o` an owner.
 
     Args:
         change: The change.

@@ -64,7 +64,7 @@ def at_places(query: Query, places: Collection[str], alias: str) -> str:
 def unchecked_placeholders(
     stuck: Sequence[Obstacle], written: Callable[[Target], Collection[str]], untouchable: Mapping[int, Collection[str]]
 ) -> tuple[Query, str] | None:
-    """Return a query that moves these holders aside with no regard for foreign keys, or None if it cannot move them all.
+    """Return a query that moves these holders aside with no regard for foreign keys, or None if one cannot be moved.
 
     It comes with SQL for how many rows it has moved. The real update must run before the query ends.
 
@@ -125,7 +125,8 @@ def _usable(target: Target, index: Uniqueness, written: Collection[str]) -> list
 def _update(query: Query, target: Target, places: Collection[str], values: Mapping[str, str]) -> str:
     chosen = at_places(query, places, "t")
     return f"""update {target.sql} t set ({listed(values)}) = row({", ".join(values.values())})
-        from (select {place_of("t")} as _place, row_number() over ()::integer as _n from {target.sql} t where {chosen}) _a
+        from (select {place_of("t")} as _place, row_number() over ()::integer as _n
+            from {target.sql} t where {chosen}) _a
         where {chosen} and {place_of("t")} = _a._place returning 1"""
 
 

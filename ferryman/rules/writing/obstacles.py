@@ -202,7 +202,8 @@ def _missing_parents(tables: _Tables, target: Target, reference: Reference) -> _
     child, parent = reference.child, reference.parent
     in_parents_order = [by for _, by in sorted(zip(parent.columns, child.columns, strict=True))]
     sql = f"""select n.{MESSAGE}, s.{MESSAGE}, row({listed(in_parents_order, "n")})::text, null::text, null::text
-        from {tables.at(tables.new, child)} n left join {tables.at(tables.new, parent)} s on {_refers(reference, "n", "s")}
+        from {tables.at(tables.new, child)} n
+            left join {tables.at(tables.new, parent)} s on {_refers(reference, "n", "s")}
         where num_nulls({listed(child.columns, "n")}) = 0
             and not exists (select from {parent.table} p where {_refers(reference, "n", "p")})
             and not exists (select from {tables.old[child.root]} o where {_unchanged(child.columns)})"""

@@ -96,7 +96,8 @@ class Writer:
                 continue
             it = ChangeSql(change, query := Query())
             selects = [
-                f"select {place_of('t')}, {MESSAGE} from {it.table} join {name} v on {it.same} where {it.differs(given)}"
+                f"select {place_of('t')}, {MESSAGE} from {it.table} join {name} v on {it.same} "
+                f"where {it.differs(given)}"
                 for columns, name in it.given.items()
                 if (given := sorted(fixed.intersection(columns)))
             ]
@@ -169,7 +170,8 @@ class Writer:
         name = literal(counter.sequence)
         self._link.run(
             f"""savepoint counter; select pg_advisory_xact_lock({_SEQUENCE_LOCK}, {name}::regclass::oid::integer);
-            select setval({name}, {value}) where {_is_beyond(counter, str(value))}; rollback to counter; release counter"""
+            select setval({name}, {value}) where {_is_beyond(counter, str(value))};
+            rollback to counter; release counter"""
         )
 
 

@@ -84,10 +84,11 @@ def _operators(oids: str) -> str:
 
 
 def _end(table: str, numbers: str) -> str:
-    key = f"coalesce((select p.conkey from pg_constraint p where p.conrelid = c.{table} and p.contype = 'p'), c.{numbers})"
-    return f"""json_build_array(coalesce(pg_partition_root(c.{table})::oid, c.{table})::bigint, c.{table}::regclass::text,
-        coalesce(pg_get_partition_constraintdef(c.{table}), 'true'), {_names(f"c.{numbers}", f"c.{table}")},
-        {_names(key, f"c.{table}")})"""
+    primary = f"select p.conkey from pg_constraint p where p.conrelid = c.{table} and p.contype = 'p'"
+    key = f"coalesce(({primary}), c.{numbers})"
+    return f"""json_build_array(coalesce(pg_partition_root(c.{table})::oid, c.{table})::bigint,
+        c.{table}::regclass::text, coalesce(pg_get_partition_constraintdef(c.{table}), 'true'),
+        {_names(f"c.{numbers}", f"c.{table}")}, {_names(key, f"c.{table}")})"""
 
 
 _FAMILY = """array(select %(table)s::oid union select relid from pg_partition_tree(%(table)s::oid)
@@ -99,7 +100,8 @@ from pg_constraint c
 where contype = 'f' and conparentid = 0 and (conrelid = any ({_FAMILY}) or confrelid = any ({_FAMILY}))
 order by c.oid
 """
-_EQUALITIES = """array(select amopopr from unnest(indclass::oid[]) with ordinality k (n, i) join pg_opclass o on o.oid = n
+_EQUALITIES = """array(select amopopr from unnest(indclass::oid[]) with ordinality k (n, i)
+    join pg_opclass o on o.oid = n
     join pg_amop on (amopfamily, amoplefttype, amoprighttype, amopstrategy) = (opcfamily, opcintype, opcintype, 3)
     order by i)"""
 _UNIQUENESS = f"""

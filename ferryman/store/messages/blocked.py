@@ -146,7 +146,7 @@ def read(ids: Collection[int], fields: Selection) -> list[Message]:
 
 
 def finish(status: str, notes: Mapping[int, str | None], link: Link) -> None:
-    """Move messages to the history as `processed` or `duplicate`. `notes` has, by id, the handler's log or the reason."""
+    """Move messages to the history as `processed` or `duplicate`. `notes` has each id's log or reason."""
     if not notes:
         return
     ids = sorted(notes)
@@ -190,7 +190,8 @@ def fail_overdue(ids: Collection[int], link: Link) -> list[tuple[int, str | None
     """Fail those of the messages that have waited for their whole time. Returns each one's id, key and error."""
     return link.rows(
         f"""update ferryman.parked set status = 'processing_failed', due_at = null, ready_at = null,
-            attempts = coalesce(attempts, 0) + 1, error = {TIMED_OUT}, journal = ferryman.noted(journal, 'processing_failed', {TIMED_OUT})
+            attempts = coalesce(attempts, 0) + 1, error = {TIMED_OUT},
+            journal = ferryman.noted(journal, 'processing_failed', {TIMED_OUT})
         where {_CHOSEN} and {IS_BLOCKED} and ready_at + make_interval(secs => (awaits ->> 'timeout')::float8) <= now()
         returning id, key, error""",
         {"ids": array(ids)},

@@ -29,9 +29,11 @@ create table payment_old partition of payment for values from (minvalue) to ('20
 create table payment_new partition of payment for values from ('2024-01-01') to (maxvalue);
 alter table payment_old add foreign key (customer_id) references customer;
 alter table payment_new add foreign key (customer_id) references customer;
-create table price (list_id int, staff_id int references staff on delete cascade, amount int, primary key (list_id, staff_id));
+create table price (
+    list_id int, staff_id int references staff on delete cascade, amount int, primary key (list_id, staff_id));
 create table setting (id int primary key, value int, last_update timestamptz not null default clock_timestamp());
-create function touch() returns trigger language plpgsql as 'begin new.last_update = clock_timestamp(); return new; end';
+create function touch() returns trigger language plpgsql
+    as 'begin new.last_update = clock_timestamp(); return new; end';
 create trigger touch before insert or update on setting for each row execute function touch();
 """
 SOURCE, COPY = _TABLES.format(d="deferrable initially deferred"), _TABLES.format(d="")
@@ -52,14 +54,17 @@ _STEPS = [
        where id in (<staff>, <staff 2>)""",
     """update store set manager_id = (select sum(manager_id) from store where id in (<store>, <store 2>)) - manager_id
        where id in (<store>, <store 2>)""",
-    """update staff set boss_id = null where boss_id in (select id from staff where store_id = <store>) and store_id <> <store>;
+    """update staff set boss_id = null
+       where boss_id in (select id from staff where store_id = <store>) and store_id <> <store>;
        delete from staff where store_id = <store>; delete from store where id = <store>""",
     *["""insert into customer (email, tags, extra, store_id)
        values ('c{small}@x', array['a"b', null], '{{"n": 1.10, "s": "100%"}}', <store>)"""] * 2,
     "update customer set email = 'C{small}@x' where id = <customer>",
     """do $$ declare a text; b text; begin
-       select email into a from customer where id = <customer>; select email into b from customer where id = <customer 2>;
-       update customer set email = 'aside@' where id = <customer>; update customer set email = a where id = <customer 2>;
+       select email into a from customer where id = <customer>;
+       select email into b from customer where id = <customer 2>;
+       update customer set email = 'aside@' where id = <customer>;
+       update customer set email = a where id = <customer 2>;
        update customer set email = b where id = <customer>; end $$""",
     "update customer set ticket = default where id = <customer>",
     """delete from invoice where customer_id = <customer>; delete from payment where customer_id = <customer>;
@@ -68,11 +73,13 @@ _STEPS = [
        insert into invoice_line (invoice_id, position) select id, generate_series(1, 3) from i"""] * 2,
     "update invoice_line set position = 100 - position where invoice_id = <invoice>",
     "update invoice_line set invoice_id = <invoice>, position = {small} + 3 where id = <invoice_line>",
-    "update invoice_line set invoice_id = <invoice 2>, position = id + 100 where invoice_id = <invoice>; delete from invoice where id = <invoice>",
+    """update invoice_line set invoice_id = <invoice 2>, position = id + 100 where invoice_id = <invoice>;
+       delete from invoice where id = <invoice>""",
     "delete from invoice_line where id = <invoice_line>",
     "insert into shipment (line_id) values (<invoice_line>)",
     "update shipment set line_id = <invoice_line> where id = <shipment>",
-    "insert into payment (paid_at, customer_id) values ('2023-12-15 10:00+03'::timestamptz + interval '{small} days', <customer>)",
+    """insert into payment (paid_at, customer_id)
+       values ('2023-12-15 10:00+03'::timestamptz + interval '{small} days', <customer>)""",
     "update payment set paid_at = paid_at + interval '20 days', customer_id = <customer> where id = <payment>",
     "insert into price values ({small} % 3 + 1, <staff>, {small} % 2 + 1)",
     "delete from price where list_id = {small} % 3 + 1",

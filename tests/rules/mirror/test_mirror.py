@@ -21,7 +21,8 @@ def findings(shop):
 def test_rows_wait_for_what_is_in_their_way_and_fail_naming_it(shop):
     mirror(shop, "team player", """
         create table team (id int primary key, code text not null unique check (code ~ '^[A-Z]$'));
-        create table player (id int primary key, team_id int references team on delete cascade, rival int references player);
+        create table player (
+            id int primary key, team_id int references team on delete cascade, rival int references player);
         create table local_note (player_id int references player on delete cascade)""")  # fmt: skip
     send(shop, ("player", 1, {"id": 1, "team_id": 1, "rival": 2}), ("player", 2, {"id": 2, "team_id": 2, "rival": 1}))
     assert unfinished(shop)[0] == ("1", "waiting", 'foreign key "player_team_id_fkey" needs the row team (id)=(1)')
@@ -55,8 +56,10 @@ def test_rows_wait_for_what_is_in_their_way_and_fail_naming_it(shop):
     settle(shop)
     late = "waited 86400 s in vain: "
     assert unfinished(shop) == [
-        ("2", "processing_failed", late + 'foreign key "player_team_id_fkey": the row player (id)=(3) still refers to team (id)=(2)'),
-        ("5", "processing_failed", late + 'constraint "team_code_key": the row team (id)=(2) has yet to give up (code)=(A)'),
+        ("2", "processing_failed", late + 'foreign key "player_team_id_fkey": '
+            'the row player (id)=(3) still refers to team (id)=(2)'),
+        ("5", "processing_failed", late + 'constraint "team_code_key": '
+            'the row team (id)=(2) has yet to give up (code)=(A)'),
     ]  # fmt: skip
 
 
@@ -93,7 +96,8 @@ def test_options_rename_exclude_and_flag(shop):
         "deleted": "gone_at",
     }
     mirror(shop, "orders", """
-        create schema "Other"; create table "Other".bill (id serial primary key, "100%" text, secret text, gone_at timestamptz);
+        create schema "Other";
+        create table "Other".bill (id serial primary key, "100%" text, secret text, gone_at timestamptz);
         create table "Other".line (local serial primary key, bill_id int, quantity int)""",
         Mirror("Other.bill", **options))  # fmt: skip
     body = {"no": 7, "100%": "a", "secret": "s", "lines": [{"qty": 1, "secret": "s"}, {"qty": 2, "secret": "s"}]}
@@ -130,14 +134,16 @@ def test_keys_and_record_sets_are_learned_for_the_tombstones(shop):
 
 
 def test_every_type_arrives_whole_in_json_and_in_xml(shop):
-    shop.sql("""create extension hstore; create type mood as enum ('ok', 'sad'); create domain small as int check (value < 9);
+    shop.sql("""create extension hstore; create type mood as enum ('ok', 'sad');
+        create domain small as int check (value < 9);
         create type pair as (a int, b text); create schema source;
         create table thing (id uuid, at timestamptz, n numeric, f float8, b bytea, i interval, m money, e mood, d small,
-            p pair, a int[][], t text, c char(3), r int4range, h hstore, j json, jb jsonb not null default '1', ja jsonb[],
-            primary key (id, at));
+            p pair, a int[][], t text, c char(3), r int4range, h hstore, j json, jb jsonb not null default '1',
+            ja jsonb[], primary key (id, at));
         create table source.thing (like thing including all); create table in_xml (like thing including all);
         create table source.part (id int primary key, thing_id uuid, at timestamptz);
-        create table part (like source.part including all, foreign key (thing_id, at) references in_xml)""")  # fmt: skip
+        create table part (
+            like source.part including all, foreign key (thing_id, at) references in_xml)""")  # fmt: skip
     as_xml = ferryman.Table("source.thing", parts={"source.part": ["thing_id", "at"]})
     shop.configure(
         ferryman.Producer("thing", source=ferryman.Table("source.thing")),
@@ -161,3 +167,27 @@ def test_every_type_arrives_whole_in_json_and_in_xml(shop):
         assert shop.sql(f"select {plain} from in_xml order by 1") == shop.sql(f"select {plain} from thing order by 1")
         assert shop.sql("select * from part") == shop.sql("select * from source.part")
         shop.sql("delete from source.part; delete from source.thing")
+
+
+def test_check_names_each_mistake_and_no_message_is_lost_to_one(shop):
+    shop.sql("create table item (id int primary key, code text); create table bare (id int)")
+    mistakes = {
+        "Mirror is given as a class": Mirror,
+        "has no unique index on (code)": Mirror(key="code"),
+        'did you mean "code"': Mirror(deleted="cod"),
+        "cannot mark a deletion": Mirror(deleted="code"),
+        "has no primary key": Mirror("bare"),
+        'rename= names "kode"': Mirror("item", rename={"name": "kode"}),
+    }
+    for number, (cause, handler) in enumerate(mistakes.items()):
+        shop.configure(Consumer("copy", topics=["shop.item"], handler=handler))
+        assert cause in "".join(findings(shop))
+        if handler is not Mirror:
+            send(shop, ("item", number, {"id": number, "name": "a"} if handler.rename else {"id": number}))
+            assert set(shop.statuses("incoming")) == {"waiting"}
+            shop.sql("delete from ferryman.parked")
+    shop.configure(Consumer("copy", topics=["shop.item", "other.item"], handler=Mirror()))
+    assert "both go to the table" in "".join(findings(shop))
+    shop.configure(Consumer("copy", topics=["shop.item"], handler=Mirror))
+    send(shop, ("item", 1, {"id": 1}))
+    assert shop.statuses("incoming") == ["new"]
