@@ -19,7 +19,16 @@ from ferryman.operations.jobs import STATUSES, JobFilter, JobState
 from ferryman.store.jobs.job_table import to_json
 
 CHUNK = 1000
-job_id = click.IntRange(1, 2**63 - 1)
+
+
+class _JobId(click.IntRange):
+    """A job's id, which may be written as the console prints it: `#3`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(str(value).strip().removeprefix("#"), param, ctx)
+
+
+job_id = _JobId(1, 2**63 - 1)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _row(it: Summary) -> list[object]:
 
 
 def _status(message: Summary) -> str:
-    return f"{message.status} (held)" if message.held else message.status
+    return f"{message.status} (held)" if message.held else message.status + " (deferred)" * message.deferred
 
 
 def _causes(chosen: MessageFilter, as_json: bool) -> None:
@@ -74,7 +74,7 @@ def _causes(chosen: MessageFilter, as_json: bool) -> None:
             rows += [[None] * 5 + [line] for line in lines]
         table(["messages", chosen.kind, "status", "last", "example", "cause"], rows)
     else:
-        say("no failed messages match")
+        say("no messages with an error match" if chosen.statuses else "no failed messages match")
 
 
 def _counts(chosen: MessageFilter, field: str, as_json: bool) -> None:

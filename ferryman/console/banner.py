@@ -1,61 +1,75 @@
-"""Findings as the banner shows them: one line a cause, with a link where the console can mend it."""
+"""The banner of findings: one line for each cause, with a link to the page where it can be mended."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from flask import url_for
 
-from ferryman.console.wording import counted
+from ferryman.console import context
 from ferryman.findings import Finding
-from ferryman.operations.status_types import EndpointStatus
+from ferryman.operations.verify import verifiable
 
 NAMED = 3
+_COMMAND = re.compile(r"`ferryman (messages|discard|gaps|resume|verify|backfill|flows|jobs)\b([^`]*)`")
+
+
+class PageLink(NamedTuple):
+    """A link to the page that does what a command would."""
+
+    words: str
+    address: str
 
 
 @dataclass(frozen=True)
 class Line:
+    """One line of the banner. It stands for all the findings that differ only in their location."""
+
     severity: str
     places: str
     cause: str
     fix: str
-    """With an address, the words of the link."""
-    address: str | None = None
+    """Empty if the link says it all."""
+    link: PageLink | None
 
 
-def lines(findings: Sequence[Finding], endpoints: Sequence[EndpointStatus] = ()) -> list[Line]:
-    """A broker that is down stops every producer, and must not push the rest of the page out of sight."""
-    known = {str(it): it for it in endpoints}
-    places: dict[tuple[str, str, str, str | None], list[str]] = {}
+def lines(findings: Sequence[Finding]) -> list[Line]:
+    """Merge the findings by cause, so that a broker which stops every producer takes one line and not the page."""
+    places: dict[tuple[str, str, str, PageLink | None], list[str]] = {}
     for it in findings:
-        places.setdefault((it.severity, *_advice(it, known.get(it.location))), []).append(it.location)
-    return [
-        Line(severity, _listed(its), cause, fix, address) for (severity, cause, fix, address), its in places.items()
-    ]
+        command = _COMMAND.search(it.fix)
+        link = command and _link(it, command[1], command[2].split())
+        fix = "" if link and it.fix.startswith(("run `", "see `")) else it.fix[:1].upper() + it.fix[1:]
+        places.setdefault((it.severity, it.cause, fix, link), []).append(it.location)
+    return [Line(severity, _listed(its), cause, fix, link) for (severity, cause, fix, link), its in places.items()]
 
 
 def _listed(places: list[str]) -> str:
     return ", ".join(places[:NAMED]) + (f" and {len(places) - NAMED:,} more" if len(places) > NAMED else "")
 
 
-def _advice(it: Finding, endpoint: EndpointStatus | None) -> tuple[str, str, str | None]:
-    """The cause, and the page that stands for the command in the finding's fix."""
-    stuck = "failed" if it.severity == "error" else None
+def _link(it: Finding, command: str, arguments: list[str]) -> PageLink | None:
+    """Return the link that stands for the command in a finding's fix."""
     kind, _, quoted = it.location.partition(" ")
-    if endpoint and endpoint.failed and "--group-by error" in it.fix:
-        held = f", with {endpoint.held:,} more held behind" if endpoint.held else ""
-        address = url_for("registers.register", direction=endpoint.direction, name=endpoint.name, status="failed")
-        return f"{counted(endpoint.failed, 'message')} failed{held}", "See why", address
-    if "ferryman gaps" in it.fix:
-        return it.cause, "See the gaps", url_for("gaps.show")
-    if "ferryman resume" in it.fix:
-        return it.cause, "See the pauses", url_for("controls.show")
-    if endpoint and "ferryman verify" in it.fix:
-        address = url_for("controls.show", repair=endpoint.name, _anchor="verify")
-        return it.cause, "Mend that, then verify and repair", address
-    if "ferryman flows" in it.fix:
-        return it.cause, "See the runs", url_for("work.listing", section="flows", name=quoted[1:-1], status=stuck)
-    if "ferryman jobs" in it.fix and kind == "handler":
-        return it.cause, "See the jobs", url_for("work.listing", section="events", name=quoted[1:-1], status=stuck)
-    if "ferryman jobs" in it.fix:
-        return it.cause, "See the jobs", url_for("work.listing", section="upkeep", status=stuck)
-    return it.cause, it.fix[:1].upper() + it.fix[1:], None
+    name, stuck = quoted[1:-1], "failed" if it.severity == "error" else None
+    if command in ("messages", "discard") and kind in ("producer", "consumer"):
+        status = dict(zip(arguments, arguments[1:], strict=False)).get("--status", "failed")
+        direction = "outgoing" if kind == "producer" else "incoming"
+        address = url_for("registers.register", direction=direction, name=name, status=status)
+        return PageLink("See why" if command == "messages" else "See the messages", address)
+    if command == "gaps":
+        return PageLink("See the gaps", url_for("gaps.show"))
+    if command == "resume":
+        return PageLink("See the pauses", url_for("controls.show"))
+    if command == "verify" and kind == "producer" and name in verifiable(context.settings()):
+        return PageLink("Verify and repair", url_for("controls.show", repair=name, _anchor="verify"))
+    if command in ("verify", "backfill") and kind == "producer":
+        return PageLink("Start a backfill", url_for("controls.show", backfill=name, _anchor="backfill"))
+    if command == "flows":
+        return PageLink("See the runs", url_for("work.listing", section="flows", name=name, status=stuck))
+    if command == "jobs" and kind == "handler":
+        return PageLink("See the jobs", url_for("work.listing", section="events", name=name, status=stuck))
+    if command == "jobs":
+        return PageLink("See the jobs", url_for("work.listing", section="upkeep", status=stuck))
+    return None

@@ -24,6 +24,8 @@ def show() -> str:
         status=context.watch().status(),
         targets=controls.targets(settings),
         sourced=[producer.name for producer in settings.producers if producer.captures],
+        verifiable=verify.verifiable(settings),
+        backfill=context.text("backfill"),
         repair=context.text("repair"),
         recent=jobs.list_jobs(JobFilter(kinds=("backfill", "verify", "bulk")), 8),
     )

@@ -6,7 +6,6 @@ from werkzeug import Response
 from ferryman.console import context
 from ferryman.console.wording import counted
 from ferryman.operations import gaps
-from ferryman.operations.shown import Changed
 from ferryman.store.messages.offsets import Gap
 
 pages = Blueprint("gaps", __name__)
@@ -29,7 +28,8 @@ def acknowledge() -> Response:
     shown = request.form.getlist("gap")
     meant = [it for it in _found() if it.stamp in shown]
     if not shown or len(meant) < len(set(shown)):
-        raise Changed("nothing was done, because a gap has grown or been acknowledged since; go back and reload")
+        said = "Nothing was done, because a gap has grown or been acknowledged since it was shown."
+        return context.done(said, url_for(".show", ask=context.text("ask")), "warn")
     done = gaps.acknowledge(meant, by=context.administrator(), reason=context.text("reason"))
     said = f"Acknowledged {counted(len(done), 'gap')}."
     return context.done(said, url_for(".show"), "good" if len(done) == len(meant) else "warn")

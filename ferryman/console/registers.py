@@ -19,6 +19,7 @@ from ferryman.store.reports.message_filter import MAX_ID
 FIELDS = ("status", "name", "topic", "key", "error", "cause", "since", "until")
 REGISTER = "/<any(outgoing, incoming):direction>"
 TIMELINE_MESSAGES = 15
+CAUSES = 10
 
 pages = Blueprint("registers", __name__)
 
@@ -50,7 +51,7 @@ def chosen(direction: str, given: dict[str, str]) -> MessageFilter:
 @pages.get(REGISTER)
 def register(direction: str) -> tuple[str, int]:
     """List the messages that match the filter, under their causes."""
-    page, causes, fault, given = Page([], None), [], None, given_filter()
+    page, causes, waits, fault, given = Page([], None), [], [], None, given_filter()
     try:
         key = given.get("key", "")
         if key != key.strip() and not messages.count(MessageFilter(direction, key=key), at_most=1):
@@ -58,7 +59,10 @@ def register(direction: str) -> tuple[str, int]:
         wanted = chosen(direction, given)
         page = messages.page(wanted, context.number("before"), context.PAGE_ROWS)
         failed = tuple(status for status in wanted.wanted if status.endswith("_failed"))
-        causes = messages.causes(replace(wanted, statuses=failed, limit=10)) if failed else []
+        causes = messages.causes(replace(wanted, statuses=failed, limit=CAUSES)) if failed else []
+        # Deferred sends are `ready`, like the whole backlog, so they are looked for only on request.
+        retried = tuple(it for it in wanted.wanted if it == "waiting" or (it == "ready" and wanted.statuses))
+        waits = messages.causes(replace(wanted, statuses=retried, limit=CAUSES)) if retried else []
     except FerrymanError as error:  # the form stays, with what was typed
         fault = describe(error)
     html = render_template(
@@ -70,6 +74,8 @@ def register(direction: str) -> tuple[str, int]:
         keys=key_columns(context.settings(), given["name"]) if direction == "outgoing" and "name" in given else {},
         page=page,
         causes=causes,
+        waits=waits,
+        most_causes=CAUSES,
         fault=fault,
     )
     return html, 400 if fault else 200
@@ -97,7 +103,7 @@ def message(direction: str, number: int) -> str:
 
 def _obstacles(message: Summary) -> list[Finding]:
     """Return the findings that explain why a message that should be moving is not."""
-    if message.status not in ("new", "ready") or message.held:
+    if message.status not in ("new", "ready", "waiting") or message.held:
         return []
     settings, kind = context.settings(), "producer" if message.direction == "outgoing" else "consumer"
     places = ["clock", "workers", "Redis", "everything", f'{kind} "{message.endpoint}"']

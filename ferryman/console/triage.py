@@ -58,7 +58,7 @@ def _skipped(action: str, direction: str, outcome: TriageResult) -> list[str]:
     return [f"{counted(count, 'message')} {reason}" for reason, count in reasons.items() if count]
 
 
-def _back(direction: str) -> str:
+def way_back(direction: str) -> str:
     """Return the address of the list with its filter as it was typed, or of the one message."""
     ids, given = request.values.getlist("id"), given_filter()
     if len(ids) == 1 and not given:
@@ -94,7 +94,7 @@ def _question(direction: str, action: str, found: Preview, change: Changed | Non
         as_job=found.matches > AT_ONCE,
         given=given_filter(),
         fields=fields,
-        back=_back(direction),
+        back=way_back(direction),
     )
 
 
@@ -130,4 +130,4 @@ def act(direction: str, action: str) -> Response | tuple[str, int]:
         skipped.append(f"{counted(gone, 'message')} that had moved on")
     said = f"{'Requeued' if action == 'requeue' else 'Discarded'} {counted(outcome.changed, 'message')}."
     said = " ".join([said, *(f"Skipped {line}." for line in skipped)])
-    return context.done(said, _back(direction), "good" if outcome.changed and not skipped else "warn")
+    return context.done(said, way_back(direction), "good" if outcome.changed and not skipped else "warn")

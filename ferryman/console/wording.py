@@ -12,7 +12,7 @@ _TONES = {
     "good": ("sent", "processed", "done", "ok"),
     "bad": ("send_failed", "processing_failed", "failed", "fail", "overrun", "error", "missing"),
     "busy": ("delayed", "new", "ready", "queued", "running", "requeued"),
-    "warn": ("waiting", "stopping", "slowed", "paused", "held", "retired", "extra", "different"),
+    "warn": ("waiting", "stopping", "slowed", "paused", "held", "deferred", "retired", "extra", "different"),
 }
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 

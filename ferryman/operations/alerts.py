@@ -12,10 +12,11 @@ from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, missing_extra
 from ferryman.findings import Finding
 from ferryman.jobs.turn import Turn
+from ferryman.operations import audit
 from ferryman.operations.limits import Reading, limits_of, readings
 from ferryman.operations.status import status
 from ferryman.store.reports import alerts as stored
-from ferryman.store.reports import audit, overview
+from ferryman.store.reports import overview
 
 log = logging.getLogger("ferryman")
 

@@ -8,11 +8,12 @@ from ferryman.config.settings import DEFAULT_WORKERS, Settings
 from ferryman.errors import FerrymanError, storable, suggestion
 from ferryman.jobs.kinds import UPKEEP
 from ferryman.masking import masked
+from ferryman.operations import audit
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import db
 from ferryman.store.messages import controls
 from ferryman.store.messages.controls import Pause, pauses, subject_of
-from ferryman.store.reports import audit, overview
+from ferryman.store.reports import overview
 
 __all__ = ["PAUSABLE", "Pause", "pause", "pauses", "resume", "set_max_workers", "subject_of"]
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ferryman.jobs import events
+from ferryman.operations import audit
 from ferryman.store.connection.link import db
-from ferryman.store.reports import audit
 
 
 def emit(name: str, params: dict[str, Any], *, by: str) -> list[int]:

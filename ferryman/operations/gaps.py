@@ -11,10 +11,10 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.findings import Finding
+from ferryman.operations import audit
 from ferryman.store.connection.link import db
 from ferryman.store.messages import offsets
 from ferryman.store.messages.offsets import Gap, StoredOffsets
-from ferryman.store.reports import audit
 from ferryman.transports.offsets import Partition
 
 

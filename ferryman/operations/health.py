@@ -9,6 +9,7 @@ import redis
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
+from ferryman.masking import masked
 from ferryman.operations import deploy_faults, migrate, mirror_faults, redis_tls, server_checks
 from ferryman.operations.gaps import gap_findings
 from ferryman.operations.jobs import job_findings
@@ -150,7 +151,9 @@ def capture_errors() -> Iterator[Finding]:
     names = {it.id: it.name for it in overview.endpoints() if not it.retired}
     for it in overview.capture_errors():
         if name := names.get(it.endpoint):
-            cause = f'changes to "{it.table}" were not captured in {it.transactions:,} transaction(s): {it.error}'
+            cause = (
+                f'changes to "{it.table}" were not captured in {it.transactions:,} transaction(s): {masked(it.error)}'
+            )
             fix = f"mend that, then run `ferryman verify {name} --repair`, or `ferryman backfill {name}`"
             yield Finding(f'producer "{name}"', cause, f"{fix} if no row was deleted")
 

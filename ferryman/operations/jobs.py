@@ -234,6 +234,8 @@ def _states(query: Any, *, brief: bool = False) -> list[JobState]:
     states = []
     for row in rows:
         job = JobState(**row | {name: job_table.from_json(row[name]) for name in _JSON})
+        if job.error:  # an earlier release stored it unmasked
+            job = replace(job, error=masked(job.error))
         if job.event and not brief:
             job = _with_masks(job)
         if job.kind == "flow" and job.key:

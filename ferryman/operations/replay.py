@@ -7,9 +7,9 @@ from datetime import datetime
 
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, suggestion
+from ferryman.operations import audit
 from ferryman.store.connection.link import db
 from ferryman.store.messages.offsets import StoredOffsets
-from ferryman.store.reports import audit
 from ferryman.transports.offsets import OffsetStore, Partition, Positions
 
 

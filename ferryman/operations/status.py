@@ -11,6 +11,7 @@ from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import DEFAULT_WORKERS, Settings, replies_name
 from ferryman.errors import FerrymanError, describe
 from ferryman.findings import Finding
+from ferryman.masking import masked
 from ferryman.operations import health
 from ferryman.operations.controls import STAGES_OF
 from ferryman.operations.jobs import jobs_in_progress
@@ -73,6 +74,8 @@ def status(settings: Settings, *, lag: bool = False, answers: BrokerAnswers | No
         *alerts.address_findings(settings),
         *alerts.delivery_findings(settings),
     ]
+    # A cause may quote an error that a trigger or an earlier release stored as it came.
+    findings = [replace(it, cause=masked(it.cause)) for it in findings]
     return replace(found, findings=sorted(dict.fromkeys(findings), key=lambda finding: finding.severity))
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ferryman.errors import FerrymanError, storable
+from ferryman.operations import audit
 from ferryman.operations.messages import failed_by_default
 from ferryman.operations.preview import require_as_shown
 from ferryman.store.messages import interventions
 from ferryman.store.messages.interventions import Match
-from ferryman.store.reports import audit, listing, overview
+from ferryman.store.reports import listing, overview
 from ferryman.store.reports.message_filter import FINISHED, UNFINISHED, MessageFilter, Search
 
 MIN_RATE, MAX_RATE = 0.001, 1_000_000

@@ -32,6 +32,7 @@ from ferryman.store.connection.link import db
 from ferryman.store.messages import endpoints, outbox
 from ferryman.store.reports import verify_keys, verify_work
 from ferryman.store.reports.verify_work import BUCKETS, Pile
+from ferryman.transports.protocol import Broker
 
 CHUNK = 40_000
 """About this many entries are in memory at once."""
@@ -82,6 +83,11 @@ def start_verify(settings: Settings, producer: str, repair: bool = False, *, by:
         if started.new:
             audit.record(by or audit.operator(), "verify", f"producer:{producer}", "with repair" if repair else None)
     return started
+
+
+def verifiable(settings: Settings) -> list[str]:
+    """Return the producers that can be verified: those with a source, whose broker keeps a log."""
+    return [it.name for it in settings.producers if it.captures and type(settings.broker_of(it)).log is not Broker.log]
 
 
 def verify(turn: Turn) -> dict[str, Any]:

@@ -159,6 +159,42 @@ def test_the_rows_of_jobs_stay_fresh_and_keep_their_ticks(shop, sign_in):
     expect(page.get_by_label(f"Select {first}", exact=True)).to_be_checked()
 
 
+def test_a_pause_that_was_not_on_the_screen_outlives_resume_all(shop, sign_in):
+    controls.pause([], "producer:invoices", by="me")
+    page = sign_in("admin", "sesame", java_script_enabled=False)
+    page.get_by_role("link", name="Controls").click()
+    expect(page.locator("#pauses")).to_contain_text("invoices")
+    controls.pause([], "producer:payments", by="a colleague")
+    press(page, "Resume all")
+    expect(page.get_by_role("status")).to_contain_text('Still paused: serialize, publish for producer "payments"')
+    assert {it.target for it in controls.pauses()} == {"producer:payments"}
+
+    page.get_by_label("Only to this topic").fill("shop invoices copy")
+    press(page, "Start a backfill")
+    expect(page.locator("main")).to_contain_text("is not a topic that can be written")
+    assert not shop.sql("select from ferryman.job")
+
+
+def test_a_key_is_found_as_it_is_typed_and_its_messages_are_erased(shop, sign_in):
+    newest = order(shop, "1042")
+    page = sign_in("admin", "sesame")
+    for typed, answer in ((f"#{newest}", "The message with this id"), ("1042 ", "1042: Its handler applied it")):
+        page.get_by_role("searchbox").fill(typed)
+        press(page, "Find")
+        expect(page.locator("main")).to_contain_text(answer)
+    page.get_by_role("link", name="Incoming").click()
+    page.get_by_label("Key").fill("1042")
+    page.get_by_label("Since").fill("last week")
+    press(page, "Filter")
+    expect(page.get_by_role("alert")).to_contain_text("is not a time")
+    page.get_by_label("Since").fill("2020-01-01 10:00:27 UTC")
+    press(page, "Filter")
+    page.get_by_role("link", name="Erase all that match").click()
+    press(page, "Erase 2 messages")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Erased 2 incoming messages")
+    assert shop.sql("select key from ferryman.incoming where body is not null") == [("1041",)]
+
+
 def test_an_operator_signs_out_and_in_as_another_although_the_browser_keeps_the_password(shop, sign_in):
     page = sign_in("viewer", "looking")
     overview = page.url

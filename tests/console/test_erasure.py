@@ -25,6 +25,20 @@ def test_an_administrator_erases_what_was_shown(shop, visit, accounts, monkeypat
     assert "It was erased by admin" in console.text(f"/incoming/{later}")
 
 
+def test_an_erasure_names_its_messages_and_is_asked_again_if_they_change(shop, visit):
+    open_shop(shop)
+    first, second = order(shop, "ann", "Elm Street"), order(shop, "bob", "Oak Street")
+    console = visit()
+    question = console.page("/incoming/erase?all=1&status=failed&since=1h")
+    assert f"#{first}" in words(question) and f"#{second}" in words(question)
+    assert question.xpath("//a[. = 'Go back']/@href") == ["/incoming?status=failed&since=1h"]
+    console.submit(console.page(f"/incoming/discard?id={first}"))
+    again = console.submit(question, "erase")
+    assert "Erase 1 incoming message? Nothing was done, because 2 messages were shown" in words(again)
+    assert "Erased 1 incoming message" in words(console.submit(again, "erase"))
+    assert "Elm Street" in console.text(f"/incoming/{first}")
+
+
 def test_delayed_messages_are_counted_apart(shop, visit):
     open_shop(shop)
     ((number,),) = shop.sql("select ferryman.enqueue('payments', 'k', '1', delay => '3 days 1 hour')")

@@ -191,7 +191,7 @@ def test_a_capture_error_leads_to_a_verification_that_reports_and_repairs(shop, 
     shop.sql("""alter table invoice rename id to number; insert into invoice values (3, 3);
         alter table invoice rename number to id""")
     console = visit()
-    (link,) = console.page("/").xpath("//a[contains(., 'verify and repair')]/@href")
+    (link,) = console.page("/").xpath("//a[contains(., 'Verify and repair')]/@href")
     controls = console.page(link)
     assert controls.xpath("//*[@id='verify']//option[@selected]/@value") == ["invoices", "on"]
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 import ferryman
-from ferryman import Consumer, Event, Kafka, Producer, RabbitMQ, Reject
+from ferryman import Consumer, Event, EventHandler, Kafka, Producer, RabbitMQ, Reject
 from ferryman.operations import controls, find, verify
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.foreground import run_here
@@ -92,7 +92,7 @@ def test_a_queue_that_is_moving_can_be_discarded_and_a_skipped_requeue_is_not_gr
 
 
 def test_resuming_lifts_only_the_pauses_that_were_shown(shop, visit):
-    open_shop(shop, events=[Event("repriced", handlers=[reject], pool="slow")])
+    open_shop(shop, events=[Event("repriced", [EventHandler(reject, pool="slow")])])
     console = visit()
     offered = console.page("/controls").xpath("//*[@id='pause']//input[@name='target']/@value")
     assert {"pool:slow", "pool:upkeep"} <= set(offered)
@@ -186,7 +186,7 @@ def leak(*_):
 
 def test_no_page_and_no_log_has_an_errors_secret(shop, visit, caplog):
     leaking = Producer("cards", serializer=leak), Consumer("stock", topics=["stock"], handler=leak)
-    open_shop(shop, *leaking, events=[Event("repriced", handlers=[leak])])
+    open_shop(shop, *leaking, events=[Event("repriced", [EventHandler(leak)])])
     shop.feed("stock", {"body": "{}", "key": "k", "headers": [("Authorization", b"Basic hunter2")]})
     shop.broker.refuse = lambda envelope: "refused https://hooks.example/?token=hunter2"
     with ferryman.database.atomic():
@@ -212,4 +212,4 @@ def test_a_gap_is_shown_and_only_what_was_shown_is_acknowledged(shop, visit):
     shop.sql(add, 1)
     assert "Acknowledged 1 gap" in words(console.submit(page, reason="sent again"))
     assert shop.sql("select partition from ferryman.gap") == [(1,)]
-    assert "has changed since it was shown" in words(console.submit(page))
+    assert "Nothing was done, because a gap has grown" in words(console.submit(page))

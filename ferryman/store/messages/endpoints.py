@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 
+from peewee import Value, fn
+
 from ferryman.errors import FerrymanError
 from ferryman.store.connection.link import db
-from ferryman.store.messages.models import EndpointRow
+from ferryman.store.messages.models import EndpointRow, PauseRow
 from ferryman.store.messages.tables import STAGES
 
 
@@ -97,29 +99,28 @@ def declare(endpoints: Sequence[Declared]) -> list[str]:
 
 def _rename(endpoint: Declared, name: str) -> None:
     """Rename an endpoint and its pauses. Its messages, receipts and offsets go by its id, and so follow it."""
-    db.run(
-        """update ferryman.endpoint set name = %(new)s where kind = %(kind)s and name = %(old)s;
-        update ferryman.pause set target = %(kind)s || ':' || %(new)s
-        where target = %(kind)s || ':' || %(old)s
-            and stage not in (select stage from ferryman.pause where target = %(kind)s || ':' || %(new)s);
-        delete from ferryman.pause where target = %(kind)s || ':' || %(old)s""",
-        {"kind": endpoint.kind, "old": endpoint.name, "new": name},
-    )
+    old, new = (f"{endpoint.kind}:{it}" for it in (endpoint.name, name))
+    EndpointRow.update(name=name).where(*_named(endpoint)).execute()
+    paused_already = PauseRow.select(PauseRow.stage).where(PauseRow.target == new)
+    PauseRow.update(target=new).where(PauseRow.target == old, PauseRow.stage.not_in(paused_already)).execute()
+    PauseRow.delete().where(PauseRow.target == old).execute()
+
+
+def _named(endpoint: Declared) -> tuple[object, object]:
+    return EndpointRow.kind == endpoint.kind, EndpointRow.name == endpoint.name
 
 
 def _store(endpoint: Declared) -> None:
     """Insert or update an endpoint, and give it its lanes."""
     values = asdict(endpoint)
-    values |= {"former_names": list(endpoint.former_names), "default_names": json.dumps(endpoint.default_names)}
-    names, marks = ", ".join(values), ", ".join(f"%({name})s" for name in values)
-    this = "kind = %(kind)s and name = %(name)s"
-    lanes_before = db.value(f"select lanes from ferryman.endpoint where {this} for update", values)
-    if lanes_before is None:
-        number = db.value(f"insert into ferryman.endpoint ({names}) values ({marks}) returning id", values)
+    values["former_names"] = Value(list(endpoint.former_names), converter=False, unpack=False)
+    values["default_names"] = json.dumps(endpoint.default_names)
+    before = EndpointRow.select(EndpointRow.id, EndpointRow.lanes).where(*_named(endpoint)).for_update().first()
+    if before:
+        number = before.id
+        EndpointRow.update(**values, retired=False, migrated_at=fn.now()).where(EndpointRow.id == number).execute()
     else:
-        sql = f"""update ferryman.endpoint set ({names}) = ({marks}), retired = false, migrated_at = now()
-            where {this} returning id"""
-        number = db.value(sql, values)
+        number = EndpointRow.insert(**values).execute()
     stages = [stage.name for stage in STAGES.values() if stage.kind == endpoint.kind]
     db.run(
         """insert into ferryman.lane (stage, id, endpoint)
@@ -129,7 +130,7 @@ def _store(endpoint: Declared) -> None:
         insert into ferryman.stage (name) select unnest(%(stages)s) on conflict do nothing""",
         {"id": number, "stages": stages, "lanes": endpoint.lanes},
     )
-    if lanes_before not in (None, endpoint.lanes):
+    if before and before.lanes != endpoint.lanes:
         _spread(number, endpoint.lanes)
 
 

@@ -156,6 +156,7 @@ class EndpointRow(Stored):
     former_names = Field()
     default_names = Field()
     retired = BooleanField()
+    migrated_at = DateTimeField()
 
     class Meta:
         table_name = "endpoint"

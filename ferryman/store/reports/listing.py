@@ -21,6 +21,8 @@ TALLY_ROWS = 500
 
 @dataclass(frozen=True)
 class Summary:
+    """A message without its body, as lists show it."""
+
     id: int
     direction: str
     endpoint: str
@@ -48,6 +50,11 @@ class Summary:
     def __post_init__(self) -> None:
         if self.error:  # an earlier release masked less, and kept a leading line break
             object.__setattr__(self, "error", masked(self.error).strip())
+
+    @property
+    def deferred(self) -> bool:
+        """Whether its receiver did not take it for now, so that it will be tried again with no attempt spent."""
+        return self.status == "ready" and bool(self.error and self.next_attempt_at)
 
     @property
     def stamp(self) -> str:

@@ -53,7 +53,10 @@ class MessageFilter:
     """A whole cause as `causes` gives it, or one of that cause's variants. Nothing longer matches."""
     since: datetime | None = None
     until: datetime | None = None
-    """Both go by when a message finished, else when it was last tried, else when it was registered."""
+    """Both go by when a message finished, else when it was last tried, else when it was registered.
+
+    `until` takes a message that is retried by itself from when it began to wait, or each retry would move it out.
+    """
     limit: int | None = None
 
     def __post_init__(self) -> None:
@@ -143,7 +146,7 @@ class Search:
             return "true"
         return f"{column} between ferryman.first_lane({self.endpoint:d}) and ferryman.last_lane({self.endpoint:d})"
 
-    def _where(self, time: str, *more: str) -> str:
+    def _where(self, time: str, *more: str, until: str | None = None) -> str:
         chosen = self.filter
         own_topic = """m.topic is null
             and ferryman.endpoint_of(m.lane) in (select id from ferryman.endpoint where topic = %(topic)s)"""
@@ -157,7 +160,7 @@ class Search:
             f"(strpos(lower(m.error), lower(%(error)s)) > 0{cause})": chosen.error,
             f"(%(cause)s in ({LINE}, {CAUSE}){digests})": chosen.cause is not None,
             f"{time} >= %(since)s": chosen.since,
-            f"{time} < %(until)s": chosen.until,
+            f"{until or time} < %(until)s": chosen.until,
         }
         return " and ".join([self.lanes(), *more, *(sql for sql, given in conditions.items() if given)])
 
@@ -169,13 +172,15 @@ class Search:
             mixed = stage.name == "serialize"
             status = "case when m.ready_at is null then 'new' else 'ready' end" if mixed else f"'{stage.status}'::text"
             if {stage.status, "ready" if mixed else stage.status} & set(self.parameters["unfinished"]):
-                where = self._where(_TOUCHED, f"{status} = any (%(unfinished)s)")
+                where = self._where(_TOUCHED, f"{status} = any (%(unfinished)s)", until=_LAST_NOTED)
                 places.append(MessageTable(stage.queue, where, status, f"'{stage.name}'::text", "null::timestamptz"))
         return places
 
     @property
     def parked(self) -> list[MessageTable]:
-        where = self._where(_TOUCHED, "m.status = any (%(unfinished)s)", "m.stage = any (%(stages)s)")
+        where = self._where(
+            _TOUCHED, "m.status = any (%(unfinished)s)", "m.stage = any (%(stages)s)", until=_WAITING_SINCE
+        )
         return [MessageTable("ferryman.parked", where)] if self.parameters["unfinished"] else []
 
     @property
@@ -223,6 +228,8 @@ class Search:
 
 
 _TOUCHED = "coalesce(m.last_tried_at, m.registered_at)"
+_LAST_NOTED = "coalesce((m.journal -> -1 ->> 'at')::timestamptz, m.registered_at)"
+_WAITING_SINCE = f"case when m.status in {FAILED} then {_TOUCHED} else {_LAST_NOTED} end"
 
 
 def endpoint_id(kind: str, name: str) -> int:

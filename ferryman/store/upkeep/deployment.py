@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ferryman.store.connection.link import db
+from ferryman.store.messages.models import EndpointRow
 
 MISMATCH_SECONDS = 15
 """How long a worker's report of other settings counts. It repeats the report for as long as it runs."""
@@ -33,7 +34,8 @@ def producer_topics() -> list[tuple[str, str]]:
 
 def fingerprints(kind: str) -> dict[str, str | None]:
     """Return the migrated fingerprint of each producer or consumer in use, by name."""
-    return dict(db.rows("select name, fingerprint from ferryman.endpoint where kind = %s and not retired", [kind]))
+    it = EndpointRow
+    return dict(it.select(it.name, it.fingerprint).where(it.kind == kind, ~it.retired).tuples())
 
 
 def report_mismatch(kind: str, names: Sequence[str], process: str) -> None:
