@@ -12,7 +12,7 @@ Account = pwd.struct_passwd
 
 
 def unprivileged() -> Account | None:
-    """The account to switch to, or None when this process is not root and need not switch."""
+    """Return the account to switch to, or None if this process is not root and need not switch."""
     if os.geteuid() != 0:
         return None
     for name in ("postgres", "nobody"):
@@ -22,11 +22,12 @@ def unprivileged() -> Account | None:
 
 
 def switch_to(account: Account | None) -> dict[str, Any]:
-    """Arguments for `subprocess`."""
+    """Return the arguments that make `subprocess` run a child under the account."""
     return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if account else {}
 
 
 def hand_over(directory: Path, account: Account | None) -> None:
+    """Make the account the owner of a directory, so that a server can write there."""
     if account is None:
         return
     for parent in directory.parents:

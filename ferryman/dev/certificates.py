@@ -11,7 +11,10 @@ CLIENT_NAME = "client"
 
 @dataclass(frozen=True)
 class Certificates:
-    """PEM texts, also kept in `directory` as ca.pem, server.pem, server.key, client.pem and client.key."""
+    """The certificates and keys as PEM texts.
+
+    They are also kept in `directory` as ca.pem, server.pem, server.key, client.pem and client.key.
+    """
 
     directory: Path
     ca: str = field(repr=False)

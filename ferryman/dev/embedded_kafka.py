@@ -1,4 +1,4 @@
-"""librdkafka's built-in cluster."""
+"""The mock Kafka cluster that is built into librdkafka, run as a throw-away server."""
 
 import sys
 
@@ -27,6 +27,7 @@ class EmbeddedKafka(Server):
 
 
 def serve(port: int) -> None:
+    """Run the cluster in this process, reachable on the given port."""
     from confluent_kafka import Producer
 
     owner = Producer({"test.mock.num.brokers": 1})

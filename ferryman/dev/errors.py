@@ -1,4 +1,4 @@
-"""What goes wrong with a throw-away server."""
+"""The errors that a throw-away server raises."""
 
 
 class ServerError(RuntimeError):

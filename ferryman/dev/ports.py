@@ -13,9 +13,10 @@ _claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on, and that no running process has been given.
+    """Return a loopback port that nothing listens on, and that no running process has been given.
 
-    The UDP port of the same number is held as the claim, because a server may be slow to start, or down for a while.
+    The UDP port of the same number stays bound to reserve it, because a server may be slow to start, or down for a
+    while.
     """
     for _ in range(1000):
         port = secrets.choice(_PORTS)
@@ -33,6 +34,7 @@ def free_port() -> int:
 
 
 def is_listening(port: int) -> bool:
+    """Return whether something accepts connections on this loopback port."""
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((HOST, port)) == 0

@@ -1,4 +1,4 @@
-"""PostgreSQL."""
+"""A throw-away PostgreSQL server."""
 
 import os
 import re
@@ -25,7 +25,14 @@ _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 class Postgres(Server):
-    """A UTF-8 cluster whose superuser, `postgres`, needs no password. `settings` are those of postgresql.conf."""
+    """A throw-away UTF-8 cluster, whose superuser `postgres` needs no password.
+
+    Args:
+        fsync: Whether commits wait for the disk.
+        settings: Settings of postgresql.conf.
+        bindir: The folder of PostgreSQL's programs. By default `FERRYMAN_POSTGRES_BIN`, or else they are searched for.
+        directory: Where to keep the data. By default it is temporary.
+    """
 
     name = "PostgreSQL"
 
@@ -46,6 +53,7 @@ class Postgres(Server):
         return self.database_url("postgres")
 
     def database_url(self, name: str) -> str:
+        """Return the URL of the database of this name."""
         return f"postgresql://postgres@{HOST}:{self.port}/{quote(name, safe='')}"
 
     def create_database(self, name: str | None = None, *, template: str = "template1") -> str:
@@ -61,7 +69,7 @@ class Postgres(Server):
         self._execute(sql.SQL("drop database if exists {} with (force)").format(sql.Identifier(name)))
 
     def program(self, name: str) -> Path:
-        """One of this installation's programs, such as `pgbench`."""
+        """Return the path of one of this installation's programs, such as `pgbench`."""
         if not self._bindir:
             self._bindir = require("initdb", debian="postgresql", conda="postgresql", find=_find_initdb).parent
         path = Path(self._bindir).absolute() / name
@@ -136,7 +144,7 @@ def _find_initdb() -> Path | None:
 
 
 def _living_processes() -> dict[int, int]:
-    """Each process's parent."""
+    """Return the parent of each running process, by process id."""
     listing = run([require("ps", debian="procps"), "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="])
     rows = (line.split() for line in listing.splitlines())
     return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}

@@ -33,6 +33,7 @@ class Undertaker:
         )
 
     def dismiss(self) -> None:
+        """Cancel the script, so that it never runs."""
         self._shell.kill()
         self._shell.wait()
         assert self._shell.stdin
@@ -84,7 +85,7 @@ class Process:
 
     @property
     def log_text(self) -> str:
-        """All output so far, of every start."""
+        """Return all that the child has printed, including in earlier runs."""
         if self._log and self._log.exists():
             return self._log.read_text("utf-8", "replace")
         return self._closed_log
@@ -128,7 +129,7 @@ class Process:
                 os.killpg(self.pid, number)
 
     def wait(self, timeout: float | None = None) -> int:
-        """The exit status. Raises `subprocess.TimeoutExpired` if the child still runs after `timeout`."""
+        """Return the exit status. Raises `subprocess.TimeoutExpired` if the child still runs after `timeout`."""
         return self._started().wait(timeout)
 
     def stop(self, timeout: float = 15, *, group: bool = False) -> int:
@@ -142,7 +143,7 @@ class Process:
             return self.wait()
 
     def kill(self, *, group: bool = True) -> None:
-        """SIGKILL the whole group, or the child alone."""
+        """Send SIGKILL to the whole group, or to the child alone."""
         if self._child is None:
             return
         self.signal(signal.SIGKILL, group=group)
@@ -193,6 +194,7 @@ def run(argv: Argv, *, cwd: Path | None = None, env: Environment | None = None, 
 
 
 def tail(text: str) -> str:
+    """Return the end of a program's output, for an error message."""
     return "\n".join(line[:500] for line in text.splitlines()[-80:])
 
 

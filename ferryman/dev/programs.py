@@ -19,6 +19,7 @@ _POLICY = Path("/usr/sbin/policy-rc.d")
 
 
 def cache_directory() -> Path:
+    """Return the folder in which downloaded programs are kept."""
     directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ferryman"
     directory.mkdir(parents=True, exist_ok=True)
     return directory
@@ -33,7 +34,7 @@ def exclusively(name: str) -> Iterator[None]:
 
 
 def which(program: str, *first: Path) -> Path | None:
-    """Look in the given directories, on PATH, and where Debian puts daemons."""
+    """Find a program in the given directories, on PATH, or where Debian puts daemons."""
     found = shutil.which(program, path=os.pathsep.join([*map(str, first), *os.get_exec_path(), "/usr/sbin"]))
     return Path(found) if found else None
 
@@ -41,7 +42,7 @@ def which(program: str, *first: Path) -> Path | None:
 def require(
     program: str, *, debian: str, conda: str | None = None, find: Callable[[], Path | None] | None = None
 ) -> Path:
-    """The machine's program, else one installed from Debian (as root, with consent) or from conda-forge."""
+    """Return a program's path. If it is missing, install it from Debian (as root, with consent) or conda-forge."""
 
     def locate() -> Path | None:
         if found := find() if find else which(program):
@@ -86,7 +87,7 @@ def install_from_debian(*packages: str) -> None:
 
 @contextmanager
 def _no_services_started() -> Iterator[None]:
-    """Debian starts a server as it installs it, unless this script says no. An administrator's own is left alone."""
+    """Keep Debian from starting the servers that it installs. An administrator's own policy script is left alone."""
     if _POLICY.exists():
         yield
         return

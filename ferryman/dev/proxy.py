@@ -22,7 +22,7 @@ class _Direction:
 
     @property
     def chunk_size(self) -> int:
-        """How much to pass on at a time: a fiftieth of a second's worth, so that a slow link flows evenly."""
+        """Return how much to pass on at a time: a fiftieth of a second's worth, so that a slow link flows evenly."""
         return max(1, min(_CHUNK_BYTES, int(self.bytes_per_second / 50))) if self.bytes_per_second else _CHUNK_BYTES
 
     async def carry(self, size: int) -> None:
@@ -56,7 +56,7 @@ class Proxy:
         return f"{HOST}:{self.port}"
 
     def reroute(self, url: str) -> str:
-        """The target's URL, changed to go through this proxy."""
+        """Return the target's URL, changed to go through this proxy."""
         parts = urlsplit(url)
         user, at, _ = parts.netloc.rpartition("@")
         return parts._replace(netloc=f"{user}{at}{self.url}").geturl()

@@ -1,4 +1,4 @@
-"""RabbitMQ: one node, with an Erlang port mapper of its own."""
+"""A throw-away RabbitMQ node, with an Erlang port mapper of its own."""
 
 import json
 import os
@@ -151,7 +151,7 @@ class RabbitMQ(Server):
             self.certificates = issue(self.directory / "certificates", f"IP:{HOST},DNS:localhost")
 
     def _start_mapper(self) -> None:
-        """Left to itself, Erlang starts a port mapper that outlives the broker."""
+        """Start Erlang's port mapper. One that Erlang started by itself would outlive the broker."""
         argv = [require("epmd", debian="erlang-base"), "-address", HOST, "-port", str(self._mapper_port)]
         self._mapper = Process([str(word) for word in argv], log=self.log).start()
         while self._mapper.running and not is_listening(self._mapper_port):
@@ -162,7 +162,7 @@ class RabbitMQ(Server):
             self._mapper.kill()
 
     def _environment(self) -> dict[str, str | None]:
-        """Everything that would otherwise come from the machine's own RabbitMQ."""
+        """Return the variables that keep this node apart from any RabbitMQ that the machine has."""
         home = self.directory
         return {
             **{name: None for name in os.environ if name.startswith("RABBITMQ_")},

@@ -1,4 +1,4 @@
-"""Redis."""
+"""A throw-away Redis server."""
 
 import importlib.util
 import socket
@@ -22,7 +22,12 @@ TcpFakeServer(({HOST!r}, int(sys.argv[1]))).serve_forever()
 
 
 class Redis(Server):
-    """`redis-server` if the machine has it, else fakeredis (`fake=True` insists). It always restarts empty."""
+    """Runs `redis-server` if the machine has it, and otherwise fakeredis. It always restarts empty.
+
+    Args:
+        fake: Use fakeredis even if there is a real server.
+        directory: Where to keep its files. By default they are temporary.
+    """
 
     name = "Redis"
 

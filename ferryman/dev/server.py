@@ -1,4 +1,4 @@
-"""The life of a throw-away server."""
+"""The base class of throw-away servers: starting, stopping, killing and cleaning up."""
 
 import shutil
 import tempfile
@@ -37,6 +37,7 @@ class Server(ABC):
 
     @property
     @abstractmethod
+                          """The address that clients connect to."""
     def url(self) -> str: ...
 
     @abstractmethod

@@ -52,6 +52,8 @@ from typed join pg_type t on t.oid = type where typtype <> 'd'
 
 @dataclass(frozen=True)
 class ColumnType:
+    """A column's type and constraints, as far as conversion depends on them."""
+
     sql: str
     """With its length or precision. A domain is given as the type beneath it."""
     kind: Kind
@@ -66,11 +68,13 @@ class ColumnType:
 
     @property
     def scale(self) -> int | None:
+        """The number of decimal places, if the type fixes it."""
         found = re.fullmatch(r"numeric\(\d+,(-?\d+)\)", self.sql)
         return int(found[1]) if found else None
 
     @property
     def length(self) -> int | None:
+        """The greatest number of characters, if the type limits it."""
         found = re.fullmatch(r"character(?: varying)?\((\d+)\)", self.sql)
         return int(found[1]) if found else None
 
@@ -83,6 +87,7 @@ def computed_type(of: DataType) -> ColumnType:
 
 
 def column_types(table: Relation, link: Link) -> dict[str, ColumnType]:
+    """Return the type of each column of a table, by name."""
     columns = {column.name: column for column in table.columns}
     found = {}
     for name, sql, base, category, required, default, labels, dimensions in link.rows(_TYPES, [table.oid]):

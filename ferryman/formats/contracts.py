@@ -1,4 +1,4 @@
-"""A contract: the XSD, JSON Schema or Avro schema that a body must keep."""
+"""Contracts: the XSD, JSON Schema or Avro schema that a body must satisfy."""
 
 from pathlib import Path
 from typing import Protocol
@@ -45,7 +45,7 @@ class Contract:
         self.breaches, self.files = schema.breaches, schema.files
 
     def check(self, body: str | bytes | None) -> None:
-        """Raises `Reject`, with the path and the reason. A tombstone keeps every contract."""
+        """Raise `Reject`, with the path and the reason, if a body breaks the contract. A tombstone never does."""
         if body is not None and (breaches := self.breaches(body)):
             more = "; and more" if len(breaches) > _SHOWN else ""
             raise Reject(f"the body breaks the contract {self.path}: {'; '.join(breaches[:_SHOWN])}{more}")

@@ -27,10 +27,12 @@ _TYPES: dict[str, dict[str, Any]] = {
 
 
 def dump(data: Any, name: str) -> bytes:
+    """Return the default body of some data. JSON has no use for the name."""
     return exact_json.encode(data)
 
 
 def writer(plan: Plan) -> Callable[[Any], bytes]:
+    """Return the function from a document to its body."""
     if plan.each is None and json_layout.is_plain(plan.root.fields):
         return exact_json.encode
     whole, enclose, is_array = whole_body(plan)
@@ -41,6 +43,7 @@ def writer(plan: Plan) -> Callable[[Any], bytes]:
 
 
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
+    """Return the function from a body to its document."""
     if plan.each is None and json_layout.is_plain(plan.root.fields):
         return exact_json.parse
     whole_body(plan)
@@ -60,6 +63,7 @@ def whole_body(plan: Plan) -> tuple[Plan, Convert, bool]:
 
 
 def schema(plan: Plan, stem: str) -> dict[str, str]:
+    """Return the JSON Schema of the rules' bodies, under its file's name."""
     whole, _, is_array = whole_body(plan)
     one = _object(whole.root.fields)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": plan.element.local}

@@ -1,4 +1,4 @@
-"""Between a JSON body and the rules' document, where the two differ: under `each`, `pick`, `name` and `item`."""
+"""Rearranging JSON where a body differs from the rules' document: under `each`, `pick`, `name` and `item`."""
 
 from collections.abc import Container
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 from ferryman.formats import paths
 from ferryman.formats.names import squashed
-from ferryman.formats.plan import Convert, Field, Misfit, Plan, Step, descendants, each_item
+from ferryman.formats.plan import Convert, Field, Misfit, Plan, PathStep, descendants, each_item
 from ferryman.formats.scalars import shown
 
 
@@ -31,7 +31,7 @@ def reader(plan: Plan) -> Convert:
     return read
 
 
-def _members(step: Step | None, node: Any) -> dict[str, Any]:
+def _members(step: PathStep | None, node: Any) -> dict[str, Any]:
     """Return an object without the member through which the path of `each` goes on."""
     if not isinstance(node, dict):
         raise Misfit(f"expected an object, not {shown(node)}")
@@ -46,7 +46,7 @@ def _key(node: dict[str, Any], name: str, others: Container[str] = ()) -> str | 
     return next((key for key in node if key not in others and squashed(key) == squashed(name)), None)
 
 
-def _children(node: Any, step: Step) -> list[Any] | None:
+def _children(node: Any, step: PathStep) -> list[Any] | None:
     if not isinstance(node, dict) or (key := _key(node, step.name)) is None:
         return None
     return _listed(node[key])

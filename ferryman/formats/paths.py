@@ -6,11 +6,11 @@ from typing import Any
 
 from ferryman.errors import Reject
 from ferryman.findings import Finding
-from ferryman.formats.plan import PARENT, Convert, Field, Misfit, Pick, Plan, Step
+from ferryman.formats.plan import PARENT, Convert, Field, Misfit, Pick, Plan, PathStep
 from ferryman.formats.scalars import is_same, shown
 from ferryman.formats.yaml_file import Mistakes
 
-Children = Callable[[Any, Step], list[Any] | None]
+Children = Callable[[Any, PathStep], list[Any] | None]
 """Returns what a node holds under one name. That is `[]` if it says there is none, and None if it is silent."""
 
 
@@ -28,7 +28,7 @@ def picked(field: Field, candidates: list[Any], children: Children, value_of: Co
     if pick.position:
         return candidates[:1] if pick.position == "first" else candidates[-1:]
 
-    def has(node: Any, path: Sequence[Step], wanted: Any) -> bool:
+    def has(node: Any, path: Sequence[PathStep], wanted: Any) -> bool:
         if not path:
             return is_same(wanted, value_of(node))
         return any(has(child, path[1:], wanted) for child in children(node, path[0]) or ())
@@ -40,7 +40,7 @@ def picked(field: Field, candidates: list[Any], children: Children, value_of: Co
     return found
 
 
-def spelt(path: Sequence[Step]) -> str:
+def spelt(path: Sequence[PathStep]) -> str:
     """Return a path as a rules file writes it."""
     return "/".join(step.name for step in path)
 
@@ -55,7 +55,7 @@ def levels(plan: Plan) -> list[tuple[Field, ...]]:
 
 
 def objects(
-    plan: Plan, top: Any, steps: Sequence[Step], children: Children, readers: Sequence[Convert]
+    plan: Plan, top: Any, steps: Sequence[PathStep], children: Children, readers: Sequence[Convert]
 ) -> list[dict[str, Any]]:
     """Return the document of every object at the end of the path of `each`.
 
@@ -97,7 +97,7 @@ def objects(
     return found
 
 
-def enclosed(plan: Plan, steps: Sequence[Step], repeats: bool) -> tuple[Plan, Convert]:
+def enclosed(plan: Plan, steps: Sequence[PathStep], repeats: bool) -> tuple[Plan, Convert]:
     """Describe the whole body of rules that have `each` as one object, for writing it and for its schema.
 
     Args:

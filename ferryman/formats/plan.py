@@ -1,6 +1,6 @@
-"""Rules that have been checked against a database: what formats, schemas and both directions work from.
+"""The plan: rules that have been checked against a database. Formats and both directions work from it.
 
-Between the rules and a format passes a document: dicts by field name, lists, text, int, Decimal, bool and None.
+The rules and a format exchange a document. It is made of dicts by field name, lists, text, int, Decimal, bool and None.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +28,7 @@ class Misfit(Reject):
         self.reason, self._path = reason, ""
 
     def within(self, step: str | int) -> "Misfit":
+        """Put a field's name or an array's index at the start of the path, and return the error."""
         self._path = (f"[{step}]" if isinstance(step, int) else f".{step}") + self._path
         return self
 
@@ -58,7 +59,7 @@ class Name:
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """One name in the path of `each` or `pick`."""
 
     name: str
@@ -77,7 +78,7 @@ class Pick:
 
     position: str | None
     """`first` or `last`."""
-    conditions: tuple[tuple[tuple[Step, ...], Any], ...] = ()
+    conditions: tuple[tuple[tuple[PathStep, ...], Any], ...] = ()
     """Paths within the occurrence, each with the value that it must have."""
 
 
@@ -85,7 +86,7 @@ class Pick:
 class Each:
     """Where a message holds its objects."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[PathStep, ...]
     root: Name | None
     """The root element, if the file names it apart from the path."""
     may_be_empty: bool
@@ -122,7 +123,10 @@ class Value:
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A value, a reference or a part (these two have an entity), or else a group of fields of the same row."""
+    """One field of the rules: a plain value, a reference, a part, or a group of fields of the same row.
+
+    A plain value has a `value`, a reference or a part has an `entity`, and a group has neither.
+    """
 
     name: str
     location: str
@@ -172,10 +176,12 @@ class Field:
 
     @property
     def many(self) -> bool:
+        """Whether it is a part."""
         return self.entity is not None and self.entity.many
 
     @property
     def scalar(self) -> Value | None:
+        """Its conversion, if it travels as a single value."""
         return self.fields[0].value if self.bare else self.value
 
 
@@ -204,6 +210,7 @@ class Entity:
     """It is a reference, and a change to its row sends the object."""
 
     def members(self) -> Iterator[Field]:
+        """Yield the values, references and parts of this table's row."""
         return members(self.fields)
 
     def with_branches(self) -> list["Entity"]:
@@ -211,16 +218,18 @@ class Entity:
         return [self, *(each.entity for each in descendants(self.fields) if each.entity)]
 
     def unique_within(self, columns: tuple[str, ...]) -> tuple[str, ...] | None:
+        """Return a unique key of the table that needs only these columns, or None if there is none."""
         return next((unique for unique in self.table.unique if set(unique) <= set(columns)), None)
 
 
 def members(fields: tuple[Field, ...]) -> Iterator[Field]:
-    """The values, references and parts of one row, out of their groups."""
+    """Yield the values, references and parts among these fields, including those within groups."""
     for member in fields:
         yield from [member] if member.value or member.entity else members(member.fields)
 
 
 def descendants(fields: tuple[Field, ...]) -> Iterator[Field]:
+    """Yield these fields and every field below them."""
     for member in fields:
         yield member
         yield from descendants(member.fields)
@@ -228,6 +237,8 @@ def descendants(fields: tuple[Field, ...]) -> Iterator[Field]:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """A whole rules file, checked against its tables."""
+
     root: Entity
     element: Name
     set_element: Name

@@ -24,7 +24,10 @@ _MANY = 1000
 
 
 class _Parsers(threading.local):
-    """A parser serves one thread at a time. Text is decoded already, so what it declares no longer holds."""
+    """Each thread's parsers, since a parser serves one thread at a time.
+
+    Text is decoded already, so its parser ignores the encoding that the text declares.
+    """
 
     def __init__(self) -> None:
         self.of_bytes = new_parser()
@@ -47,7 +50,7 @@ _parsers = _Parsers()
 
 
 def parse(body: str | bytes) -> Any:
-    """The root element. Bytes are read as their BOM or declaration says. Raises `Reject`."""
+    """Return a body's root element. Bytes are read as their BOM or declaration says. Raises `Reject`."""
     try:
         if isinstance(body, str):
             return etree.fromstring(to_bytes(body.lstrip("\ufeff \t\r\n")), _parsers.of_text)
@@ -68,6 +71,8 @@ def parse_file(path: str | Path, parser: Any) -> Any:
 
 
 class _LocalFiles(etree.Resolver):  # type: ignore[misc]
+    """Lets an XSD read local files and notes which. Any other address is refused."""
+
     def __init__(self) -> None:
         self.refused: list[str] = []
         self.read: list[Path] = []
@@ -98,7 +103,7 @@ class Xsd:
         self._lock = threading.Lock()
 
     def breaches(self, body: str | bytes) -> list[str]:
-        """Each as `path: reason`."""
+        """Return how the body breaks the schema, each as `path: reason`. Raises `Reject` if it is not XML."""
         root = parse(body)
         # Each fault's path costs a walk over its siblings. A stream has no paths, so it counts the faults first.
         parser = etree.XMLParser(schema=self._schema)

@@ -25,7 +25,7 @@ _BEYOND_PYTHON = re.compile(r"-?infinity|\d{5,}-\d\d-\d\d.*|\d{4}-\d\d-\d\d.* BC
 
 
 def text_of(value: Any) -> str:
-    """A value as XML and keys spell it."""
+    """Return a value as XML and message keys spell it."""
     if isinstance(value, str):
         return value
     if isinstance(value, Decimal):
@@ -34,6 +34,7 @@ def text_of(value: Any) -> str:
 
 
 def shown(value: Any) -> str:
+    """Return a value as an error quotes it: in JSON, and cut short if it is long."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "an array"
     text = exact_json.encode(value).decode()
@@ -88,6 +89,7 @@ def _text(value: Any) -> str:
 
 
 def number(value: Any) -> Any:
+    """Read a number exactly. An empty text gives None, and NaN and the infinities stay text. Raises `Misfit`."""
     if type(value) is int:
         return value
     if type(value) is not Decimal:
@@ -167,7 +169,7 @@ def _moment(value: Any, column: ColumnType, zone: tzinfo) -> str | None:
 
 
 def stored_moment(moment: datetime, column: ColumnType, zone: tzinfo) -> str:
-    """Text that means the same under every session's time zone and date style."""
+    """Return a moment as text for a column. The text means the same under any time zone and date style."""
     if column.kind == "date":
         return moment.date().isoformat()
     if column.kind == "time":

@@ -1,4 +1,4 @@
-"""What happens to a finished body between the rules or a user's function and the wire: a stylesheet, a contract."""
+"""The steps between a finished body and the wire: a stylesheet, and a contract."""
 
 from pathlib import Path
 
@@ -6,7 +6,12 @@ from ferryman.formats.contracts import Contract
 
 
 class WireBody:
-    """The contract always describes the body on the wire."""
+    """Transforms and checks bodies. In both directions, the contract describes the body as it is on the wire.
+
+    Args:
+        xslt: The stylesheet's file.
+        contract: The contract's file.
+    """
 
     def __init__(self, xslt: str | Path | None = None, contract: str | Path | None = None) -> None:
         self.contract = Contract(contract) if contract else None
@@ -17,6 +22,7 @@ class WireBody:
             self.stylesheet = Stylesheet(xslt)
 
     def seal(self, body: str | bytes) -> str | bytes:
+        """Transform an outgoing body, and then check it. Raises `Reject`."""
         if self.stylesheet:
             body = self.stylesheet(body)
         if self.contract:
@@ -24,6 +30,7 @@ class WireBody:
         return body
 
     def open(self, body: str | bytes) -> str | bytes:
+        """Check an incoming body, and then transform it. Raises `Reject`."""
         if self.contract:
             self.contract.check(body)
         return self.stylesheet.text(body) if self.stylesheet else body

@@ -1,4 +1,4 @@
-"""XML bodies. A null is `xsi:nil`."""
+"""Writing XML bodies, and the XML format's entry points. A null is written as `xsi:nil`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -37,7 +37,7 @@ def _is_name(name: str) -> bool:
 
 
 def dump(data: Any, name: str) -> bytes:
-    """A field is an element, and each item of an array is a `row`."""
+    """Return the default body of some data. Each field is an element, and each item of an array is a `row`."""
     return (_HEAD + _dumped(data, name, f' xmlns:xsi="{XSI}"')).encode()
 
 
@@ -63,6 +63,7 @@ def _respell(found: re.Match[str]) -> str:
 
 
 def _check(plan: Plan) -> None:
+    """Raise `Mistakes` for whatever in the rules XML cannot express."""
     def faults(fields: tuple[Field, ...]) -> Iterator[Finding]:
         for each in fields:
             for name in (each.xml, each.item):
@@ -101,10 +102,12 @@ def _whole(plan: Plan) -> tuple[Plan, Convert]:
 
 
 def schema(plan: Plan, stem: str) -> dict[str, str]:
+    """Return the XSD files of the rules' bodies by name, the main one first."""
     return schema_files(_whole(plan)[0], stem)
 
 
 def writer(plan: Plan) -> Callable[[Any], bytes]:
+    """Return the function from a document to its body."""
     plan, enclose = _whole(plan)
     names = _Prefixes(plan)
     if not plan.root.many:
@@ -115,7 +118,10 @@ def writer(plan: Plan) -> Callable[[Any], bytes]:
 
 
 class _Prefixes:
-    """Every namespace is declared on the root. Its own is the default one, unless some element has none."""
+    """Chooses the prefix of each namespace. All are declared on the root element.
+
+    The root's own namespace is the default one, unless some element has no namespace.
+    """
 
     def __init__(self, plan: Plan) -> None:
         fields = list(descendants(plan.root.fields))
@@ -182,7 +188,7 @@ def _element(tag: str, fields: tuple[Field, ...], names: _Prefixes, declarations
 
 
 def _child(field: Field, names: _Prefixes) -> tuple[str, Callable[[Any], str], str, str]:
-    """What goes before the value, the value, what goes after it, and what stands for a null."""
+    """Return a field's opening tag, the function that writes its content, its closing tag, and its null."""
     if field.place == "text":
         return "", _spelling(field, _IN_TEXT), "", ""
     tag = names.of(field.xml)
@@ -198,5 +204,6 @@ def _child(field: Field, names: _Prefixes) -> tuple[str, Callable[[Any], str], s
 
 
 def reader(plan: Plan) -> Callable[[str | bytes], Any]:
+    """Return the function from a body to its document."""
     _whole(plan)
     return xml_reading.reader(plan)

@@ -1,4 +1,4 @@
-"""From an XML body to its document. Names are compared by namespace, never by prefix."""
+"""Reading an XML body into its document. Names are compared by namespace, never by prefix."""
 
 from collections.abc import Callable, Sequence
 from operator import attrgetter
@@ -8,7 +8,7 @@ from ferryman import exact_json
 from ferryman.errors import Reject, suggestion
 from ferryman.formats import paths, safe_xml
 from ferryman.formats.names import is_near_miss, near_miss, squashed
-from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, Step, Value, each_item, not_unique
+from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, PathStep, Value, each_item, not_unique
 from ferryman.formats.safe_xml import XML, XSI
 
 _NIL = f"{{{XSI}}}nil"
@@ -32,7 +32,7 @@ def reader(plan: Plan) -> Callable[[str | bytes], Any]:
     return parse
 
 
-def rooted(plan: Plan) -> tuple[Name, Sequence[Step]]:
+def rooted(plan: Plan) -> tuple[Name, Sequence[PathStep]]:
     """Return the root element of rules that have `each`, and the path from it to the objects."""
     assert plan.each
     root, steps = plan.each.root, plan.each.steps
@@ -64,7 +64,7 @@ def _require_root(root: Any, expected: Name) -> None:
         raise Reject(f"the root element is {_described(root.tag)}, and the rules want {_described(expected.tag)}")
 
 
-def _children(element: Any, step: Step) -> list[Any] | None:
+def _children(element: Any, step: PathStep) -> list[Any] | None:
     """Return the elements, or the attribute's value, that one step of a path leads to."""
     elements = [(child.tag, child) for child in element]
     pairs = element.items() if step.is_attribute else elements
@@ -94,6 +94,7 @@ def _described(tag: str) -> str:
 
 
 def _answers(tag: str, name: Name) -> bool:
+    """Return whether a tag is this name, in any letter case."""
     namespace, _, local = tag.removeprefix("{").rpartition("}")
     return namespace == name.namespace and local.casefold() == name.local.casefold()
 

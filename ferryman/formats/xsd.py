@@ -1,4 +1,4 @@
-"""The XSD of a plan. A schema file describes one namespace, so each further namespace gets a file of its own."""
+"""Writing the XSD of a plan. A schema file describes one namespace, so each namespace gets a file of its own."""
 
 from collections import Counter
 from itertools import count
@@ -22,6 +22,7 @@ _TYPES = {
 
 
 def schema_files(plan: Plan, stem: str) -> dict[str, str]:
+    """Return the text of each XSD file by name, the main one first."""
     return _Schemas(plan, stem).files()
 
 
@@ -59,10 +60,10 @@ class _Schemas:
         return schema
 
     def _declare(self, parent: Any, home: str, kind: str, name: Name, **occurs: str | None) -> tuple[Any, str]:
-        """A local declaration, and the namespace of the file that it stands in.
+        """Add a local declaration, and return it with the namespace of the file that holds it.
 
-        One of another namespace stands in a group in that namespace's file. As a global declaration it would clash
-        with any other of its name.
+        A name of another namespace is declared in a group in that namespace's file. A global declaration would clash
+        with any other of the same name.
         """
         if name.namespace not in ("", home):
             group, label = "group" if kind == "element" else "attributeGroup", f"{name.local}.{next(self._numbers)}"

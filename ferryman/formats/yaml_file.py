@@ -38,7 +38,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?
 
 
 class Mistakes(FerrymanError):
-    """Everything that is wrong with a file."""
+    """Raised with everything that is wrong with a file, as `findings`."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = list(dict.fromkeys(findings))
@@ -83,17 +83,18 @@ class YamlFile:
         self.data = self._value(root, (), 0)
 
     def location(self, steps: Sequence[str | int] = ()) -> str:
-        """`file:line` of the value that these keys and indexes lead to. Steps that the file lacks are passed over."""
+        """Return `file:line` of the value that these keys and indexes lead to. A step that leads nowhere is skipped."""
         known: Steps = ()
         for step in steps:
             known = (*known, step) if (*known, step) in self._lines else known
         return f"{self.path}:{self._lines[known]}"
 
     def finding(self, steps: Sequence[str | int], cause: str, fix: str = "") -> Finding:
+        """Return a finding at the line of the value that `steps` lead to."""
         return Finding(self.location(steps), cause, fix)
 
     def validate(self, model: type[Model], at: Steps = ()) -> Model:
-        """The file, or the value that `at` leads to, as a pydantic model."""
+        """Return the file, or the value that `at` leads to, as a pydantic model. Raises `Mistakes`."""
         data = self.data
         for step in at:
             data = data[step]
@@ -105,6 +106,7 @@ class YamlFile:
     def explain(
         self, error: pydantic.ValidationError, model: type[pydantic.BaseModel], at: Steps = ()
     ) -> list[Finding]:
+        """Turn pydantic's errors into findings, each with its line and, for a misspelt name, a suggestion."""
         options = set(_options(model, set()))
         faults = error.errors()
         guesses = {
@@ -230,7 +232,7 @@ def _plain(text: str) -> Any:
 
 
 def _options(annotation: Any, seen: set[type]) -> Iterator[str]:
-    """The option names of a model and of the models within it."""
+    """Yield the option names of a model and of the models within it."""
     if isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel) and annotation not in seen:
         seen.add(annotation)
         for name, field in annotation.model_fields.items():

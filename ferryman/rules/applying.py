@@ -1,4 +1,7 @@
-"""The way in, at the database. A batch is written table by table, so queries grow with the rules alone."""
+"""Writing incoming objects to their tables.
+
+A batch is written table by table, so the number of statements depends on the rules and not on the batch's size.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -20,7 +23,7 @@ _TRIES = 3
 
 
 class ObjectState(NamedTuple):
-    """What one message says."""
+    """What a message says of one object or record set."""
 
     key: Row
     rows: list[Row] | None
@@ -45,6 +48,15 @@ class _Owner(NamedTuple):
 
 
 class Applier:
+    """Writes a batch of objects, with their references and parts.
+
+    Args:
+        plan: The rules.
+        link: The connection, with a transaction open.
+        effects: A list in which each row that is written is noted.
+        statements: Makes the statements for each table.
+    """
+
     def __init__(
         self, plan: Plan, link: Link, effects: list[Effect] | None = None, statements: MakeStatements = Statements
     ) -> None:
@@ -55,16 +67,17 @@ class Applier:
         """The messages that changed nothing, because their row now belongs to another spelling of the key."""
 
     def apply(self, states: Sequence[ObjectState]) -> None:
+        """Store the states and carry out the tombstones, keeping the order of those that share a key."""
         root = self._plan.root
         if root.many and any(state.spelling and state.spelling.number is not None for state in states):
             # A Ferryman sends each spelling of a record set's value as a set of its own.
             self._exact = [name for name in root.by if not root.types[name].column.has_one_spelling]
-        for wave in self._waves(states if self._statements is Statements else self._folded(states)):
-            if gone := [state for state in wave if state.rows is None]:
-                self._bury(gone)
+        for batch in self._rounds(states if self._statements is Statements else self._folded(states)):
+            if gone := [state for state in batch if state.rows is None]:
+                self._apply_tombstones(gone)
             if root.many:
-                self._replace_sets([state for state in wave if state.rows is not None])
-            elif objects := [state for state in wave if state.rows is not None]:
+                self._replace_sets([state for state in batch if state.rows is not None])
+            elif objects := [state for state in batch if state.rows is not None]:
                 self._write_objects(objects)
 
     def holds(self, key: Row) -> bool:
@@ -95,17 +108,17 @@ class Applier:
         self.superseded += [states[index] for index in late]
         return [state for index, state in enumerate(states) if index not in late]
 
-    def _waves(self, states: Sequence[ObjectState]) -> list[list[ObjectState]]:
-        """A key comes once in a wave, so its messages are applied in order."""
+    def _rounds(self, states: Sequence[ObjectState]) -> list[list[ObjectState]]:
+        """Split the states into rounds in which each key comes at most once, so that a key's states stay in order."""
         seen: Counter[int] = Counter()
-        waves: dict[int, list[ObjectState]] = {}
+        rounds: dict[int, list[ObjectState]] = {}
         first = 0
         for state, rank in zip(states, self._ranks(states), strict=True):
-            first = len(waves) if state.waits_for_earlier else first
+            first = len(rounds) if state.waits_for_earlier else first
             number = max(seen[rank], first)
-            waves.setdefault(number, []).append(state)
+            rounds.setdefault(number, []).append(state)
             seen[rank] = number + 1
-        return list(waves.values())
+        return list(rounds.values())
 
     def _folded(self, states: Sequence[ObjectState]) -> Sequence[ObjectState]:
         """Lay each key's later states over its first, because what stops the first may be undone by a later one."""
@@ -134,7 +147,8 @@ class Applier:
     def _sql(self, entity: Entity) -> Statements:
         return self._statements(entity, self._link, self._effects, self._exact if entity is self._plan.root else ())
 
-    def _bury(self, states: list[ObjectState]) -> None:
+    def _apply_tombstones(self, states: list[ObjectState]) -> None:
+        """Delete the rows that tombstones name, or write the columns of `tombstone: set`."""
         plan, root = self._plan, self._plan.root
         if plan.tombstone == "ignore" or not self._identify(root, [state.key for state in states]):
             return
@@ -152,7 +166,7 @@ class Applier:
         self._sql(root).delete(owners, root.by)
 
     def _identify(self, entity: Entity, keys: list[Row]) -> list[Values]:
-        """The key columns of each row, unless they name a row that is not here: then there is nothing to remove."""
+        """Return the key columns of each row. A key that refers to a missing row is left out, as it matches nothing."""
         for field in entity.key:
             if target := field.entity:
                 self._identify(target, [key.branches[field] for key in keys])
@@ -164,6 +178,7 @@ class Applier:
         return [_picked(key, names) for key in keys if key.values.keys() >= set(names)]
 
     def _replace_sets(self, states: list[ObjectState]) -> None:
+        """Replace the stored rows of each record set with those of its message."""
         root = self._plan.root
         emptied = self._identify(root, [state.key for state in states if not state.rows]) if states else []
         owners = [_Owner(by, [], False) for by in emptied]
@@ -202,6 +217,7 @@ class Applier:
                     row.values.update(zip(field.columns, found, strict=True))
 
     def _targets(self, field: Field, entity: Entity, rows: list[Row]) -> list[Found]:
+        """Return the columns of each row that a reference names. A missing row is dealt with as `missing` says."""
         self._resolve(entity, rows, entity.key)
         keys = [repr([row.values[name] for name in entity.match]) for row in rows]
         pending = dict(reversed(list(zip(keys, rows, strict=True))))
@@ -261,6 +277,7 @@ class Applier:
         return [_stored(row, wanted, texts, True) for row, texts in zip(rows, made, strict=True)] if wanted else []
 
     def _write_parts(self, entity: Entity, parents: list[_Stored]) -> None:
+        """Replace the parts of the rows that have just been stored."""
         replaced = entity.many and not entity.match
         for field in entity.members():
             if (part := field.entity) and part.many and field.receives:
@@ -274,6 +291,7 @@ class Applier:
                     self._replace(part, owners)
 
     def _replace(self, entity: Entity, owners: list[_Owner]) -> None:
+        """Make the stored rows of each owner equal to the given ones. An owner that is unchanged is not written."""
         sql = self._sql(entity)
         rows = [row for owner in owners for row in owner.rows]
         self._resolve(entity, rows)
@@ -307,6 +325,7 @@ def _picked(row: Row, names: Sequence[str]) -> Values:
 
 
 def _pointed_to(entity: Entity) -> list[str]:
+    """Return the columns of a table that its parts point to."""
     parts = (each.entity for each in entity.members() if each.entity and each.many and each.receives)
     return list(dict.fromkeys(name for part in parts for name in part.to))
 
@@ -325,6 +344,7 @@ def _with_defaults(entity: Entity, rows: Sequence[Row]) -> list[Values]:
 
 
 def _refuse_twins(entity: Entity, rows: list[Row]) -> None:
+    """Raise `Reject` if two rows of one part have the same `match` values."""
     given = ([row.values[name] for name in entity.match] for row in rows)
     hashable = (tuple(text_of(it) if isinstance(it, dict | list) else it for it in key) for key in given)
     for key, count in Counter(hashable).items():

@@ -49,11 +49,13 @@ class _TableInProgress:
     branches: set[str] = field(default_factory=set)
 
     def columns(self, spec: Spec, option: str, names: Sequence[str] | None = None) -> tuple[str, ...]:
+        """Return the real names of the columns that an option lists. Raises `Mistakes` for an unknown one."""
         with _at(spec, option):
             given = getattr(spec.rule, option) if names is None else names
             return tuple(dict.fromkeys(self.relation.column(name).name for name in given))
 
     def branch(self, name: str) -> str:
+        """Return a name for a part, a reference or an expression that no column of the row has."""
         while name in self.branches or name in self.types:
             name = f"_{len(self.branches)}_{name}"[:30]
         self.branches.add(name)
@@ -62,6 +64,7 @@ class _TableInProgress:
 
 @contextmanager
 def _at(spec: Spec, option: str) -> Iterator[None]:
+    """Report an error in the block as a mistake at the line of this option."""
     try:
         yield
     except (FerrymanError, Reject) as error:
@@ -70,6 +73,8 @@ def _at(spec: Spec, option: str) -> Iterator[None]:
 
 
 class _Binder:
+    """Builds the plan of one file. It goes on after a mistake in a field, so that all mistakes are reported at once."""
+
     def __init__(self, spec: Spec, link: Link) -> None:
         self._spec, self._link = spec, link
         self._known: dict[str, tuple[Relation, dict[str, ColumnType]]] = {}
@@ -79,6 +84,7 @@ class _Binder:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
+        """Collect the mistakes that the block raises, and go on after it."""
         try:
             yield
         except Mistakes as error:
@@ -273,6 +279,7 @@ class _Binder:
     def _target(
         self, spec: Spec, columns: tuple[str, ...], table: _TableInProgress, keys: dict[Any, Any]
     ) -> tuple[str, ...]:
+        """Return the columns that these point to: those of `to`, of the foreign key, or else of the primary key."""
         pairs = next((dict(zip(own, to, strict=True)) for own, to in keys.items() if set(own) == set(columns)), {})
         to = table.columns(spec, "to") or tuple(pairs[name] for name in columns if pairs) or table.relation.primary_key
         if len(to) != len(columns):

@@ -1,4 +1,4 @@
-"""Rules at work: the file read, its plan kept fresh, and messages converted in each direction."""
+"""Converting messages in both directions by one rules file, whose plan is renewed when its tables change."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -45,12 +45,15 @@ class RulesInput(NamedTuple):
 
     @classmethod
     def of(cls, message: Incoming) -> Self:
+        """Return what the rules need of a stored message."""
         return cls(
             message.key, message.body, message.topic, message.message_id, message.log, message.key_fields, message.id
         )
 
 
 class Compiled:
+    """A plan, with the functions that convert by it. Each function is built when it is first needed."""
+
     def __init__(self, plan: Plan, syntax: Format, version: str) -> None:
         self.plan, self._syntax = plan, syntax
         self.version = version
@@ -65,11 +68,13 @@ class Compiled:
 
     @cached_property
     def body_of(self) -> Callable[[Any], bytes]:
+        """The function from a row, as it was read from the database, to its body."""
         render, write = outgoing.renderer(self.plan), self._syntax.writer(self.plan)
         return lambda data: write(render(data))
 
     @cached_property
     def rows_of(self) -> Callable[[str | bytes], Any]:
+        """The function from a body to its rows. Raises `Mistakes` if the rules cannot serve a consumer."""
         if self.plan.incoming_faults:
             raise Mistakes(self.plan.incoming_faults)
         parse, read = self._syntax.reader(self.plan), incoming.row_reader(self.plan)
@@ -77,9 +82,14 @@ class Compiled:
 
 
 class Converter:
-    """`source` is what a producer's settings say. Its table may be empty, for a producer that has only rules.
+    """Converts messages by one rules file. A mistake in the file raises `Mistakes`.
 
-    With `spells_nulls` the sender never leaves a null out, so an absent field clears nothing, even under `omit_null`.
+    Args:
+        rules: The file and its options.
+        source: A producer's source, whose filters, order and key apply too. Its table is empty if the producer has only
+            rules.
+        spells_nulls: Whether the sender always writes its nulls. An absent field then clears nothing, even under
+            `omit_null`.
     """
 
     def __init__(self, rules: Rules, source: Shape | None = None, *, spells_nulls: bool = False) -> None:
@@ -129,7 +139,7 @@ class Converter:
                 raise Outage(f'table "{name}" does not exist, and the rules at {self.spec.location} need it')
 
     def require_incoming(self, link: Link = db) -> None:
-        """Raises `Mistakes` unless these rules can serve a consumer."""
+        """Raise `Mistakes` unless these rules can serve a consumer."""
         if faults := self.compiled(link).plan.incoming_faults:
             raise Mistakes(faults)
 
@@ -139,6 +149,7 @@ class Converter:
         return {it.name: root.types[it.columns[0]].sql for it in root.fields if it.value and it.columns}
 
     def forget(self) -> None:
+        """Drop the cached plans, so that the next message reads the tables' definitions again."""
         self._compiled.clear()
 
     def _spec_over_source(self, link: Link) -> Spec:
@@ -154,11 +165,12 @@ class Converter:
         return replace(spec, rule=spec.rule.model_copy(update=changes))
 
     def shape(self, link: Link = db) -> Shape:
-        """What is captured and read: what the rules name, under the source's filters, order and key."""
+        """Return what is captured and read: what the rules name, under the source's filters, order and key."""
         shape = outgoing.shape_of(self.compiled(link).plan.root)
         return _narrowed(shape, self._source, link) if self._source else shape
 
     def serialize(self, changes: Sequence[Change], link: Link = db, content_type: str | None = None) -> list[Outgoing]:
+        """Return a message for each change. That of a deleted row is a tombstone."""
         with self._explaining():
             compiled = self.compiled(link)
             body_of, seal, stylesheet = compiled.body_of, self.envelope.seal, self.envelope.stylesheet
@@ -171,9 +183,9 @@ class Converter:
             ]
 
     def _keys(self, plan: Plan, changes: Sequence[Change], link: Link) -> list[str | None]:
-        """The other side knows nothing of our ids and codes, so a key that has any is converted as its fields are.
+        """Return each change's key as the rules spell it, or None where the registered key is already that.
 
-        None leaves a key as it was registered.
+        The receiver does not know our ids and codes, so a key is converted in the same way as its fields.
         """
         root, chosen = plan.root, self._source.by if self._source else ()
         write = outgoing.key_writer(root)
@@ -262,6 +274,7 @@ class Converter:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
+        """Turn PostgreSQL's refusal of a value into `Reject`, so that the message fails with no traceback."""
         try:
             yield
         except Exception as error:  # whichever driver's the link is
@@ -297,6 +310,7 @@ def _read_key(root: Entity, message: RulesInput, applier: Applier, earlier: Sequ
 
 
 def _spelling(root: Entity, message: RulesInput, state: ObjectState) -> Spelling:
+    """Return how a message spells its key, for a table that holds different spellings equal."""
     number, in_body = registration_number(message.message_id), text_of(keys.key_values(root, state.key))
     in_key = in_body if state.rows is None else None
     with suppress(Reject):
@@ -313,6 +327,7 @@ def _spelling(root: Entity, message: RulesInput, state: ObjectState) -> Spelling
 
 
 def _narrowed(shape: Shape, source: Shape, link: Link) -> Shape:
+    """Return the rules' shape with the source's filters, order and key added, for the table and each part."""
     parts = {relation(part.table, link).sql: part for part in source.branches if part.many}
     filters = [where for where in (shape.where, source.where) if where]
     return replace(

@@ -13,9 +13,15 @@ if TYPE_CHECKING:
 
 
 class Rules:
-    """Converts by the file at `path`, both ways. Nothing is opened before the first message.
+    """Converts between tables and messages by a rules file. Use it in place of a serializer or a handler.
 
-    `format` is "json" by default, and "xml" with `xslt`. `contract` names an XSD or a JSON Schema.
+    The file is not opened before the first message. An option that is left out is taken from the producer or consumer.
+
+    Args:
+        path: The rules file, relative to the working directory.
+        format: The format of the bodies. By default it is "json", or "xml" if there is an `xslt`.
+        xslt: An XSLT 1.0 file that transforms each body after the rules have written it, or before they read it.
+        contract: An XSD, a JSON Schema or an Avro schema that each body on the wire must satisfy.
     """
 
     takes_batch = True
@@ -34,7 +40,11 @@ class Rules:
         return f"Rules({str(self.path)!r})"
 
     def __call__(self, items: Sequence[Change] | Sequence[Incoming]) -> Any:
-        """Serialize a list of `Change`, or apply a list of `Incoming`."""
+        """Serialize a batch of changes, or apply a batch of incoming messages in one transaction.
+
+        Args:
+            items: Either `Change`s, for each of which an `Outgoing` is returned, or `Incoming` messages.
+        """
         changes = [item for item in items if isinstance(item, Change)]
         link = current_link()
         if len(changes) == len(items):

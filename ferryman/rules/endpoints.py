@@ -19,7 +19,7 @@ File = str | Path | None
 
 
 def rules_of(endpoint: Endpoint) -> list[Rules]:
-    """Every rules file that it names, as `rules=` or in place of a function."""
+    """Return every rules file that a producer or consumer names, as `rules=` or in place of a function."""
     codes = [endpoint.serializer] if isinstance(endpoint, Producer) else []
     if isinstance(endpoint, Consumer):
         codes = [endpoint.handler, *endpoint.handlers.values()]
@@ -42,12 +42,15 @@ def _file_of(producer: Producer) -> str | None:
 
 
 def format_of(endpoint: Endpoint) -> str:
-    """A stylesheet works on XML."""
+    """Return an endpoint's format. A stylesheet works on XML, so it changes the default from JSON to XML."""
     return "xml" if endpoint.xslt and endpoint.format.lower() == "json" else endpoint.format
 
 
 def converter_of(endpoint: Endpoint, rules: Rules) -> Converter:
-    """What the rules leave unsaid, the endpoint says. Its contract is checked apart, as it holds for all its bodies."""
+    """Return the converter for some rules, with the options that they leave out taken from the endpoint.
+
+    The endpoint's own contract is not passed on. It holds for all the endpoint's bodies, and is checked separately.
+    """
     source = None
     if isinstance(endpoint, Producer) and endpoint.captures:
         source = endpoint.source.shape(endpoint.key) if endpoint.source else Shape("", names(endpoint.key))

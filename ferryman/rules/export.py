@@ -1,4 +1,4 @@
-"""An object and its related tree as one body, on request."""
+"""Exporting one object, with its references and parts, as a body."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -28,10 +28,18 @@ def export(
     groups: Iterable[str] = (),
     link: Link = db,
 ) -> bytes:
-    """The body for the row, or the record set, whose `match` columns hold `key`: one value, or a list of them.
+    """Return the body of one row or record set, as its rules write it.
 
-    `fields` (as `Number`, `Lines` or `Lines.Sku`) and the file's named `groups` choose what it holds; by default all.
-    Raises `Reject` if there is no such row, and `FerrymanError` for a mistake in the file or the choice.
+    It raises `Reject` if there is no such row, and `FerrymanError` for a mistake in the file or in the choice of
+    fields.
+
+    Args:
+        rules: The rules, or the path of their file.
+        key: The value of the `match` column, or a list of values if there are several.
+        format: The body's format, in place of that of the rules.
+        fields: The fields to include, such as `Number`, `Lines` or `Lines.Sku`. With no `groups` either, all are.
+        groups: Names from the file's `groups`, whose fields are included too.
+        link: The connection to read on.
     """
     rules = rules if isinstance(rules, Rules) else Rules(rules)
     converter = Converter(Rules(rules.path, format=format or rules.format, xslt=rules.xslt, contract=rules.contract))

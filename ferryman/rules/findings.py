@@ -24,7 +24,10 @@ from ferryman.store.connection.link import db
 
 
 def findings(settings: Settings) -> list[Finding]:
-    """Needs a connection of `ferryman.database`, if any endpoint has rules."""
+    """Return what is wrong with the endpoints' rules, formats, stylesheets and contracts.
+
+    If any endpoint has rules, `ferryman.database` must be connected.
+    """
     found: list[Finding] = []
     for endpoint in (*settings.producers, *settings.consumers):
         with _noting(found, endpoint):
@@ -40,6 +43,7 @@ def findings(settings: Settings) -> list[Finding]:
 
 @contextmanager
 def _noting(found: list[Finding], endpoint: Endpoint) -> Iterator[None]:
+    """Add an error in the block to the findings, and go on after it."""
     try:
         yield
     except Mistakes as error:
@@ -130,6 +134,7 @@ def _unwatched(plan: Plan, tree: documents.Tree) -> Iterator[Finding]:
 
 
 def _filters(converter: Converter, plan: Plan) -> Iterator[Finding]:
+    """Yield a finding for each `where` that PostgreSQL refuses."""
     places = {spec.rule.where: spec.places["where"] for spec in converter.spec.walk() if spec.rule.where}
     for entity in plan.root.with_branches():
         if entity.where:
@@ -145,6 +150,7 @@ def _filters(converter: Converter, plan: Plan) -> Iterator[Finding]:
 
 
 def _outgoing(producer: Producer, converter: Converter, plan: Plan, is_xml: bool) -> Iterator[Finding]:
+    """Yield what keeps a producer's messages from being captured, or from being read back by the same rules."""
     root, rule = plan.root, converter.spec.rule
     if producer.captures:
         try:
@@ -166,6 +172,7 @@ def _outgoing(producer: Producer, converter: Converter, plan: Plan, is_xml: bool
 
 
 def _unfilled(entity: Entity, creates: bool = True) -> Iterator[Finding]:
+    """Yield a warning for each table whose new rows need a column that no field gives."""
     fields = [each for each in entity.members() if each.receives]
     filled = {name for each in fields for name in each.columns} | set(entity.by if entity.many else ())
     needed = [

@@ -1,4 +1,4 @@
-"""The way in, before the database: a document becomes the rows that it describes."""
+"""Turning an incoming document into the rows that it describes. Nothing here touches the database."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -90,6 +90,7 @@ class _RowReader:
         return field if field.columns[0] in self._shared else field.columns[0]
 
     def _settle(self, row: Row) -> None:
+        """Give each column that several fields share the value on which they agree, or raise `Misfit`."""
         values: dict[Any, Any] = row.values
         for column, fields in self._shared.items():
             given = {each: values.pop(each) for each in fields if each in values}
@@ -114,6 +115,7 @@ class _RowReader:
         row.repeated = tuple(further_up)
 
     def _filler(self, fields: tuple[Field, ...]) -> Fill:
+        """Return the function that copies these fields from a document into a row."""
         read = [each for each in fields if each.receives and not each.is_constant]
         plain = [(each.name, self._slot(each), each.value.read) for each in read if each.value and each.columns]
         others = [(each.name, self._setter(each)) for each in read if not (each.value and each.columns)]
@@ -175,6 +177,7 @@ class _RowReader:
             yield self._setter(field)
 
     def _setter(self, field: Field) -> Fill:
+        """Return the function that stores the value of a group, a reference, a part or a field with no column."""
         if field.value:
             return _computed(self._entity, field)
         if field.entity is None:

@@ -1,4 +1,4 @@
-"""Under `each`, one message holds many objects. Here its rows become one state for each of them."""
+"""Splitting the rows of a message that holds many objects, under `each`, into one state for each object."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The way out: the shape that is read for a plan, and the document and key that its rows become."""
+"""Turning stored rows into an outgoing document and its key, and working out which columns to read for them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -56,7 +56,7 @@ def _sent(fields: Iterable[Field]) -> Iterator[Field]:
 
 
 def renderer(plan: Plan) -> Convert:
-    """From the data of a change to the document."""
+    """Return the function from the data of a change to its document."""
     one = _object(plan.root.fields)
     return _array(one) if plan.root.many else one
 
@@ -117,7 +117,7 @@ def _array(one: Convert) -> Convert:
 
 
 def _getter(field: Field) -> Convert:
-    """From a row to this field's value."""
+    """Return the function from a row to this field's value."""
     value = field.value
     if field.entity:
         inner = _getter(field.fields[0]) if field.bare else _object(field.fields)
@@ -147,7 +147,7 @@ def _through(name: str, convert: Convert, default: Any) -> Convert:
 
 
 def key_writer(root: Entity) -> Callable[[Any], str] | None:
-    """From a row to the key in the message's own terms, or None where the registered key is that already."""
+    """Return the function from a row to its key as the rules spell it, or None if the registered key is that."""
     if all(each.value and not each.value.write and each.value.constant is None for each in root.key):
         return None
     values = _key_values(root)
@@ -184,7 +184,7 @@ def _key_values(entity: Entity) -> Callable[[Any], list[Any]]:
 
 
 def key_rows(root: Entity, keys: Sequence[str], link: Link) -> list[Any]:
-    """What is still known of deleted rows: the columns of each key, and the rows that those refer to."""
+    """Return what is still known of deleted rows: the columns of each key, and the rows that those refer to."""
     shape = shape_of(root, key_only=True)
     tree = documents.resolve(Shape(shape.table, root.by, many=True, columns=root.by, branches=shape.branches), link)
     values = zip(documents.values_of(tree.by, "_key"), tree.by, strict=True)

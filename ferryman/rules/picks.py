@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ferryman.formats.paths import spelt
-from ferryman.formats.plan import OWN_TEXT, Each, Field, Name, Pick, Step
+from ferryman.formats.plan import OWN_TEXT, Each, Field, Name, Pick, PathStep
 from ferryman.formats.scalars import is_same, shown
 from ferryman.rules.rule_file import Spec
 from ferryman.rules.values import constant_value
@@ -14,12 +14,12 @@ Naming = Callable[[str, str], Name]
 """Returns the XML name for a name that may have a prefix, given the namespace of those that have none."""
 
 
-def _path(spec: Spec, option: str, text: str, naming: Naming, namespace: str) -> tuple[Step, ...]:
+def _path(spec: Spec, option: str, text: str, naming: Naming, namespace: str) -> tuple[PathStep, ...]:
     names = [name.strip() for name in text.strip().removeprefix("./").strip("/").split("/")]
     if any(name in ("", ".", "..", "@", "*") or "[" in name for name in names):
         raise spec.mistake(option, f'"{text}" is not a path', "write names between slashes, as A/B/C")
     return tuple(
-        Step(name, naming(name[1:], ""), is_attribute=True) if name[0] == "@" else Step(name, naming(name, namespace))
+        PathStep(name, naming(name[1:], ""), is_attribute=True) if name[0] == "@" else PathStep(name, naming(name, namespace))
         for name in names
     )
 
@@ -58,7 +58,7 @@ def with_pick(field: Field, spec: Spec, naming: Naming, namespace: str) -> Field
     return replace(field, pick=Pick(None, conditions), fields=fields, entity=entity)
 
 
-def _with_constant(fields: tuple[Field, ...], path: Sequence[Step], wanted: Any, spec: Spec) -> tuple[Field, ...]:
+def _with_constant(fields: tuple[Field, ...], path: Sequence[PathStep], wanted: Any, spec: Spec) -> tuple[Field, ...]:
     """Add the fields that write `wanted` at a path. Those that the rules have already keep their place."""
     step, *rest = path
     if step.is_attribute and rest:

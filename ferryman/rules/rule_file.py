@@ -1,4 +1,4 @@
-"""A rules file as it is written: its options, and its includes merged in. No database is needed here."""
+"""Reading a rules file: its options, with its includes merged in. This needs no database."""
 
 import os
 from collections.abc import Iterator
@@ -172,7 +172,7 @@ Rule.model_rebuild()
 
 
 def editor_schema() -> dict[str, Any]:
-    """The JSON Schema from which editors complete a rules file."""
+    """Return the JSON Schema from which editors complete a rules file."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Rule.model_json_schema()}
 
 
@@ -193,22 +193,26 @@ class Spec:
         return {stored: sent if isinstance(sent, list) else [sent] for stored, sent in self.rule.values.items()}
 
     def has(self, option: str) -> bool:
+        """Return whether the option is written in this rule or in a file that it includes."""
         return option in self.places
 
     def finding(self, option: str, cause: str, fix: str = "") -> Finding:
+        """Return a finding at the line of an option, or at the rule's own line if it lacks the option."""
         return Finding(self.places.get(option, self.location), cause, fix)
 
     def mistake(self, option: str, cause: str, fix: str = "") -> Mistakes:
+        """Return the error to raise for that same finding."""
         return Mistakes([self.finding(option, cause, fix)])
 
     def walk(self) -> Iterator["Spec"]:
+        """Yield this rule and every field within it."""
         yield self
         for child in self.fields.values():
             yield from child.walk()
 
 
 def read_rules(path: str | Path) -> Spec:
-    """Raises `Mistakes`."""
+    """Return a rules file with its includes merged in. Raises `Mistakes`."""
     return _Reader().file(Path(path), (), 0)
 
 

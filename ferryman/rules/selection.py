@@ -8,7 +8,10 @@ from ferryman.formats.plan import Field, Plan
 
 
 def chosen(fields: tuple[Field, ...], names: Iterable[str]) -> tuple[Field, ...]:
-    """`Lines` is the whole of that field, and `Lines.Sku` one field within it. The order stays that of the rules."""
+    """Return the fields that have these names, in the order of the rules.
+
+    `Lines` names the whole of that field, and `Lines.Sku` one field within it.
+    """
     known = {each.name: each for each in fields}
     whole: set[str] = set()
     inner: dict[str, list[str]] = {}
@@ -31,7 +34,7 @@ def _holding(parent: Field, fields: tuple[Field, ...]) -> Field:
 
 
 def narrowed_to(plan: Plan, fields: Iterable[str], groups: Iterable[str]) -> Plan:
-    """With neither fields nor groups, the whole plan."""
+    """Return the plan with only the named fields and groups, or the whole plan if none is named."""
     names = list(fields)
     for group in groups:
         if group not in plan.groups:

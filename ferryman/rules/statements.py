@@ -29,7 +29,14 @@ class Effect:
 
 
 class Given:
-    """Rows as a typed relation, whose column `_i` counts from 1."""
+    """Rows that are passed to a statement as a typed relation. Its column `_i` numbers them from 1.
+
+    Args:
+        types: The type of each column.
+        rows: The rows. Each may leave columns out.
+        names: The columns of the relation.
+        alias: Its name in the statement.
+    """
 
     def __init__(
         self, types: Mapping[str, ColumnType], rows: Sequence[Values], names: Sequence[str], alias: str = "_v"
@@ -49,7 +56,7 @@ class Given:
         self.sql = f"rows from ({records}) with ordinality {alias} ({aliases}_i)"
 
     def value(self, name: str, otherwise: str | None = None) -> str:
-        """`otherwise` stands in for the rows that leave the column out."""
+        """Return the SQL for a column's value. `otherwise` is the SQL for the rows that leave the column out."""
         given, of = f"{self.alias}._{self._names.index(name)}", self._types[name]
         if of.required and of.column.base.is_json:
             given = f"coalesce({given}, 'null')"  # the column has no SQL null, so the message means JSON's
@@ -61,9 +68,11 @@ class Given:
         return f"case when {flag} then ({otherwise})::{self._types[name].sql} else {given} end"
 
     def listed(self, names: Sequence[str]) -> str:
+        """Return the SQL for several columns' values, with commas between them."""
         return ", ".join(map(self.value, names))
 
     def new(self, names: Sequence[str]) -> str:
+        """Return the SQL for the values of a new row, in which an absent column takes its default."""
         return ", ".join(self.value(name, self._types[name].default) for name in names)
 
 
@@ -76,7 +85,7 @@ def _execute(link: Link, sql: str, *given: Given) -> list[Any]:
 
 
 def ranks(link: Link, types: Sequence[ColumnType], keys: Sequence[Sequence[Any]]) -> list[int]:
-    """One number for each key, the same where the database holds two keys equal."""
+    """Return a number for each key. Keys that the database holds equal get the same number."""
     names = [str(index) for index in range(len(types))]
     given = Given(dict(zip(names, types, strict=True)), [dict(zip(names, key, strict=True)) for key in keys], names)
     sql = f"select dense_rank() over (order by {given.listed(names)}) from {given.sql} order by _i"
@@ -102,7 +111,7 @@ class Statements:
         self._own = f"({entity.where}\n)" if entity.where and entity.to else "true"
 
     def find(self, rows: Sequence[Values], key: Sequence[str], wanted: Sequence[str], lock: bool) -> dict[int, Found]:
-        """By index in `rows`."""
+        """Return the `wanted` columns of the stored rows that match on `key`, by the index of each in `rows`."""
         given = self._keys(rows, key)
         locking = f"order by {self._listed(key)} for no key update of {self._alias}" if lock else ""
         source = f"{given.sql} join {self._table} on {self._same(given, key)} and {self._own}"
@@ -110,7 +119,10 @@ class Statements:
         return {index: self._found(wanted, texts) for index, *texts in found}
 
     def create(self, rows: Sequence[Values], key: Sequence[str], wanted: Sequence[str]) -> dict[int, Found]:
-        """Insert the rows that nobody else has. Writers take keys in one order, so they do not deadlock."""
+        """Insert the rows whose keys are free, and return their `wanted` columns by index.
+
+        Every writer inserts keys in the same order, so two of them do not deadlock.
+        """
         given, insert = self._insert(rows)
         unique = ", ".join(map(quoted, self._entity.unique_within(tuple(key)) or ()))
         noted = self._whole if self._effects is not None else "null"
@@ -159,7 +171,7 @@ class Statements:
                     self._effects.append(effect)
 
     def delete(self, owners: Sequence[Values], by: Sequence[str], keep: Sequence[Values] = ()) -> None:
-        """The rows that share `by` with an owner, with their parts, except those that match a row of `keep`."""
+        """Delete the rows that share `by` with an owner, and their parts. Rows that match one of `keep` stay."""
         given = [self._keys(owners, by)]
         condition = f"exists (select from {given[0].sql} where {self._same(given[0], by)}) and {self._own}"
         if keep:
@@ -184,7 +196,7 @@ class Statements:
         self._note("delete", [text for (text,) in gone])
 
     def unchanged(self, rows: Sequence[Values], names: Sequence[str], wanted: Sequence[str]) -> dict[int, Found]:
-        """The rows, by index, of each owner whose stored rows equal its given ones."""
+        """Return, by index, the rows of each owner whose stored rows already equal the given ones."""
         entity, by = self._entity, self._entity.by
         names = list(dict.fromkeys([*by, *names, *self._present(rows)]))
         given = Given(entity.types, rows, names)
@@ -211,7 +223,10 @@ class Statements:
         return {index: self._found(wanted, row) for index, row in pairs}
 
     def lock_sets(self, owners: Sequence[Values]) -> None:
-        """A record set has no row to lock, and two writers at once would leave the rows of both."""
+        """Take an advisory lock for each record set.
+
+        A record set has no parent row to lock, and two writers at once would leave the rows of both.
+        """
         given = self._keys(owners, self._entity.by)
         slot = f"hashtext(row({given.listed(self._entity.by)})::text) & {_LOCKS - 1}"
         slots = f"select distinct {slot} as slot from {given.sql} order by 1"

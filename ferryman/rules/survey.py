@@ -53,6 +53,7 @@ class Survey:
         return [it for it in self.tables.values() if it.oid not in self.owners and not _BOOKKEEPING.fullmatch(it.name)]
 
     def references(self, table: Relation) -> list[Reference]:
+        """Return a table's foreign keys to the application's tables."""
         return [key for key in self.keys.of(table.oid) if key.target in self.tables]
 
     @cached_property
@@ -63,6 +64,7 @@ class Survey:
         return {oid: key for oid, table in self.tables.items() if oid not in targets and (key := self._owner(table))}
 
     def parts(self, table: Relation) -> list[tuple[Relation, Reference]]:
+        """Return the tables that are parts of this one, each with its foreign key to it."""
         return [(self.tables[oid], key) for oid, key in self.owners.items() if key.target == table.oid]
 
     def set_key(self, table: Relation) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The options of one scalar field, as a pair of functions: maps, date and number formats, users' functions."""
+"""Building the two functions that convert one plain field, from its codes, its format or the user's function."""
 
 import re
 from dataclasses import replace
@@ -73,6 +73,7 @@ def constant_value(constant: Any) -> Value:
 
 
 def _fixed(spec: Spec, option: str, value: Value, read: Convert) -> Any:
+    """Return the column value of the option `constant` or `default`, after checking that it can be sent."""
     given = getattr(spec.rule, option)
     try:
         if spec.rule.values and value.read and given in value.choices and text_of(given) not in spec.rule.values:
@@ -117,6 +118,7 @@ def _function(spec: Spec, name: str | None) -> Convert | None:
 
 
 def _mapped(spec: Spec, column: ColumnType, read: Convert) -> Value:
+    """Return the conversion of a field by its `values`."""
     padded = column.sql.startswith(("character(", "bpchar"))
     if column.kind == "json":
         raise spec.mistake("values", f"values does not apply to a column of type {column.sql}", "use a function")
@@ -150,6 +152,7 @@ def _mapped(spec: Spec, column: ColumnType, read: Convert) -> Value:
 
 
 def _numbered(spec: Spec, read: Convert) -> Value:
+    """Return the conversion of a number that travels as text, by its format and separators."""
     rule = spec.rule
     places, width, grouped = None, 0, False
     if picture := _PICTURE.fullmatch(rule.format or ""):

@@ -1,1 +1,1 @@
-"""What `ferryman init` writes."""
+"""The files that `ferryman init` writes to start a deployment."""

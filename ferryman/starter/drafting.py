@@ -55,5 +55,5 @@ def _producer(producer: str, topic: str, survey: Survey, table: Relation) -> Ite
 
 
 def _text(value: object) -> str:
-    """As Python spells it, on one line."""
+    """Return a value as a Python literal, on one line."""
     return json.dumps(value, ensure_ascii=False)

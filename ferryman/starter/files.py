@@ -32,6 +32,8 @@ _SAMPLE = """\
 
 @dataclass(frozen=True)
 class Starter:
+    """The files that a new deployment needs, and what to tell the user about them."""
+
     texts: Mapping[str, str]
     """By path in the folder."""
     kept: list[str]
@@ -42,11 +44,19 @@ class Starter:
 
 
 def deployment_name(folder: Path) -> str:
+    """Return a name for the deployment, made from the name of its folder."""
     return re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower())[:40].strip("-") or "app"
 
 
 def starter(folder: Path, name: str, package: str | None, producers: str | None) -> Starter:
-    """`producers` is the text of the settings' list."""
+    """Work out which files to write into a folder. Nothing is written yet.
+
+    Args:
+        folder: The application's folder.
+        name: The deployment's name.
+        package: The package for Ferryman's modules. By default there is none, unless their names are taken.
+        producers: The text of the settings' list of producers. By default it is a sample.
+    """
     advice = []
     taken = [module for module in _MODULES if _exists(folder, module)]
     if package is None and taken and not _is_deployment(folder):
@@ -94,10 +104,12 @@ def starter(folder: Path, name: str, package: str | None, producers: str | None)
 
 
 def template(part: str) -> Template:
+    """Return the template of one of the starter's files."""
     return Template(files(__package__).joinpath(f"{part}.template").read_text("utf-8"))
 
 
 def write(folder: Path, path: str, text: str) -> None:
+    """Write a new file in the folder. Raises `FerrymanError` if it exists or cannot be written."""
     try:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         with (folder / path).open("x", encoding="utf-8") as file:
@@ -119,7 +131,7 @@ def _mentions_ferryman(path: Path) -> bool:
 
 
 def _is_deployment(folder: Path) -> bool:
-    """Whether the modules that run there are Ferryman's, so that only what is missing needs writing."""
+    """Return whether the folder's modules are Ferryman's already, so that only the missing ones need writing."""
     present = [module for module in ("settings", "actors", "scheduler") if _exists(folder, module)]
     ours = [
         m for m in present if _mentions_ferryman(folder / f"{m}.py") or _mentions_ferryman(folder / m / "__init__.py")
@@ -135,7 +147,7 @@ def _check_package(folder: Path, package: str) -> None:
 
 
 def _requirement() -> str:
-    """Ferryman, from wherever this copy came."""
+    """Return the requirement that installs Ferryman from wherever this copy came."""
     installed = distribution("ferryman")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if vcs := origin.get("vcs_info"):
