@@ -23,7 +23,7 @@ _LOOPBACK = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 _NO_BUSY_WAIT = "+sbwt none +sbwtdcpu none +sbwtdio none"
 
 
-class RabbitMQ(Server):
+class RabbitMQServer(Server):
     """A broker whose user is `guest`, password `guest`. `settings` are those of rabbitmq.conf.
 
     `tls=True` adds a listener at `secure_url`, whose certificate is valid for 127.0.0.1 under `certificates.ca`.

@@ -25,7 +25,7 @@ from .errors import ServerError
 from .ports import HOST, free_port, is_listening
 from .postgres import Postgres
 from .process import Process, run, tail
-from .rabbitmq import RabbitMQ
+from .rabbitmq import RabbitMQServer
 from .redis import Redis
 from .schema_registry import EmbeddedRegistry
 from .server import Server
@@ -74,7 +74,7 @@ class Stack:
         # Only now, because the settings may read the environment as they are imported.
         settings = read_settings()
         if any(broker.describe().get("kind") == "RabbitMQ" for broker in settings.brokers.values()):
-            self._serve("AMQP_URL", RabbitMQ())
+            self._serve("AMQP_URL", RabbitMQServer())
         self._refuse_other_servers(settings)
         module = os.environ.get("FERRYMAN_SETTINGS", "settings")
         if module != "settings":

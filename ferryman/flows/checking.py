@@ -11,7 +11,7 @@ from ferryman.errors import FerrymanError, MissingExtra, Reject, suggestion
 from ferryman.findings import Finding
 from ferryman.flows import references, unused_options
 from ferryman.flows.definition import ENDINGS, Flow, StepDefinition, seconds
-from ferryman.flows.references import ROOTS, BadReference, Reference
+from ferryman.flows.references import ROOTS, BadReference, ValueReference
 from ferryman.flows.steps import LIBRARY, step_type
 from ferryman.flows.steps.control import TESTS, WAIT_OPTIONS, WAITS, moment
 from ferryman.flows.steps.database import ROWS
@@ -206,7 +206,7 @@ def _references(
     }
     for at, text in references.texts(step.inputs, ("with",)):
         try:
-            for reference in (piece for piece in references.pieces(text) if isinstance(piece, Reference)):
+            for reference in (piece for piece in references.pieces(text) if isinstance(piece, ValueReference)):
                 root, is_cause = reference.path[0], reference.path[1:] in (("error",), ("code",))
                 results = _names_of(flow.steps, is_cause)
                 if root in fixed:

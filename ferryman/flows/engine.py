@@ -17,7 +17,7 @@ from ferryman.config.declaration import find
 from ferryman.errors import MAX_ERROR_LENGTH, Again, FerrymanError, Outage, Reject, describe
 from ferryman.flows import loops, references, text, values, waiting
 from ferryman.flows.definition import END, RESTART
-from ferryman.flows.references import ROOTS, BadReference, Reference
+from ferryman.flows.references import ROOTS, BadReference, ValueReference
 from ferryman.flows.results import Fail, Ok, Step
 from ferryman.flows.routing import RunCheckpoint, move
 from ferryman.flows.steps import LIBRARY, StepContext, step_type
@@ -146,10 +146,10 @@ class Attempt:
         run = {"id": context.run, "flow": context.flow, "attempt": context.attempt}
         fixed = {"event": context.event, "vars": context.vars, "failure": context.failure}
         scope: dict[str, Any] = fixed | {"run": run | {"idempotency_key": context.idempotency_key}}
-        found: dict[Reference, Any] = {}
-        hidden: set[Reference] = set()
+        found: dict[ValueReference, Any] = {}
+        hidden: set[ValueReference] = set()
 
-        def look_up(reference: Reference) -> Any:
+        def look_up(reference: ValueReference) -> Any:
             root = reference.path[0]
             is_result = root not in scope and root in self._results
             within = {root: self._results.exactly(root)} if is_result else scope
@@ -176,7 +176,7 @@ class Attempt:
             inputs[self._type.file] = self._version.path(inputs[self._type.file])
         return inputs if self._step.use in LIBRARY else text.with_bytes(inputs)
 
-    def _cause(self, reference: Reference, result: Any) -> dict[str, Any] | None:
+    def _cause(self, reference: ValueReference, result: Any) -> dict[str, Any] | None:
         """Return the failure that `${STEP.error}` or `${STEP.code}` asks for, unless the result has such a field."""
         name, *rest = reference.path
         if name in ROOTS or rest not in (["error"], ["code"]) or (isinstance(result, Mapping) and rest[0] in result):

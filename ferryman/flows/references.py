@@ -28,7 +28,7 @@ class BadReference(Reject):
 
 
 @dataclass(frozen=True)
-class Reference:
+class ValueReference:
     """One parsed reference. `path` is the name of a result or of a root, followed by keys and indexes."""
 
     path: tuple[str, ...]
@@ -75,9 +75,9 @@ def path_segment(name: str) -> str:
 
 
 @lru_cache(4096)
-def pieces(text: str) -> tuple[str | Reference, ...]:
+def pieces(text: str) -> tuple[str | ValueReference, ...]:
     """Split a text into its plain parts and its references. Raises `BadReference` for one that is misspelt."""
-    found: list[str | Reference] = []
+    found: list[str | ValueReference] = []
     end = 0
     for token in _TOKEN.finditer(text):
         found.append(text[end : token.start()])
@@ -86,7 +86,7 @@ def pieces(text: str) -> tuple[str | Reference, ...]:
             found.append("${")
         elif path := _PATH.fullmatch((token[1] or "").strip()):
             names = ("".join(forms) for forms in _NAME.findall(path[2]))
-            found.append(Reference((path[1], *names), path[0].endswith("?")))
+            found.append(ValueReference((path[1], *names), path[0].endswith("?")))
         else:
             raise BadReference(f'"{token[0]}" is not a reference; write ${{name.field}}, or $${{ for the text itself')
     return tuple(piece for piece in (*found, text[end:]) if piece != "")
@@ -101,12 +101,12 @@ def texts(value: Any, at: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[st
             yield from texts(item, (*at, name))
 
 
-def within(value: Any) -> Iterator[Reference]:
+def within(value: Any) -> Iterator[ValueReference]:
     """Yield each reference in a value. Raises `BadReference` for one that is misspelt."""
-    return (piece for _, text in texts(value) for piece in pieces(text) if isinstance(piece, Reference))
+    return (piece for _, text in texts(value) for piece in pieces(text) if isinstance(piece, ValueReference))
 
 
-def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str], str] = str) -> Any:
+def resolve(value: Any, find: Callable[[ValueReference], Any], escape: Callable[[str], str] = str) -> Any:
     """Return the value with its references replaced. A reference that stands alone keeps its value's type.
 
     Args:
@@ -121,7 +121,7 @@ def resolve(value: Any, find: Callable[[Reference], Any], escape: Callable[[str]
     if not isinstance(value, str) or "${" not in value:
         return value
     found = pieces(value)
-    if len(found) == 1 and isinstance(found[0], Reference):
+    if len(found) == 1 and isinstance(found[0], ValueReference):
         return find(found[0])
     return "".join(
         piece if isinstance(piece, str) else (escape if index else str)(as_text(find(piece)))

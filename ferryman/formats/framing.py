@@ -7,7 +7,7 @@ from typing import Any
 from ferryman import exact_json
 from ferryman.errors import FerrymanError, Outage, Reject
 from ferryman.formats.avro import schemas
-from ferryman.formats.avro.reading import Reader
+from ferryman.formats.avro.reading import AvroReader
 from ferryman.formats.avro.schemas import AvroType
 from ferryman.transports.schema_registry import SchemaRegistry
 
@@ -40,7 +40,7 @@ class Unframer:
         reader: Makes the function that decodes the values of an Avro schema.
     """
 
-    def __init__(self, registry: SchemaRegistry, reader: Callable[[AvroType], Read] = Reader) -> None:
+    def __init__(self, registry: SchemaRegistry, reader: Callable[[AvroType], Read] = AvroReader) -> None:
         self._registry, self._reader = registry, reader
         self._known: dict[bytes, Read | str] = {}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ferryman.formats import paths
 from ferryman.formats.names import squashed
-from ferryman.formats.plan import Convert, Field, Misfit, Plan, PathStep, descendants, each_item
+from ferryman.formats.plan import Convert, Field, Misfit, PathStep, Plan, descendants, each_item
 from ferryman.formats.scalars import shown
 
 

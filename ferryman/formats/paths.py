@@ -6,7 +6,7 @@ from typing import Any
 
 from ferryman.errors import Reject
 from ferryman.findings import Finding
-from ferryman.formats.plan import PARENT, Convert, Field, Misfit, Pick, Plan, PathStep
+from ferryman.formats.plan import PARENT, Convert, Field, Misfit, PathStep, Pick, Plan
 from ferryman.formats.scalars import is_same, shown
 from ferryman.formats.yaml_file import Mistakes
 

@@ -8,7 +8,7 @@ from ferryman import exact_json
 from ferryman.errors import Reject, suggestion
 from ferryman.formats import paths, safe_xml
 from ferryman.formats.names import is_near_miss, near_miss, squashed
-from ferryman.formats.plan import Convert, Field, Misfit, Name, Plan, PathStep, Value, each_item, not_unique
+from ferryman.formats.plan import Convert, Field, Misfit, Name, PathStep, Plan, Value, each_item, not_unique
 from ferryman.formats.safe_xml import XML, XSI
 
 _NIL = f"{{{XSI}}}nil"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ferryman.formats.paths import spelt
-from ferryman.formats.plan import OWN_TEXT, Each, Field, Name, Pick, PathStep
+from ferryman.formats.plan import OWN_TEXT, Each, Field, Name, PathStep, Pick
 from ferryman.formats.scalars import is_same, shown
 from ferryman.rules.rule_file import Spec
 from ferryman.rules.values import constant_value
@@ -19,7 +19,9 @@ def _path(spec: Spec, option: str, text: str, naming: Naming, namespace: str) ->
     if any(name in ("", ".", "..", "@", "*") or "[" in name for name in names):
         raise spec.mistake(option, f'"{text}" is not a path', "write names between slashes, as A/B/C")
     return tuple(
-        PathStep(name, naming(name[1:], ""), is_attribute=True) if name[0] == "@" else PathStep(name, naming(name, namespace))
+        PathStep(name, naming(name[1:], ""), is_attribute=True)
+        if name[0] == "@"
+        else PathStep(name, naming(name, namespace))
         for name in names
     )
 

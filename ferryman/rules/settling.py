@@ -11,9 +11,9 @@ from ferryman.errors import Reject, SomeBlocked
 from ferryman.formats.plan import Entity, Plan, descendants
 from ferryman.rules.incoming import Row
 from ferryman.rules.statements import Effect, Found, Statements, Values
-from ferryman.rules.writing.changes import Change, ChangeSql, Rows
+from ferryman.rules.writing.changes import ChangeSql, Rows, TableChange
 from ferryman.rules.writing.making_room import clear_the_way, holders
-from ferryman.rules.writing.obstacles import Survey, Writes, stored_columns, survey
+from ferryman.rules.writing.obstacles import BatchObstacles, Writes, stored_columns, survey
 from ferryman.rules.writing.query import MESSAGE, PLACE, Query, listed, place_of
 from ferryman.rules.writing.statement import IN_THE_WAY
 from ferryman.rules.writing.tables import Target
@@ -89,7 +89,7 @@ class Deletions:
     ) -> None:
         """Add the rows that `Statements.delete` would delete. With `exact`, `by` must also be spelt the same."""
         target, key = self.target_of(entity.table), tuple(dict.fromkeys((*by, *entity.match)))
-        change = Change(target, key, tuple(by), sets=True, exact=exact, owners=_rows(owners, by))
+        change = TableChange(target, key, tuple(by), sets=True, exact=exact, owners=_rows(owners, by))
         change.rows = {key: _rows(keep, key)} if keep else {}
         it = ChangeSql(change, self._query)
         self._add(entity, f"{it.owners} o", it.doomed)
@@ -165,12 +165,12 @@ class _Surveying(Statements):
 
     def _clear_the_way(self, rows: Sequence[Values], key: Sequence[str]) -> None:
         target = self._target_of(self._entity.table)
-        change = Change(target, tuple(key), (), sets=not key, exact=False)
+        change = TableChange(target, tuple(key), (), sets=not key, exact=False)
         for row in rows:
             columns = tuple(name for name in target.types if name in row)
             change.rows.setdefault(columns, Rows()).add(row, row[MESSAGE])
 
-        def look() -> Survey:
+        def look() -> BatchObstacles:
             # A reference is resolved, and waited for, by the rules themselves.
             return survey(self._link, query := Query(), [ChangeSql(change, query).writes()], parents=False)
 

@@ -8,7 +8,7 @@ import pytest
 from pika import frame, spec
 
 from ferryman.transports.rabbitmq import RabbitMQ, pika_internals
-from ferryman.transports.rabbitmq.connection import Connection
+from ferryman.transports.rabbitmq.connection import AmqpConnection
 from tests.transports.traffic import unique
 from tests.waiting import wait_until
 from tools import servers
@@ -22,7 +22,7 @@ def proxy(rabbitmq):
 
 @pytest.fixture
 def connection(rabbitmq, proxy):
-    with Connection(RabbitMQ(proxy.reroute(rabbitmq.url), heartbeat=0)._endpoint()) as connection:
+    with AmqpConnection(RabbitMQ(proxy.reroute(rabbitmq.url), heartbeat=0)._endpoint()) as connection:
         connection.open_channel()
         yield connection
 

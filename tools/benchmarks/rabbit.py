@@ -10,7 +10,7 @@ from typing import Any
 import pika
 import psutil
 
-from ferryman.transports.rabbitmq.topology import Layout
+from ferryman.transports.rabbitmq.topology import AmqpLayout
 from tests.processes import Site
 from tools.servers import Process
 
@@ -26,7 +26,7 @@ from .usage import Stopwatch
 MESSAGES = 200_000
 QUEUE = ROUTING_KEY
 
-_ARGUMENTS = Layout(EXCHANGE, True, "quorum", {}).queue_arguments()
+_ARGUMENTS = AmqpLayout(EXCHANGE, True, "quorum", {}).queue_arguments()
 
 
 def _queue(bench: Bench) -> Any:

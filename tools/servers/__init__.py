@@ -6,7 +6,7 @@ from ferryman.dev.ports import free_port
 from ferryman.dev.postgres import Postgres
 from ferryman.dev.process import Process
 from ferryman.dev.proxy import Proxy
-from ferryman.dev.rabbitmq import RabbitMQ
+from ferryman.dev.rabbitmq import RabbitMQServer
 from ferryman.dev.redis import Redis
 from ferryman.dev.server import Server
 

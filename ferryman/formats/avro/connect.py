@@ -29,7 +29,7 @@ _NAMES = {
 }
 
 
-class ConnectReader(reading.Reader):
+class ConnectReader(reading.AvroReader):
     """Decodes a body into `{"schema": ..., "payload": ...}`, with its values left in Connect's encodings."""
 
     def __init__(self, schema: AvroType) -> None:

@@ -19,7 +19,7 @@ from ferryman.formats.scalars import EXACT, number
 _MAX_DECIMAL_BYTES = 1024
 
 
-class Reader:
+class AvroReader:
     """Decodes the bodies that one schema wrote."""
 
     def __init__(self, schema: AvroType) -> None:

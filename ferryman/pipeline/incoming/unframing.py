@@ -9,7 +9,7 @@ from ferryman.errors import Reject
 from ferryman.formats import framing
 from ferryman.formats.avro.connect import ConnectReader
 from ferryman.formats.avro.contract import AvroContract
-from ferryman.formats.avro.reading import Reader
+from ferryman.formats.avro.reading import AvroReader
 from ferryman.formats.avro.writing import Leniency, Writer
 from ferryman.formats.plan import Convert, Misfit
 from ferryman.formats.records import Decoded, FieldTypes, key_text
@@ -33,7 +33,7 @@ class Unframing:
         self._conform = contract and _conforming(contract)
         # An envelope's own step reads what Kafka Connect's JSON converter writes, so Avro is turned into that.
         self._has_envelope = consumer.envelope is not None
-        self._unframe = framing.Unframer(registry, ConnectReader if self._has_envelope else Reader)
+        self._unframe = framing.Unframer(registry, ConnectReader if self._has_envelope else AvroReader)
         self._key_format = consumer.key_format
         # If only some of its `Rules` name the format, the other handlers' bodies may be anything.
         self._is_required = consumer.format.lower() in FORMATS or contract is not None or not consumer.handlers
@@ -69,7 +69,10 @@ def _conforming(contract: AvroContract) -> Convert:
 
     It works on values and not on schemas, so that a decimal of another scale or a time in another unit stays right.
     """
-    write, read = Writer(contract.schema, Leniency(extra_fields=True, unknown_symbols=True)), Reader(contract.schema)
+    write, read = (
+        Writer(contract.schema, Leniency(extra_fields=True, unknown_symbols=True)),
+        AvroReader(contract.schema),
+    )
 
     def conform(document: Any) -> Any:
         try:

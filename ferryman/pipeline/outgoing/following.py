@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ferryman.store.capture.documents import Tree
 from ferryman.store.capture.triggers import part_path
 from ferryman.store.messages import following, queues
-from ferryman.store.messages.following import Progress
+from ferryman.store.messages.following import FanOut
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.queues import Batch
@@ -45,14 +45,14 @@ class _Chunk:
         self._lease, self._lanes = lease, lanes
         self._paths = {part_path(path): path for path in tree.watched()[1:]}
         self._room = CHUNK_KEYS
-        self.unfinished: dict[int, Progress | None] = {}
+        self.unfinished: dict[int, FanOut | None] = {}
         """By position, the changes that have documents left."""
 
     def fill(self, changes: Sequence[Message]) -> None:
         """Register the documents of new changes, and use the room that is left for those that are under way."""
         # A path that the settings no longer have is in no document, and `migrate` has asked for a backfill.
         changes = [row for row in changes if row.part_path in self._paths]
-        under_way = {row.position: Progress.parse(row.progress) for row in changes if row.progress}
+        under_way = {row.position: FanOut.parse(row.progress) for row in changes if row.progress}
         positions = {(row.part_path, row.key, row.origin): row.position for row in changes if row.progress}
         groups = defaultdict(list)
         # The newest come first, so that a live change does not wait for those of an earlier bulk update.
@@ -63,7 +63,7 @@ class _Chunk:
                 groups[row.part_path or "", row.origin].append(row)
         for (via, origin), rows in groups.items():
             if large := self._begin(via, origin, self._without_postponed(via, origin, rows)):
-                under_way[large.position] = Progress()
+                under_way[large.position] = FanOut()
         for row in changes:
             if row.position in under_way and (left := self._continue(row, under_way[row.position])):
                 self.unfinished[row.position] = left
@@ -88,7 +88,7 @@ class _Chunk:
         self.unfinished |= {row.position: None for row in rows[fitting + 1 :]}
         return rows[fitting] if fitting < len(rows) else None
 
-    def _continue(self, row: Message, progress: Progress) -> Progress | None:
+    def _continue(self, row: Message, progress: FanOut) -> FanOut | None:
         """Register a change's next documents. Return how far it has come, or None if it is finished."""
         if not (room := self._room):
             return progress
@@ -96,7 +96,7 @@ class _Chunk:
         self._register(keys, row.origin, later=True)
         if len(keys) == room:
             return replace(progress, after=keys[-1], chunks=progress.chunks + 1)
-        return None if progress.again_to is None else Progress(stop_at=progress.again_to)
+        return None if progress.again_to is None else FanOut(stop_at=progress.again_to)
 
     def _register(self, keys: Sequence[str], origin: str | None, *, later: bool) -> None:
         if keys:
@@ -104,7 +104,7 @@ class _Chunk:
             self._room -= len(keys)
 
 
-def _changed_again(progress: Progress) -> Progress:
+def _changed_again(progress: FanOut) -> FanOut:
     """Go on to the last document, and then from the first up to here.
 
     Starting over would never reach the last documents of a row that keeps changing, and a round for each change would

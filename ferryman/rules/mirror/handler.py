@@ -7,11 +7,11 @@ from functools import cached_property
 from ferryman.errors import Blocked, Outage, Reject, SomeBlocked
 from ferryman.messages import Incoming
 from ferryman.rules.mirror.declaration import Mirror
-from ferryman.rules.mirror.planning import Plan, last_states
+from ferryman.rules.mirror.planning import MirrorPlan, last_states
 from ferryman.rules.mirror.states import State, TopicReader
 from ferryman.rules.writing.statement import IN_THE_WAY, Writer
 from ferryman.store.capture import grants
-from ferryman.store.capture.constraints import Reference
+from ferryman.store.capture.constraints import ForeignKeyConstraint
 from ferryman.store.connection.database import sqlstate
 from ferryman.store.connection.link import Link, current_link
 
@@ -39,7 +39,7 @@ class MirrorHandler:
         with explained(), under_settings(link):
             folded = last_states(self.read(messages, link))
             for replica in (False, True):
-                plan = Plan(link)
+                plan = MirrorPlan(link)
                 for reader, states in folded.items():
                     if reader.mirror.replica == replica:
                         plan.add(reader, states)
@@ -72,7 +72,7 @@ class MirrorHandler:
             self._field_types[place] = TopicReader(*place, current_link()).columns.field_types()
         return self._field_types[place]
 
-    def _protects(self, reference: Reference) -> bool:
+    def _protects(self, reference: ForeignKeyConstraint) -> bool:
         """A cascade must not reach rows that have messages of their own: the source may have moved them first."""
         return self._mirrored_tables is None or reference.child.root in self._mirrored_tables
 

@@ -7,7 +7,7 @@ from ferryman.rules.mirror import keys
 from ferryman.rules.mirror.bodies import Fields, spelling
 from ferryman.rules.mirror.parts import PartTable
 from ferryman.rules.mirror.states import State, TopicReader
-from ferryman.rules.writing.changes import Change, ChangeSql, Rows
+from ferryman.rules.writing.changes import ChangeSql, Rows, TableChange
 from ferryman.rules.writing.query import MESSAGE, Query, listed
 from ferryman.rules.writing.tables import Target
 from ferryman.store.connection.link import Link
@@ -36,7 +36,7 @@ def last_states(read: Iterable[tuple[TopicReader, Sequence[State]]]) -> dict[Top
     return folded
 
 
-class Plan:
+class MirrorPlan:
     """The changes that some states amount to. Each key must have only one state.
 
     Args:
@@ -45,10 +45,10 @@ class Plan:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._changes: dict[Hashable, Change] = {}
+        self._changes: dict[Hashable, TableChange] = {}
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[TableChange]:
         return [it for it in self._changes.values() if it.rows or it.owners.values]
 
     def add(self, reader: TopicReader, states: Sequence[State]) -> None:
@@ -86,7 +86,7 @@ class Plan:
                 shared |= len({identity for identity, _ in known}) < len(known)
         return shared
 
-    def _add_part(self, root: Change, field: str, part: PartTable, states: Sequence[State]) -> None:
+    def _add_part(self, root: TableChange, field: str, part: PartTable, states: Sequence[State]) -> None:
         target = part.columns.target
         stored = {} if set(part.to) <= set(root.key) or not states else self._stored(root, part.to, states)
         for it in states:
@@ -101,10 +101,10 @@ class Plan:
                 rows = (it.parts or {}).get(field, []) if index == 0 else []
                 self._replace(target, target.relation.primary_key, owner, rows, it.message.id, None, exact=False)
 
-    def _stored(self, root: Change, names: Sequence[str], states: Sequence[State]) -> dict[int, Fields]:
+    def _stored(self, root: TableChange, names: Sequence[str], states: Sequence[State]) -> dict[int, Fields]:
         """Return by message the text of these columns in its stored row."""
         owners = Rows([it.owner for it in states], [it.message.id for it in states])
-        it = ChangeSql(Change(root.target, root.key, root.key, owners=owners), query := Query())
+        it = ChangeSql(TableChange(root.target, root.key, root.key, owners=owners), query := Query())
         texts = ", ".join(f"{listed([name], 't')}::text" for name in names)
         found = query.rows(self._link, f"select {MESSAGE}, {texts} from {it.owners} o join {it.table} on {it.owned}")
         return {message: dict(zip(names, values, strict=True)) for message, *values in found}
@@ -137,15 +137,17 @@ class Plan:
 
     def _change(
         self, target: Target, key: tuple[str, ...], by: tuple[str, ...], sets: bool, exact: bool, flag: str | None
-    ) -> Change:
+    ) -> TableChange:
         kind = (target.relation.oid, key, by, sets, exact, flag)
-        return self._changes.get(kind) or self._changes.setdefault(kind, Change(target, key, by, sets, exact, flag))
+        return self._changes.get(kind) or self._changes.setdefault(
+            kind, TableChange(target, key, by, sets, exact, flag)
+        )
 
 
 def _picked(row: Fields, names: Sequence[str]) -> Fields:
     return {name: row[name] for name in names}
 
 
-def _add_row(change: Change, row: Fields, message: int) -> None:
+def _add_row(change: TableChange, row: Fields, message: int) -> None:
     columns = tuple(row)
     (change.rows.get(columns) or change.rows.setdefault(columns, Rows())).add(row, message)

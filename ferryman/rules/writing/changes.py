@@ -25,7 +25,7 @@ class Rows:
 
 
 @dataclass
-class Change:
+class TableChange:
     """Rows to insert or update in one table, and rows to delete from it.
 
     Attributes:
@@ -92,7 +92,7 @@ class ChangeSql:
         numbered: Whether the rows say which message they belong to.
     """
 
-    def __init__(self, change: Change, query: Query, numbered: bool = True) -> None:
+    def __init__(self, change: TableChange, query: Query, numbered: bool = True) -> None:
         self.change, self.target = change, change.target
         self.table = f"{self.target.sql} t"
         self.given = {

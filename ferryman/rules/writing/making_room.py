@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ferryman.errors import SomeBlocked
-from ferryman.rules.writing.obstacles import Obstacle, Survey
+from ferryman.rules.writing.obstacles import BatchObstacles, Obstacle
 from ferryman.rules.writing.query import Query, listed, place_of
 from ferryman.rules.writing.tables import Target
 from ferryman.store.capture.catalog import quoted
@@ -22,7 +22,9 @@ _LARGEST = {"int2": 2**15 - 1, "int4": 2**31 - 1, "int8": 2**63 - 1}
 _REFUSED = ("22", "23", "P0")
 
 
-def clear_the_way(link: Link, look: Callable[[], Survey], written: Callable[[Target], Collection[str]]) -> Survey:
+def clear_the_way(
+    link: Link, look: Callable[[], BatchObstacles], written: Callable[[Target], Collection[str]]
+) -> BatchObstacles:
     """Move aside the rows that hold a value which another row of the batch is about to take.
 
     It returns the last survey, whose `holders` are those that no placeholder fits. It raises `SomeBlocked` if some
@@ -50,7 +52,7 @@ def clear_the_way(link: Link, look: Callable[[], Survey], written: Callable[[Tar
             return found
 
 
-def holders(found: Survey) -> list[Obstacle]:
+def holders(found: BatchObstacles) -> list[Obstacle]:
     """Return the obstacles that an update in the same statement would not clear in time."""
     return [it for it in found.obstacles if it.place and it.uniqueness and it.uniqueness.immediate]
 

@@ -14,7 +14,7 @@ from ferryman.errors import Blocked, Reject
 from ferryman.rules.writing.query import MESSAGE, PLACE, Query, listed, place_of
 from ferryman.rules.writing.tables import Target
 from ferryman.store.capture.catalog import quoted
-from ferryman.store.capture.constraints import End, Reference, Uniqueness
+from ferryman.store.capture.constraints import End, ForeignKeyConstraint, Uniqueness
 from ferryman.store.connection.link import Link
 
 _MOST_ROWS = 50
@@ -63,7 +63,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Survey:
+class BatchObstacles:
     """All the obstacles to a batch, and by message the rows that it writes."""
 
     obstacles: list[Obstacle]
@@ -115,8 +115,8 @@ def survey(
     *,
     parents: bool = True,
     children: bool = True,
-    protects: Callable[[Reference], bool] = lambda reference: False,
-) -> Survey:
+    protects: Callable[[ForeignKeyConstraint], bool] = lambda reference: False,
+) -> BatchObstacles:
     """Find every obstacle to these writes. It changes nothing.
 
     Args:
@@ -151,7 +151,7 @@ def survey(
         it = probes[index]
         reason, row = it.reason(key[:200], (value or "")[:200]), f"{it.root}{key}"[:200]
         found.append(Obstacle(message, other, it.kind, reason, row, it.target, it.uniqueness, place))
-    return Survey(found, rows)
+    return BatchObstacles(found, rows)
 
 
 class _Tables:
@@ -189,7 +189,7 @@ def _named(table: str, names: Sequence[str], key: str) -> str:
     return f"{table} ({', '.join(sorted(names))})={key}"
 
 
-def _refers(reference: Reference, child: str, parent: str) -> str:
+def _refers(reference: ForeignKeyConstraint, child: str, parent: str) -> str:
     sides = zip(reference.parent.columns, reference.operators, reference.child.columns, strict=True)
     return " and ".join(f"{parent}.{quoted(to)} {equals} {child}.{quoted(by)}" for to, equals, by in sides)
 
@@ -198,7 +198,7 @@ def _unchanged(names: Sequence[str]) -> str:
     return f"n.{PLACE} = o.{PLACE} and {_row(names, 'n')} = {_row(names, 'o')}"
 
 
-def _missing_parents(tables: _Tables, target: Target, reference: Reference) -> _Probe:
+def _missing_parents(tables: _Tables, target: Target, reference: ForeignKeyConstraint) -> _Probe:
     child, parent = reference.child, reference.parent
     in_parents_order = [by for _, by in sorted(zip(parent.columns, child.columns, strict=True))]
     sql = f"""select n.{MESSAGE}, s.{MESSAGE}, row({listed(in_parents_order, "n")})::text, null::text, null::text
@@ -214,7 +214,7 @@ def _missing_parents(tables: _Tables, target: Target, reference: Reference) -> _
     return _Probe(sql, "parent", parent.root, reason, target)
 
 
-def _children(tables: _Tables, target: Target, reference: Reference, protected: bool) -> Iterator[_Probe]:
+def _children(tables: _Tables, target: Target, reference: ForeignKeyConstraint, protected: bool) -> Iterator[_Probe]:
     child, parent = reference.child, reference.parent
     deleted = f"not exists (select from {tables.new[parent.root]} n where n.{PLACE} = o.{PLACE})"
     stops_delete = protected or reference.on_delete in _KEEPS_CHILDREN

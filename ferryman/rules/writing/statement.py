@@ -7,14 +7,14 @@ tables too, even if the keys are not deferrable.
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from ferryman.errors import Blocked, SomeBlocked
-from ferryman.rules.writing.changes import Change, ChangeSql
+from ferryman.rules.writing.changes import ChangeSql, TableChange
 from ferryman.rules.writing.making_room import at_places, clear_the_way, holders, unchecked_placeholders, unless_refused
-from ferryman.rules.writing.obstacles import Survey, survey
+from ferryman.rules.writing.obstacles import BatchObstacles, survey
 from ferryman.rules.writing.query import MESSAGE, Query, listed, place_of
 from ferryman.rules.writing.tables import Target
 from ferryman.store.capture import constraints
 from ferryman.store.capture.catalog import literal, quoted
-from ferryman.store.capture.constraints import Counter, Reference
+from ferryman.store.capture.constraints import Counter, ForeignKeyConstraint
 from ferryman.store.connection.database import sqlstate
 from ferryman.store.connection.link import Link
 
@@ -37,9 +37,9 @@ class Writer:
     def __init__(
         self,
         link: Link,
-        changes: Sequence[Change],
+        changes: Sequence[TableChange],
         foreign_keys: bool = True,
-        protects: Callable[[Reference], bool] = lambda reference: False,
+        protects: Callable[[ForeignKeyConstraint], bool] = lambda reference: False,
     ) -> None:
         self._link, self._changes, self._foreign_keys, self._protects = link, changes, foreign_keys, protects
 
@@ -69,7 +69,7 @@ class Writer:
             again[target.root] = again.get(target.root, set()) | places
         return self._run(again)
 
-    def _survey(self) -> Survey:
+    def _survey(self) -> BatchObstacles:
         query, keys = Query(), self._foreign_keys
         writes = [ChangeSql(change, query).writes() for change in self._changes]
         return survey(self._link, query, writes, parents=keys, children=keys, protects=self._protects)
@@ -188,7 +188,7 @@ def _take_out(it: ChangeSql, given: Sequence[str], name: str, chosen: str) -> st
     return f"delete from {it.table} using {name} v where {it.same} and {chosen} returning {values}"
 
 
-def _insert(change: Change, given: Sequence[str], source: str, condition: str) -> str:
+def _insert(change: TableChange, given: Sequence[str], source: str, condition: str) -> str:
     names = change.inserted(given)
     return f"""insert into {change.target.sql} ({listed(names)}) overriding system value
         select {listed(names, "v")} from {source} v where {condition} returning 1"""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ferryman.formats.column_types import ColumnType, column_types
 from ferryman.store.capture import catalog, constraints
 from ferryman.store.capture.catalog import Relation
-from ferryman.store.capture.constraints import Counter, Reference, Uniqueness
+from ferryman.store.capture.constraints import Counter, ForeignKeyConstraint, Uniqueness
 from ferryman.store.connection.link import Link
 
 _VERSION = f"""select named::bigint, ferryman.definition_version(%(exact)s::text[], %(folded)s::text[])
@@ -31,7 +31,7 @@ class Target:
     relation: Relation
     root: int
     types: dict[str, ColumnType]
-    references: list[Reference]
+    references: list[ForeignKeyConstraint]
     uniquenesses: list[Uniqueness]
     counters: list[Counter]
     fixed: list[str]
@@ -61,7 +61,7 @@ class Target:
         return self.relation.name
 
     @property
-    def referrers(self) -> list[Reference]:
+    def referrers(self) -> list[ForeignKeyConstraint]:
         """The foreign keys that point at it."""
         return [it for it in self.references if it.parent.root == self.root]
 

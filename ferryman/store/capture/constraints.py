@@ -26,7 +26,7 @@ class End:
 
 
 @dataclass(frozen=True)
-class Reference:
+class ForeignKeyConstraint:
     """A foreign key. Its actions are spelt as in `pg_constraint`: `a` for no action, `r` for restrict, and so on."""
 
     name: str
@@ -144,10 +144,10 @@ def version_sql(table: str) -> str:
     return f"md5(array(select t.xmin {_TRIGGERS.format(tables=f'array[{table}]')} order by t.oid)::text)"
 
 
-def references(table: int, link: Link) -> list[Reference]:
+def references(table: int, link: Link) -> list[ForeignKeyConstraint]:
     """Return the foreign keys from and to a table, with those that are declared on its partitions."""
     rows = link.rows(_REFERENCES, {"table": table})
-    return [Reference(name, End(*child), End(*parent), *rest) for name, child, parent, *rest in rows]
+    return [ForeignKeyConstraint(name, End(*child), End(*parent), *rest) for name, child, parent, *rest in rows]
 
 
 def uniquenesses(table: int, link: Link) -> list[Uniqueness]:

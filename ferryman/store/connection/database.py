@@ -21,7 +21,7 @@ from ferryman.store.connection.session import PooledConnection, Session, session
 POOL_WAIT_SECONDS = 30
 _FRESH_SECONDS = 0.2
 
-# Without these a cut cable would hold a thread for a quarter of an hour.
+# Without these, a broken network connection would block a thread for a quarter of an hour.
 _LIVENESS = {
     "connect_timeout": "5",
     "keepalives_idle": "3",
@@ -30,14 +30,14 @@ _LIVENESS = {
     "tcp_user_timeout": "8000",
     "fallback_application_name": "ferryman",
 }
-# Connection, rollback (deadlock, serialization), resources and shutdown; a lock time-out; a standby after a failover.
+# SQLSTATEs of temporary errors: connection, deadlock or serialization, resources, shutdown, lock time-out, standby.
 _PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25006", "25P03")
 _OVER_A_SET_LIMIT = "53400"
-"""Such as `temp_file_limit`, which the same work will pass every time."""
+"""The SQLSTATE for a limit such as `temp_file_limit`. The same work would exceed it again, so it is no outage."""
 
 
 class Database(PooledPostgresqlDatabase):
-    """Finds its address when first used: the one given to `point_at`, else `DATABASE_URL`."""
+    """A connection pool that finds its URL when first used: the one given to `point_at`, or else `DATABASE_URL`."""
 
     def __init__(self, max_connections: int | None = None) -> None:
         super().__init__("ferryman", max_connections=max_connections)  # type: ignore[no-untyped-call]
@@ -46,6 +46,7 @@ class Database(PooledPostgresqlDatabase):
         self._turn = threading.Lock()
 
     def point_at(self, url: str | None, max_connections: int | None = None) -> None:
+        """Set the pool's URL and size. If the URL changes, all open connections are closed."""
         if url != self._url:
             self.close_all()  # type: ignore[no-untyped-call]
         self._url = url
@@ -58,7 +59,7 @@ class Database(PooledPostgresqlDatabase):
         return limit
 
     def resize(self, max_connections: int | None) -> None:
-        """Connections over the new limit are closed as they come back."""
+        """Set the pool's size. Connections over the new limit are closed as they are returned."""
         with self._pool_lock:
             self._max_connections = max_connections
             if max_connections and len(self._in_use) + len(self._connections) > max_connections:
@@ -66,7 +67,10 @@ class Database(PooledPostgresqlDatabase):
             self._pool_available.notify()
 
     def connect(self, reuse_if_open: bool = False) -> bool:
-        """Threads take turns. In peewee's pool, one that comes straight back for more gets ahead of those waiting."""
+        """Take a connection for this thread, in order of arrival.
+
+        In peewee's own pool, a thread that returns one and asks again overtakes those that are waiting.
+        """
         if not self.is_closed():
             return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
         with self._turn:
@@ -81,7 +85,7 @@ class Database(PooledPostgresqlDatabase):
         return not self._max_connections or len(self._in_use) + idle < self._max_connections
 
     def _is_closed(self, conn: Any) -> bool:
-        """Ping a connection before it is lent, unless a busy worker borrows it and it was in use a moment ago."""
+        """Check a connection with a ping before lending it, unless a busy worker asks and it was used a moment ago."""
         if getattr(self._guard, "busy", False) and time.monotonic() - conn.returned_at < _FRESH_SECONDS:
             return bool(conn.closed)
         return bool(super()._is_closed(conn))  # type: ignore[no-untyped-call]
@@ -151,14 +155,14 @@ class Database(PooledPostgresqlDatabase):
                 self.close()
 
     def write_off(self, connection: Any) -> None:
-        """Stop counting a connection whose thread will never give it back."""
+        """Stop counting a connection as in use, because its thread will never return it."""
         with self._pool_lock:
             self._in_use.pop(id(connection), None)
             self._pool_available.notify()
 
     @contextmanager
     def sealed(self) -> Iterator[None]:
-        """Keep users' code from ending the transaction that also holds its message's status."""
+        """Refuse commits and rollbacks in the block, so that users' code cannot end the transaction of its message."""
         self._guard.sealed = True
         try:
             yield
@@ -174,29 +178,31 @@ class Database(PooledPostgresqlDatabase):
         super().rollback()
 
     def refuse_if_sealed(self) -> None:
+        """Raise if this thread is inside a `sealed` block."""
         if getattr(self._guard, "sealed", False):
             raise FerrymanError("a handler must not commit or roll back; raise to undo it, or use database.atomic()")
 
 
 database = Database()
 lease_database = Database(max_connections=1)
-"""Leases are renewed on a connection of their own, so that a busy pool cannot cost a worker its lease."""
+"""The pool on which leases are renewed. It is separate, so that a busy main pool cannot cost a worker its lease."""
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error and those it wraps: every ORM raises its own class around the driver's."""
+    """Yield the error and those that it wraps. Every ORM raises its own class around the driver's."""
     while error is not None:
         yield error
         error = getattr(error, "orig", None) or error.__cause__
 
 
 def sqlstate(error: BaseException) -> str | None:
+    """Return the SQLSTATE of the error or of one that it wraps, or None if the server did not report it."""
     codes = (getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) for cause in _causes(error))
     return next(filter(None, codes), None)
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the same work may well succeed later, with nothing mended."""
+    """Return whether the error is temporary, so that the same work may succeed later with nothing changed."""
     if isinstance(error, Outage | MaxConnectionsExceeded):
         return True
     if state := sqlstate(error):
@@ -208,13 +214,13 @@ def is_outage(error: BaseException) -> bool:
 
 
 def _met_standby(error: BaseException) -> bool:
-    """Whether `SET TRANSACTION READ WRITE` was refused, as when a pooler leads to a standby during a failover."""
+    """Return whether `SET TRANSACTION READ WRITE` was refused, as when a pooler leads to a standby in a failover."""
     reports = (cause.diag for cause in _causes(error) if hasattr(cause, "diag"))
     return any((it.sqlstate, it.source_function) == ("0A000", "call_bool_check_hook") for it in reports)
 
 
 def is_misuse(error: BaseException, connection: Any) -> bool:
-    """Return whether the driver only objects to how it was called, as with a closed cursor.
+    """Return whether the driver was called wrongly, as with a closed cursor. Its error looks like an outage's.
 
     Users' code may have lost a connection of its own, which is an outage. psycopg2 raises one class with no code for
     both, so only the text tells them apart. `tests/store/test_libraries.py` fails if that text changes.

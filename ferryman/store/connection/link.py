@@ -1,4 +1,4 @@
-"""A connection and its transactions, whichever library owns them."""
+"""One interface to a connection and its transactions, whichever driver or ORM owns them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -25,26 +25,29 @@ _ASYNCHRONOUS = "using= cannot take an asynchronous connection; await enqueue_as
 
 @dataclass(frozen=True)
 class Link:
+    """Runs SQL and opens transactions on one connection, which may be Ferryman's or the application's."""
+
     driver: Callable[[], Any]
-    """The psycopg2 or psycopg connection."""
+    """Returns the psycopg2 or psycopg connection."""
     atomic: Callable[[], AbstractContextManager[Any]]
-    """A transaction, or a savepoint inside one."""
+    """Opens a transaction, or a savepoint inside one."""
     cursor: Callable[[Any], Any] = methodcaller("cursor")
     sets_up: bool = False
     """Whether a statement outside any transaction is sent together with Ferryman's settings."""
 
     def rows(self, sql: str, parameters: Parameters = None) -> list[Any]:
+        """Run SQL and return the rows of its last statement."""
         with self.cursor(self.driver()) as cursor:
             cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return list(cursor.fetchall()) if cursor.description else []
 
     def value(self, sql: str, parameters: Parameters = None) -> Any:
-        """The first column of the first row, or None."""
+        """Run SQL and return the first column of the first row, or None if there is no row."""
         rows = self.rows(sql, parameters)
         return rows[0][0] if rows else None
 
     def run(self, sql: str, parameters: Parameters = None) -> int:
-        """Returns how many rows the last statement touched."""
+        """Run SQL and return how many rows its last statement affected."""
         with self.cursor(self.driver()) as cursor:
             cursor.execute(self._prepared(cursor.connection, sql), parameters)
             return int(cursor.rowcount)
@@ -73,7 +76,10 @@ def undone(transaction: AbstractContextManager[Any]) -> Iterator[None]:
 
 
 def with_settings(connection: Any, sql: str) -> str:
-    """Put Ferryman's settings ahead of a statement that stands alone. PostgreSQL runs them as one transaction."""
+    """Prefix a statement with Ferryman's settings, if no transaction is open.
+
+    PostgreSQL runs both as one transaction.
+    """
     alone = connection.info.transaction_status == TRANSACTION_STATUS_IDLE
     return f"{session_of(connection).start()}\n{sql}" if alone else sql
 
@@ -85,7 +91,7 @@ def _with_own_settings(pool: Database) -> Link:
 db = _with_own_settings(database)
 """The current thread's connection of `ferryman.database`. Its transactions run under Ferryman's settings."""
 lease_db = _with_own_settings(lease_database)
-"""The same for `lease_database`, whose writes show at once, whatever transaction the thread has open on `db`."""
+"""The connection of `lease_database`. Its writes are visible at once, even while a transaction is open on `db`."""
 application = Link(database.connection, database.atomic)
 """The connection of `db`, for the application's transactions, which keep the session's settings."""
 
@@ -94,7 +100,7 @@ _acting: ContextVar[Link | None] = ContextVar("ferryman_link", default=None)
 
 @contextmanager
 def acting_on(link: Link) -> Iterator[None]:
-    """Make a link the one that calls without `using` write on."""
+    """Make calls in the block that pass no `using` write on this link."""
     token = _acting.set(link)
     try:
         yield
@@ -103,11 +109,12 @@ def acting_on(link: Link) -> Iterator[None]:
 
 
 def current_link() -> Link:
+    """Return the link that calls without `using` write on."""
     return _acting.get() or application
 
 
 def link_to(using: Any) -> Link:
-    """The link for whatever the caller has: a peewee database, a driver's connection, or an ORM's."""
+    """Return the link for a caller's `using`: a peewee database, a driver's connection, or an ORM's."""
     if using is None:
         if _acting.get() is None and not database.in_transaction():
             raise FerrymanError(
@@ -135,7 +142,7 @@ def link_to(using: Any) -> Link:
 
 
 def _plain_cursor(connection: Any) -> Any:
-    """A cursor that behaves as psycopg2's default one, whatever factories the application has set."""
+    """Return a cursor that behaves as psycopg2's default one, whatever factories the application has set."""
     if isinstance(connection, psycopg2.extensions.connection):
         return connection.cursor(cursor_factory=psycopg2.extensions.cursor)
     if is_asynchronous(connection):
@@ -148,13 +155,13 @@ def _plain_cursor(connection: Any) -> Any:
 @cache
 def _psycopg_cursor() -> type:
     # Parameters are bound in the client, as the server takes none in `set` or with several statements.
-    class Cursor(import_module("psycopg").ClientCursor):  # type: ignore[misc]
+    class LastResultCursor(import_module("psycopg").ClientCursor):  # type: ignore[misc]
         def execute(self, sql: str, parameters: Parameters = None) -> None:
             super().execute(sql, parameters)
             while self.nextset():
                 pass
 
-    return Cursor
+    return LastResultCursor
 
 
 def _django(connection: Any) -> Link:
@@ -178,7 +185,7 @@ def _sqlalchemy(session: Any) -> Link:
             session.flush()
             return session.connection().connection.driver_connection
         if not session.in_transaction():
-            session.begin()  # or its commit() would do nothing
+            session.begin()  # otherwise its commit() would do nothing
         return session.connection.driver_connection
 
     return Link(driver, lambda: session.begin_nested() if session.in_transaction() else session.begin(), _plain_cursor)
@@ -186,6 +193,7 @@ def _sqlalchemy(session: Any) -> Link:
 
 @contextmanager
 def _driver_atomic(connection: Any) -> Iterator[None]:
+    """Run the block in a transaction of a bare driver's connection, or in a savepoint if one may be open."""
     outermost = connection.autocommit and connection.info.transaction_status == 0
     with connection.cursor() as cursor:
         cursor.execute("begin" if outermost else "savepoint ferryman")

@@ -27,7 +27,7 @@ _thread = threading.local()
 
 
 def handlers_link(using: Any) -> Link:
-    """The link for one batch of a consumer with that `using`."""
+    """Return the link on which a consumer with this `using` runs one batch."""
     if isinstance(using, peewee.DatabaseProxy):
         using = using.obj or using
     if using is None or using is database:
@@ -47,7 +47,7 @@ def handlers_link(using: Any) -> Link:
 
 
 def close_thread_connections() -> None:
-    """Django and peewee keep a connection for each thread, and a worker's thread ends with the worker."""
+    """Close the connections that Django and peewee keep for this thread, which ends with its worker."""
     for used in vars(_thread).pop("databases", ()):
         used.close()
     django = sys.modules.get("django.db")
@@ -59,6 +59,7 @@ def close_thread_connections() -> None:
 
 
 def _guarded(link: Link, batch: Callable[[Link], AbstractContextManager[None]], check: Callable[[], None]) -> Link:
+    """Return a link whose outermost transaction is `batch`, and which calls `check` at the end of every block."""
     depth = 0
 
     @contextmanager
@@ -72,7 +73,7 @@ def _guarded(link: Link, batch: Callable[[Link], AbstractContextManager[None]], 
                 yield
                 check()
         except Exception as error:
-            # The stage knows no ORM's exceptions.
+            # The stages know no ORM's exception classes, so these become Ferryman's own.
             if depth == 1 and is_outage(error):
                 raise Outage(describe(error)) from error
             if depth == 1 and sqlstate(error):
@@ -106,6 +107,8 @@ def _peewee_batch(using: peewee.Database, link: Link) -> Iterator[None]:
 
 @cache
 def _seal(using: peewee.Database) -> None:
+    """Make an application's peewee database refuse a commit or rollback while a handler runs."""
+
     def unless_in_handler(end: Callable[[], None]) -> None:
         database.refuse_if_sealed()
         end()
@@ -115,7 +118,7 @@ def _seal(using: peewee.Database) -> None:
 
 @contextmanager
 def _django_batch(connection: Any, link: Link) -> Iterator[None]:
-    """Django itself refuses a commit or rollback inside `atomic`."""
+    """Run a batch in a Django transaction. Django itself refuses a commit or rollback inside `atomic`."""
     try:
         with link.atomic():
             yield
@@ -125,13 +128,14 @@ def _django_batch(connection: Any, link: Link) -> Iterator[None]:
 
 
 def _check_django(connection: Any) -> None:
+    """Raise if a handler caught a database error that has undone its writes."""
     if connection.needs_rollback:  # `atomic` would roll back in silence
         raise FerrymanError(SWALLOWED)
 
 
 @contextmanager
 def _session_batch(session: Any, link: Link) -> Iterator[None]:
-    """Inside it, the session's `commit` only flushes and its `begin` makes a savepoint."""
+    """Run a batch in an SQLAlchemy transaction, in which `commit` only flushes and `begin` makes a savepoint."""
 
     def refuse() -> None:
         raise FerrymanError("a handler must not roll back; raise to undo it, or use session.begin_nested()")
@@ -165,6 +169,7 @@ def _session_batch(session: Any, link: Link) -> Iterator[None]:
 
 
 def _check_session(using: Any, session: Any) -> None:
+    """Raise if a handler removed its session, or caught a database error that has undone its writes."""
     if callable(using) and using() is not session:
         using.remove()
         using.registry.set(session)

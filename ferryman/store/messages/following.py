@@ -22,7 +22,7 @@ select coalesce(sum(greatest(reltuples, 0)), 0) from family join pg_class using 
 """
 
 
-class Progress(msgspec.Struct, omit_defaults=True):
+class FanOut(msgspec.Struct, omit_defaults=True):
     """How far the documents of one changed row have been gone over, in the order of their keys.
 
     It is kept in the `log` of the change's message. A message that has lost it starts from the first document.
@@ -40,7 +40,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     chunks: int = 0
 
     @classmethod
-    def parse(cls, text: str) -> "Progress":
+    def parse(cls, text: str) -> "FanOut":
         """Read the progress that is stored with a postponed change."""
         return msgspec.json.decode(text, type=cls)
 
@@ -76,7 +76,7 @@ def first_documents(path: Sequence[Tree], keys: Sequence[str], limit: int) -> li
     )
 
 
-def next_documents(path: Sequence[Tree], key: str, progress: Progress, limit: int) -> list[str]:
+def next_documents(path: Sequence[Tree], key: str, progress: FanOut, limit: int) -> list[str]:
     """Return the keys of the next documents that show one changed row.
 
     The row's key is a constant here, so the planner knows whether it is common. It then walks the documents' own
@@ -106,7 +106,7 @@ def register(lease: Lease, lanes: int, keys: Sequence[str], origin: str | None, 
     )
 
 
-def postpone(lease: Lease, progress: Mapping[int, Progress | None]) -> None:
+def postpone(lease: Lease, progress: Mapping[int, FanOut | None]) -> None:
     """Park the changes at these positions, to come back after the documents that have been registered so far."""
     positions = sorted(progress)
     note = "its key is that of a row of \"' || m.via || '\", whose documents are registered in chunks"
@@ -119,9 +119,7 @@ def postpone(lease: Lease, progress: Mapping[int, Progress | None]) -> None:
     queues.park(lease, positions, "new", changes, {"logs": [progress[at] and str(progress[at]) for at in positions]})
 
 
-def postponed(
-    lease: Lease, via: str, origin: str | None, keys: Sequence[str]
-) -> dict[str, tuple[int, Progress | None]]:
+def postponed(lease: Lease, via: str, origin: str | None, keys: Sequence[str]) -> dict[str, tuple[int, FanOut | None]]:
     """Return, by key, the id and progress of this origin's postponed changes to these rows, and lock them."""
     rows = db.rows(
         f"""{BY_INDEX} select key, id, log from ferryman.parked
@@ -130,9 +128,9 @@ def postponed(
         for update""",
         [lease.lane, via, origin, array(keys)],
     )
-    return {key: (number, Progress.parse(log) if log else None) for key, number, log in rows}
+    return {key: (number, FanOut.parse(log) if log else None) for key, number, log in rows}
 
 
-def save_progress(number: int, progress: Progress) -> None:
+def save_progress(number: int, progress: FanOut) -> None:
     """Store how far the documents of postponed changes have been gone over."""
     db.run("update ferryman.parked set log = %s where id = %s", [str(progress), number])

@@ -11,7 +11,7 @@ from ferryman.store.connection.bulk import as_table
 from ferryman.store.connection.encoding import database_codec, escaped
 from ferryman.store.connection.link import db
 from ferryman.store.messages import history, inbox_batches, offsets
-from ferryman.store.messages.inbox_batches import Row
+from ferryman.store.messages.inbox_batches import InboxRow
 from ferryman.store.messages.leases import MAX_USER_BATCH
 from ferryman.store.messages.stripping import IS_STRIPPED
 from ferryman.store.messages.tables import BY_INDEX
@@ -75,11 +75,11 @@ where row(topic, partition, "offset", to_timestamp(timestamp), key, message_id, 
 """
 
 
-def _row(record: Record) -> Row:
+def _row(record: Record) -> InboxRow:
     """Return a broker's record as the inbox's columns. A time or sequence that they cannot hold is left out."""
     key, raw_key = (None, None) if record.key is None else stored_key(record.key)
     sequence, time = record.state_sequence, record.timestamp
-    return Row(
+    return InboxRow(
         record.topic,
         key,
         raw_key,
@@ -100,7 +100,7 @@ def _row(record: Record) -> Row:
     )
 
 
-def _escape(row: Row, codec: str, length: int | None = None) -> None:
+def _escape(row: InboxRow, codec: str, length: int | None = None) -> None:
     """Escape the characters that the codec lacks, and cut the envelope's fields to `length`.
 
     The key's bytes are kept for the handler. A message whose type or reply address would change is stored as failed.
@@ -158,15 +158,15 @@ def store(
     return not paused
 
 
-def _with_records(sql: str, rows: Sequence[Row], parameters: dict[str, object]) -> list[Any]:
+def _with_records(sql: str, rows: Sequence[InboxRow], parameters: dict[str, object]) -> list[Any]:
     """Run a statement in which `{records}` stands for a table of these rows."""
     records, values = as_table(rows, _ARRAYS, _BYTES)
     return db.rows(sql.replace("{records}", records), parameters | values)
 
 
-def _new_rows(endpoint: int, rows: list[Row], progress: Sequence[Progress] | None) -> list[Row]:
+def _new_rows(endpoint: int, rows: list[InboxRow], progress: Sequence[Progress] | None) -> list[InboxRow]:
     """Move the partitions' positions past the rows, and return the rows to store."""
-    partitions: dict[tuple[str, int], list[Row]] = defaultdict(list)
+    partitions: dict[tuple[str, int], list[InboxRow]] = defaultdict(list)
     for row in rows:
         if row.partition is not None:
             partitions[row.topic, row.partition].append(row)

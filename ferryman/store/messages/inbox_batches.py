@@ -17,7 +17,7 @@ SMALLEST_SHARE = 50
 _LARGEST_MESSAGE = 16_384
 
 
-class Row(msgspec.Struct, gc=False):
+class InboxRow(msgspec.Struct, gc=False):
     """A record, as the columns of `ferryman.message` hold it."""
 
     topic: str
@@ -58,7 +58,7 @@ _NUMBERS = """select json_build_array(
     date_part('epoch', now()))::text"""
 
 
-def queue(rows: list[Row], endpoint: int, lanes: int, batch_rows: int) -> list[Row]:
+def queue(rows: list[InboxRow], endpoint: int, lanes: int, batch_rows: int) -> list[InboxRow]:
     """Queue the messages that suit a batch, and return the others in order. Call it in the reader's transaction.
 
     A lane's messages are either all queued or all returned, so that their order holds.
@@ -92,12 +92,12 @@ def queue(rows: list[Row], endpoint: int, lanes: int, batch_rows: int) -> list[R
     return [rows[index] for index in sorted(left)]
 
 
-def _in_place_of_key(row: Row) -> str | None:
+def _in_place_of_key(row: InboxRow) -> str | None:
     """Return what a message with no key is hashed by. It is the same as for a message that is stored as a row."""
     return row.message_id or (None if row.offset is None else str(row.offset))
 
 
-def _suit_a_batch(rows: Sequence[Row]) -> bool:
+def _suit_a_batch(rows: Sequence[InboxRow]) -> bool:
     """Return whether none of the messages will need a row of its own in the history.
 
     The SQL function `finish_deserialize` decides that in the same way.
@@ -111,7 +111,7 @@ def _suit_a_batch(rows: Sequence[Row]) -> bool:
 
 
 def _batch(
-    lane: int, rows: Sequence[Row], numbers: Sequence[int], hashes: Sequence[int], now: float
+    lane: int, rows: Sequence[InboxRow], numbers: Sequence[int], hashes: Sequence[int], now: float
 ) -> list[bytes | None]:
     """Return the values of one batch for `_COPY`. A new message's position is its id."""
     ids = binary.BIGINT.array(numbers)

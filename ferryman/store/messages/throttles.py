@@ -8,7 +8,7 @@ LOOKAHEAD_SECONDS = 0.5
 """A turn is handed out at most this long before it begins, so that no worker sleeps for longer."""
 
 
-class Turn(NamedTuple):
+class RateShare(NamedTuple):
     """The answer to a request for a share of a broker's rate."""
 
     granted: bool
@@ -18,7 +18,7 @@ class Turn(NamedTuple):
     """Why none was granted, if that is the broker's wish and not just its rate."""
 
 
-def reserve(broker: str, seconds: float) -> Turn:
+def reserve(broker: str, seconds: float) -> RateShare:
     """Reserve the broker's next `seconds` of traffic, unless it is busy or paused."""
     parameters = {"broker": broker, "seconds": seconds, "lookahead": LOOKAHEAD_SECONDS}
     granted = db.rows(
@@ -33,12 +33,12 @@ def reserve(broker: str, seconds: float) -> Turn:
         parameters,
     )
     if granted:
-        return Turn(True, max(granted[0][0], 0), None)
+        return RateShare(True, max(granted[0][0], 0), None)
     ((left, reason),) = db.rows(
         "select date_part('epoch', free_at - clock_timestamp()), reason from ferryman.throttle where broker = %s",
         [broker],
     )
-    return Turn(False, max(left - (0 if reason else LOOKAHEAD_SECONDS), 0), reason)
+    return RateShare(False, max(left - (0 if reason else LOOKAHEAD_SECONDS), 0), reason)
 
 
 def pause(broker: str, seconds: float, reason: str) -> None:

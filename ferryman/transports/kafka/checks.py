@@ -1,4 +1,4 @@
-"""What an operator asks of a cluster: what is missing, and how far behind a consumer is."""
+"""Checking a cluster for missing topics and rights, and measuring a consumer's lag."""
 
 import time
 from collections.abc import Iterator
@@ -24,8 +24,8 @@ _COUNTED_OFFSETS, _COUNTING_SECONDS = 1000, 1.0
 
 
 def positions(config: Config, subscription: Subscription) -> Positions:
-    """Do what `locate` does for a reader, from outside the group."""
-    with _outsider(config, subscription.group) as consumer:
+    """Store a starting position for each partition that has none, without joining the group, and return them all."""
+    with _non_member(config, subscription.group) as consumer:
         return locate(consumer, Cluster(config), config.prefix, subscription)
 
 
@@ -33,7 +33,7 @@ def lag(config: Config, subscription: Subscription) -> int:
     """Return how many messages lie between the subscription's positions and the ends of its topics."""
     copy = MemoryOffsets(subscription.offsets.positions(), subscription.offsets.owner)
     waiting = 0
-    with _outsider(config, subscription.group) as consumer:
+    with _non_member(config, subscription.group) as consumer:
         reached = locate(consumer, Cluster(config), config.prefix, replace(subscription, offsets=copy))
         for topic in subscription.topics:
             if not (numbers := partitions_of(consumer, config.prefix + topic)):
@@ -67,6 +67,7 @@ def _count(config: Config, topic: str, starts: dict[int, int], ends: dict[int, i
 
 
 def check(config: Config, location: str, topology: Topology) -> list[Finding]:
+    """Return what is wrong with the cluster's connection, topics and groups, for `ferryman check`."""
     create(Producer, config, config.for_producer(0))
     try:
         cluster = Cluster(config)
@@ -93,6 +94,7 @@ def topic_fault(config: Config, topic: str) -> str | None:
 
 
 def _topics(config: Config, cluster: Cluster, topology: Topology) -> Iterator[Finding]:
+    """Yield a finding for each topic that does not exist, or that these credentials may not use."""
     uses = [(f'producer "{producer}"', topic, "WRITE") for producer, topic in topology.topics]
     uses += [(f'consumer "{s.consumer}"', topic, "READ") for s in topology.subscriptions for topic in s.topics]
     rights = cluster.rights(config.prefix + topic for _, topic, _ in uses)
@@ -115,8 +117,9 @@ def _topics(config: Config, cluster: Cluster, topology: Topology) -> Iterator[Fi
 
 
 def _group(config: Config, subscription: Subscription) -> list[Finding]:
+    """Return a finding if these credentials may not use the subscription's group."""
     places = [TopicPartition(config.prefix + topic, 0) for topic in subscription.topics]
-    with _outsider(config, subscription.group) as consumer:
+    with _non_member(config, subscription.group) as consumer:
         try:
             consumer.committed(places, timeout=SILENCE_SECONDS)
         except KafkaException as error:
@@ -130,8 +133,8 @@ def _group(config: Config, subscription: Subscription) -> list[Finding]:
 
 
 @contextmanager
-def _outsider(config: Config, group: str) -> Iterator[Any]:
-    """A client that reads the group's offsets without joining it."""
+def _non_member(config: Config, group: str) -> Iterator[Any]:
+    """Yield a client that reads the group's offsets without joining it."""
     trouble = Trouble(config)
     consumer = create(Consumer, config, config.for_consumer(group) | {"error_cb": trouble})
     try:

@@ -1,4 +1,4 @@
-"""Making librdkafka's clients, and putting their errors into words."""
+"""Creating and closing librdkafka's clients, and turning their errors into readable messages."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +22,10 @@ class LoginRefused(Outage):
 
 
 class Trouble:
-    """A client's `error_cb`. A failed call says only that it timed out, and this knows why."""
+    """Remembers a client's last error, as its `error_cb`.
+
+    A failed call says only that it timed out, and this error gives the cause.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -55,11 +58,13 @@ class Trouble:
 
 
 def reason(error: KafkaException) -> str:
+    """Return the text of a client's exception."""
     cause = error.args[0]
     return cause.str() if isinstance(cause, KafkaError) else str(cause)
 
 
 def create(kind: Callable[[dict[str, Any]], Client], config: Config, settings: dict[str, Any]) -> Client:
+    """Create a client, or raise an error that says which setting it refuses, with secrets masked."""
     try:
         return kind(settings)
     except (KafkaException, TypeError, ValueError) as error:
@@ -68,7 +73,7 @@ def create(kind: Callable[[dict[str, Any]], Client], config: Config, settings: d
 
 
 def leave_group(consumer: Consumer) -> None:
-    """Answer the rebalances that wait and give up every partition. A member must, before it is closed.
+    """Finish pending rebalances and give up every partition. A member must do this before it is closed.
 
     A rebalance that is answered inside `close` races with the end of the membership (librdkafka's issues 4041 and
     4884). If it loses, it waits for good with the interpreter's lock held, which stops the whole process.
@@ -82,7 +87,10 @@ def leave_group(consumer: Consumer) -> None:
 
 
 def close_consumer(consumer: Consumer, *, member: bool = False) -> None:
-    """With the broker away this would block for a whole session, so it is left to finish alone."""
+    """Close a consumer in another thread, and wait for it for two seconds at most.
+
+    With the broker away, closing blocks for a whole session time-out.
+    """
 
     def close() -> None:
         if member:
@@ -96,7 +104,7 @@ def close_consumer(consumer: Consumer, *, member: bool = False) -> None:
 
 
 def partitions_of(consumer: Consumer, topic: str) -> list[int] | None:
-    """None if the topic does not exist."""
+    """Return the numbers of a topic's partitions, or None if the topic does not exist."""
     found = consumer.list_topics(topic, timeout=SILENCE_SECONDS).topics[topic]
     if found.error is None:
         return sorted(found.partitions)
@@ -106,7 +114,10 @@ def partitions_of(consumer: Consumer, topic: str) -> list[int] | None:
 
 
 def offsets_at(consumer: Consumer, topic: str, partitions: Iterable[int], when: int) -> dict[int, int]:
-    """`when` is milliseconds since the epoch, `OFFSET_BEGINNING` or `OFFSET_END`. One request serves all partitions."""
+    """Return each partition's offset at a time, with one request.
+
+    `when` is milliseconds since the epoch, `OFFSET_BEGINNING` or `OFFSET_END`.
+    """
     wanted = [TopicPartition(topic, partition, when) for partition in partitions]
     return {
         place.partition: place.offset for place in answered(consumer.offsets_for_times(wanted, timeout=SILENCE_SECONDS))
@@ -114,6 +125,7 @@ def offsets_at(consumer: Consumer, topic: str, partitions: Iterable[int], when: 
 
 
 def answered(places: list[TopicPartition]) -> list[TopicPartition]:
+    """Return the partitions of a broker's answer, or raise the first error among them."""
     for place in places:
         if place.error is not None:
             raise KafkaException(place.error)

@@ -21,6 +21,8 @@ _BATCH_ROWS = 64
 
 
 class KafkaLog:
+    """The `TopicLog` of a Kafka topic, which `replay` and `verify` read."""
+
     def __init__(self, config: Config, topic: str) -> None:
         self._config, self._topic = config, config.prefix + topic
         self._trouble = Trouble(config)
@@ -76,7 +78,10 @@ class KafkaLog:
 
     @staticmethod
     def _wanted(message: Any, unfinished: dict[int, int]) -> bool:
-        """Compaction and transactions leave offsets with no record, so a partition's end also finishes it."""
+        """Return whether a message is in the requested range, and remove a finished partition from `unfinished`.
+
+        Compaction and transactions leave offsets with no record, so reaching a partition's end also finishes it.
+        """
         partition = message.partition()
         if (error := message.error()) is not None:
             if error.code() == KafkaError._PARTITION_EOF:

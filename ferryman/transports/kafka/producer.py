@@ -22,12 +22,17 @@ from .records import headers_of
 FLIGHT_BYTES = 4 << 20
 """How much is copied into the client before confirmations are awaited."""
 _ANY_PARTITION = -1
-_UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
-"""A fatal error is printed at any log level, though here it only means that another producer takes over."""
+_SILENT_LOGGER = logging.Logger("librdkafka", logging.CRITICAL + 1)
+"""A logger that drops everything. librdkafka prints a fatal error at any log level, though here it only means that
+another producer takes over.
+"""
 
 
 class _Throttle:
-    """A client's `throttle_cb`. After a request that exceeds a quota, the broker reads no other for a stated time."""
+    """Records until when a quota blocks the client, as its `throttle_cb`.
+
+    After a request that exceeds a quota, the broker reads no other for a stated time.
+    """
 
     def __init__(self, users_callback: Callable[[Any], object] | None) -> None:
         self.until = 0.0
@@ -52,10 +57,10 @@ class PooledProducer:
     def __init__(self, config: Config, source: str, max_body: int, *, gapless: bool) -> None:
         self.gapless = gapless
         self.spent = False
-        """It has failed or been purged, and must not be used again."""
+        """Whether it has failed or been purged, and so must not be used again."""
         self.fatal: KafkaError | None = None
         self.topics: set[str] = set()
-        """Those that the broker has said exist."""
+        """The topics that the broker has said exist."""
         self._prefix = config.prefix
         self._source = ("ce_source", to_bytes(source))
         self._trouble = Trouble(config)
@@ -68,11 +73,11 @@ class PooledProducer:
         if gapless:
             settings["enable.gapless.guarantee"] = True
         if settings.get("log_level") == 0:
-            settings.setdefault("logger", _UNHEARD)
+            settings.setdefault("logger", _SILENT_LOGGER)
         self._producer: Any = create(Producer, config, settings)
 
     def look_up(self, topic: str, timeout: float) -> KafkaError | None:
-        """What the broker has against a topic. Asking creates it, where the broker creates topics on use."""
+        """Return the broker's error for a topic, or None. A broker that creates topics on use creates it now."""
         name = self._prefix + topic
         self._serve(self._producer.poll, 0)
         if self.fatal is not None:
@@ -195,6 +200,7 @@ class PooledProducer:
             return None
 
     def _abandon(self) -> None:
+        """Drop every message that the client still holds, and retire this producer."""
         self.spent = True
         # The queue goes first: giving up what is in flight starts a new epoch, in which the queue could still leave.
         with suppress(KafkaException):

@@ -19,7 +19,7 @@ class _Limit:
     retry_at: float = 0.0
 
 
-class Backoff:
+class QueueBackoff:
     """Limits what is published to each routing key whose messages the broker has rejected.
 
     RabbitMQ rejects a message if one of its queues is full, and the other queues keep their copies. It does not say

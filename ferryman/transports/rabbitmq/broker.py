@@ -11,7 +11,7 @@ from ferryman.transports.protocol import Broker, Reader, Sender, Subscription, T
 
 from .address import Address
 from .masks import matches
-from .topology import Layout
+from .topology import AmqpLayout
 
 Path = str | os.PathLike[str]
 
@@ -59,7 +59,7 @@ class RabbitMQ(Broker):
             raise FerrymanError("RabbitMQ: key_file needs its cert_file")
         if ssl_context and (ca_file or cert_file):
             raise FerrymanError("RabbitMQ: give ssl_context or the certificate files, not both")
-        self._layout = Layout(exchange, declare, queue_type, dict(queue_arguments or {}))
+        self._layout = AmqpLayout(exchange, declare, queue_type, dict(queue_arguments or {}))
         self._url, self._heartbeat, self._prefetch, self._ssl_context = url, heartbeat, prefetch, ssl_context
         self._files = [os.fspath(path) if path else None for path in (ca_file, cert_file, key_file)]
         if url is not None:

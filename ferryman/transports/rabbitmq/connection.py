@@ -21,11 +21,11 @@ if logging.getLogger("pika").level == logging.NOTSET:
     logging.getLogger("pika").setLevel(logging.CRITICAL)
 
 
-class LoginRefused(Outage):
+class AmqpLoginRefused(Outage):
     """Raised if the broker answers, but does not accept the user, the password or the virtual host."""
 
 
-class Refused(Exception):
+class ChannelRefused(Exception):
     """Raised if the broker closes the channel because of a request. The connection is still usable."""
 
     def __init__(self, code: int, text: str) -> None:
@@ -33,7 +33,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Connection:
+class AmqpConnection:
     """Connects when it is made, and serves one thread at a time. pika is called only through `post` and `ask`."""
 
     def __init__(self, endpoint: Address) -> None:
@@ -41,7 +41,7 @@ class Connection:
         self.failure: str | None = None
         self.alarm: str | None = None
         """Why the broker has stopped reading from this connection."""
-        self.refusal: Refused | None = None
+        self.refusal: ChannelRefused | None = None
         self.changed = threading.Event()
         self.unsent_bytes = 0
         """How much had yet to reach the other end at the last `measure_unsent`."""
@@ -54,7 +54,7 @@ class Connection:
         self._thread.start()
         self.expect(lambda: self._opened)
 
-    def __enter__(self) -> "Connection":
+    def __enter__(self) -> "AmqpConnection":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -101,9 +101,9 @@ class Connection:
     def require_open(self) -> None:
         """Raise if the connection has failed or the broker has closed the channel."""
         if self.failure is not None:
-            raise (LoginRefused if self._login_refused else Outage)(self.failure)
+            raise (AmqpLoginRefused if self._login_refused else Outage)(self.failure)
         if self.refusal is not None:
-            raise Refused(self.refusal.code, str(self.refusal))
+            raise ChannelRefused(self.refusal.code, str(self.refusal))
 
     def open_channel(self) -> None:
         self.channel = self.refusal = None
@@ -178,7 +178,7 @@ class Connection:
 
     def _on_channel_closed(self, channel: Any, error: BaseException) -> None:
         if channel is self.channel and isinstance(error, exceptions.ChannelClosedByBroker):
-            self.refusal = Refused(error.reply_code, error.reply_text)
+            self.refusal = ChannelRefused(error.reply_code, error.reply_text)
             self.changed.set()
 
     def _on_blocked(self, _: Any, frame: Any) -> None:

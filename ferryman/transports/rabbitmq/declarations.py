@@ -8,8 +8,8 @@ from ferryman.findings import Finding
 from ferryman.transports.protocol import Subscription, Topology
 
 from .address import Address
-from .connection import ACCESS_REFUSED, NOT_FOUND, Connection, LoginRefused, Refused
-from .topology import Layout
+from .connection import ACCESS_REFUSED, NOT_FOUND, AmqpConnection, AmqpLoginRefused, ChannelRefused
+from .topology import AmqpLayout
 
 _DECLARE_TIMEOUT = 30.0
 """Seconds to wait for a declaration. A new quorum queue holds an election before it answers."""
@@ -17,13 +17,13 @@ _CLASH_FIX = "make the settings agree with it, delete it on the server, or use i
 _RIGHTS_FIX = "grant the user the right, or leave declaring to someone else with RabbitMQ(declare=False)"
 
 
-def declare(endpoint: Address, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+def declare(endpoint: Address, layout: AmqpLayout, subscriptions: Sequence[Subscription]) -> list[str]:
     """Create the exchanges, queues and bindings on a new connection, and return a line for each."""
-    with Connection(endpoint) as connection:
+    with AmqpConnection(endpoint) as connection:
         return declare_on(connection, layout, subscriptions)
 
 
-def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[Subscription]) -> list[str]:
+def declare_on(connection: AmqpConnection, layout: AmqpLayout, subscriptions: Sequence[Subscription]) -> list[str]:
     """Create the exchanges, queues and bindings on this connection, and return a line for each."""
     if faults := layout.faults(Topology((), tuple(subscriptions))):
         raise FerrymanError("\n".join(map(str, faults)))
@@ -41,29 +41,29 @@ def declare_on(connection: Connection, layout: Layout, subscriptions: Sequence[S
                     subject = f'binding of queue "{queue}" to "{mask}" on exchange "{exchange}"'
                     connection.ask("queue_bind", queue, exchange, mask, timeout=_DECLARE_TIMEOUT)
                     done.append(subject)
-    except Refused as refusal:
+    except ChannelRefused as refusal:
         fix = _RIGHTS_FIX if refusal.code == ACCESS_REFUSED else _CLASH_FIX
         raise FerrymanError(f"RabbitMQ would not declare the {subject}: {refusal}; {fix}") from None
     return done
 
 
-def check(endpoint: Address, layout: Layout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
+def check(endpoint: Address, layout: AmqpLayout, location: str, subscriptions: Sequence[Subscription]) -> list[Finding]:
     """Return a finding for each exchange or queue that is missing or differs.
 
     It changes nothing, because declaring what already exists only compares it.
     """
     findings = []
     try:
-        with Connection(endpoint) as connection:
+        with AmqpConnection(endpoint) as connection:
             for owner, kind, name, wanted in _parts(layout, subscriptions):
                 try:
                     connection.ask(f"{kind}_declare", name, passive=True)
                     if layout.declare:
                         connection.ask(f"{kind}_declare", name, **wanted)
-                except Refused as refusal:
+                except ChannelRefused as refusal:
                     findings.append(Finding(owner or location, *_explain(f'{kind} "{name}"', refusal, layout)))
     except Outage as outage:
-        login = isinstance(outage, LoginRefused)
+        login = isinstance(outage, AmqpLoginRefused)
         fix = "correct the address" if login else "check the address and TLS, and that RabbitMQ runs"
         findings.append(Finding(location, str(outage), fix))
     return findings
@@ -71,15 +71,15 @@ def check(endpoint: Address, layout: Layout, location: str, subscriptions: Seque
 
 def lag(endpoint: Address, queue: str) -> int:
     """Return how many messages in a queue have not been delivered."""
-    with Connection(endpoint) as connection:
+    with AmqpConnection(endpoint) as connection:
         try:
             return int(connection.ask("queue_declare", queue, passive=True).message_count)
-        except Refused as refusal:
+        except ChannelRefused as refusal:
             # A queue whose node is down is "not found" too, so no count is given for a missing one.
             raise Outage(f'RabbitMQ would not count queue "{queue}": {refusal}') from None
 
 
-def _explain(subject: str, refusal: Refused, layout: Layout) -> tuple[str, str]:
+def _explain(subject: str, refusal: ChannelRefused, layout: AmqpLayout) -> tuple[str, str]:
     """Return the cause and the fix for a declaration that the broker refused."""
     if refusal.code == NOT_FOUND:
         return f"{subject} does not exist", "run `ferryman migrate`" if layout.declare else "have it declared"
@@ -88,7 +88,7 @@ def _explain(subject: str, refusal: Refused, layout: Layout) -> tuple[str, str]:
     return f"{subject} clashes with the one on the server: {refusal}", _CLASH_FIX
 
 
-def _parts(layout: Layout, subscriptions: Sequence[Subscription]) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
+def _parts(layout: AmqpLayout, subscriptions: Sequence[Subscription]) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
     """Yield each exchange and queue: the consumer that needs it, its kind, its name, and its arguments."""
     owners = {layout.exchange: ""}
     for subscription in subscriptions:

@@ -12,7 +12,7 @@ from ferryman.messages import to_bytes
 from ferryman.transports.progress import ProgressWatch
 
 from .address import Address
-from .connection import Connection
+from .connection import AmqpConnection
 
 _STEP_MESSAGES, _STEP_BYTES = 128, 1 << 20
 """How much is written at a time, so that the broker works on one step while the next is encoded."""
@@ -45,7 +45,7 @@ class Publisher:
     """Publishes messages and collects their confirms, on a connection of its own to `endpoint`."""
 
     def __init__(self, endpoint: Address) -> None:
-        self.connection = Connection(endpoint)
+        self.connection = AmqpConnection(endpoint)
         self._endpoint = endpoint
         self._confirming: Any = None
         self._answers = Confirms()
@@ -91,7 +91,7 @@ class Publisher:
         """
         connection = self.connection
         waits_left = 8
-        watch = ProgressWatch(lambda: Connection(self._endpoint).close(), size, _LONGEST_STALL_SECONDS)
+        watch = ProgressWatch(lambda: AmqpConnection(self._endpoint).close(), size, _LONGEST_STALL_SECONDS)
         unanswered, unsent, received = len(self._unanswered), connection.unsent_bytes, connection.received_bytes
         while not connection.wait(lambda: connection.alarm or not self._unanswered, 0.25):
             if len(self._unanswered) < unanswered or connection.unsent_bytes < unsent - _HEARTBEAT_BYTES:

@@ -11,28 +11,28 @@ from ferryman.transports.protocol import Record, Subscription
 
 from .address import Address
 from .backlog import Deliveries
-from .connection import NOT_FOUND, Connection, Refused
+from .connection import NOT_FOUND, AmqpConnection, ChannelRefused
 from .declarations import declare_on
 from .pika_internals import deliver_undecodable
 from .properties import record_of
-from .topology import Layout
+from .topology import AmqpLayout
 
 
 class RabbitReader:
     """Consumes one subscription's queue, and declares the queue first if it is missing and that is allowed."""
 
-    def __init__(self, endpoint: Address, layout: Layout, subscription: Subscription, prefetch: int) -> None:
+    def __init__(self, endpoint: Address, layout: AmqpLayout, subscription: Subscription, prefetch: int) -> None:
         self._queue = layout.queue(subscription)
         self._backlog = Deliveries()
         self._returned_tag: int | None = None
         self._delivered_tag = self._acknowledged_tag = 0
         self._fault: str | None = None
-        self._connection = Connection(endpoint)
+        self._connection = AmqpConnection(endpoint)
         try:
             with self._guard():
                 try:
                     self._consume(prefetch)
-                except Refused as refusal:
+                except ChannelRefused as refusal:
                     if refusal.code != NOT_FOUND or not layout.declare:
                         raise
                     declare_on(self._connection, layout, [subscription])
@@ -79,7 +79,7 @@ class RabbitReader:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except Refused as refusal:
+        except ChannelRefused as refusal:
             raise Outage(f'RabbitMQ\'s queue "{self._queue}" cannot be read: {refusal}') from None
 
     def _consume(self, prefetch: int) -> None:

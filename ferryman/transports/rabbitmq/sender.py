@@ -11,8 +11,8 @@ from ferryman.transports.protocol import Envelope, Report
 from ferryman.transports.rounds import send_in_halves, send_in_rounds
 
 from .address import Address
-from .backoff import Backoff
-from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, Refused
+from .backoff import QueueBackoff
+from .connection import ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, ChannelRefused
 from .properties import Unfit, properties_of, routing_key_of
 from .publisher import Confirms, Publication, Publisher
 
@@ -27,7 +27,7 @@ class RabbitSender:
         self.exchange, self.source = exchange, source
         self.largest_taken = 64 << 10
         """A body up to this size is presumed to be within the broker's limit."""
-        self.backoff = Backoff()
+        self.backoff = QueueBackoff()
         self._endpoint = endpoint
         self._idle: list[Publisher] = []
         self._blocked: list[Publisher] = []
@@ -66,7 +66,7 @@ class RabbitSender:
             if publisher.connection.failure is None and (alarm := publisher.connection.alarm):
                 raise Outage(alarm)
         while blocked := _pop(self._blocked):
-            with suppress(Outage, Refused):
+            with suppress(Outage, ChannelRefused):
                 blocked.settle()
             blocked.connection.close()
 
@@ -175,7 +175,7 @@ class _AmqpSend:
                     publications = self._publications(routing.exchange, group, publisher.prepare())
                     publisher.publish(publications, answers, self._may_go_on)
                     return []
-                except Refused as error:
+                except ChannelRefused as error:
                     refusal = error
         finally:
             self._note(routing, answers)
@@ -208,7 +208,7 @@ class _AmqpSend:
         with self._sender.publisher() as publisher:
             try:
                 publisher.connection.ask("queue_declare", name, passive=True)
-            except Refused as refusal:
+            except ChannelRefused as refusal:
                 return refusal.code not in (NOT_FOUND, ACCESS_REFUSED)
         return True
 

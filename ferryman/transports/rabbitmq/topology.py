@@ -10,7 +10,7 @@ from ferryman.transports.protocol import Subscription, Topology
 
 
 @dataclass(frozen=True)
-class Layout:
+class AmqpLayout:
     """The names and arguments of the exchanges and queues that one broker's settings call for."""
 
     exchange: str

@@ -25,7 +25,7 @@ class Setback:
     retry_at: float = 0.0
 
 
-class Backoff:
+class ReceiverBackoff:
     """Tracks one receiver's failures, for all the threads of a process. Times are on the monotonic clock.
 
     A 503 may mean that the receiver is down, or that this one message is too much for it. So at first only the message

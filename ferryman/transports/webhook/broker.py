@@ -8,7 +8,7 @@ from ferryman.findings import Finding
 from ferryman.masking import MASK
 from ferryman.transports.protocol import Broker, Sender, Topology
 
-from .requests import Target
+from .requests import WebhookTarget
 
 
 class Webhook(Broker):
@@ -48,7 +48,7 @@ class Webhook(Broker):
             raise FerrymanError(f"Webhook: rate is {rate!r}; use requests a second, from 0.001 to 1000000")
         if not (isinstance(timeout, int | float) and 0 < timeout <= 300):
             raise FerrymanError(f"Webhook: timeout is {timeout!r}; use seconds, up to 300")
-        self._target = Target(url, secret, headers or {}, method, tombstone_method)
+        self._target = WebhookTarget(url, secret, headers or {}, method, tombstone_method)
         self._concurrency, self._timeout, self.rate = concurrency, timeout, rate
 
     def __repr__(self) -> str:

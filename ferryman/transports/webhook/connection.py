@@ -1,4 +1,4 @@
-"""One kept HTTP connection to a webhook's receiver."""
+"""A persistent HTTP connection to a webhook's receiver."""
 
 import socket
 import ssl
@@ -15,7 +15,7 @@ from ferryman.transports.http_deadline import Interrupter
 from .requests import Request
 
 ANSWER_BYTES = 64 * 1024
-"""How much of an answer is read. A longer one costs the connection."""
+"""How much of a response is read. After a longer one, the connection is closed."""
 
 
 class Answer(NamedTuple):
@@ -35,7 +35,7 @@ def _proxy(origin: str) -> str | None:
     return None if proxy_bypass(url.host) else proxies.get(url.scheme) or proxies.get("all")
 
 
-class Connection:
+class HttpConnection:
     """Sends one request at a time, and connects again when it has to.
 
     It uses httpx's transport without a client. A client would keep cookies and log each URL, which may hold a token.

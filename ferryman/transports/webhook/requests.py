@@ -41,7 +41,7 @@ class Request(NamedTuple):
     body: bytes
 
 
-class Target:
+class WebhookTarget:
     """Builds the requests of one webhook. It takes and checks the arguments of `Webhook`."""
 
     def __init__(

@@ -15,9 +15,9 @@ from ferryman.masking import Masker
 from ferryman.transports import retry_after
 from ferryman.transports.protocol import Deferral, Envelope, Report
 
-from .backoff import Backoff
-from .connection import Answer, Connection
-from .requests import Request, Target
+from .backoff import ReceiverBackoff
+from .connection import Answer, HttpConnection
+from .requests import Request, WebhookTarget
 
 TURN_SECONDS = 2.0
 """A batch begins no request after this long, so that its outcomes are recorded and other lanes get their turn."""
@@ -39,26 +39,28 @@ class _Batch:
     report: Report
     may_go_on: Callable[[], bool]
     ends_at: float | None = None
-    under_way: dict[Connection, float] = field(default_factory=dict)
+    under_way: dict[HttpConnection, float] = field(default_factory=dict)
     """When each connection's request began."""
 
 
 class WebhookSender:
     """Sends requests over up to `concurrency` persistent connections, which the batches of a process share."""
 
-    def __init__(self, target: Target, source: str, concurrency: int, rate: float | None, timeout: float) -> None:
+    def __init__(
+        self, target: WebhookTarget, source: str, concurrency: int, rate: float | None, timeout: float
+    ) -> None:
         self._target, self._source, self._concurrency, self._timeout = target, source, concurrency, timeout
         self._spacing = 1 / rate if rate else 0.0
         self._next_request_at = 0.0
         self._lock = threading.Lock()
         self._probing = threading.Lock()
-        self._backoff = Backoff()
+        self._backoff = ReceiverBackoff()
         self._masker = Masker()
         self._masker.secrets |= target.secrets
         self._threads = ThreadPoolExecutor(concurrency, "ferryman-webhook")
-        self._connections: LifoQueue[Connection] = LifoQueue()
+        self._connections: LifoQueue[HttpConnection] = LifoQueue()
         for _ in range(concurrency):
-            self._connections.put(Connection(target.origin, timeout))
+            self._connections.put(HttpConnection(target.origin, timeout))
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
         count = len(envelopes)
@@ -114,7 +116,7 @@ class WebhookSender:
         now = time.monotonic()
         return self._backoff.paused_until <= now < (batch.ends_at or now) and batch.may_go_on()
 
-    def _try(self, batch: _Batch, index: int, connection: Connection) -> bool:
+    def _try(self, batch: _Batch, index: int, connection: HttpConnection) -> bool:
         """Send one message if its time has come, and return whether the receiver took it."""
         setback = self._backoff.setback(batch.envelopes[index].id)
         if (setback and time.monotonic() < setback.retry_at) or not self._wait_for_rate(batch):
@@ -139,7 +141,7 @@ class WebhookSender:
             time.sleep(begin_at - now)
         return self._may_begin(batch)
 
-    def _deliver(self, batch: _Batch, index: int, connection: Connection) -> bool:
+    def _deliver(self, batch: _Batch, index: int, connection: HttpConnection) -> bool:
         """Make one message's request, record the result in the report, and return whether it succeeded."""
         envelope, report, began = batch.envelopes[index], batch.report, time.monotonic()
         try:
@@ -171,7 +173,7 @@ class WebhookSender:
         report.untried.discard(index)
         return index not in report.refused
 
-    def _exchange(self, batch: _Batch, connection: Connection, request: Request, began: float) -> Answer:
+    def _exchange(self, batch: _Batch, connection: HttpConnection, request: Request, began: float) -> Answer:
         with self._lock:
             batch.under_way[connection] = began
         try:
