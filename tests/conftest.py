@@ -25,7 +25,7 @@ def pytest_xdist_setupnodes(config):
     """Start one Kafka and one RabbitMQ for all the test processes. If one cannot be had, its fixture says so."""
     for variable, server, address in (
         ("FERRYMAN_TEST_KAFKA", servers.ApacheKafka(), "url"),
-        ("FERRYMAN_TEST_RABBITMQ", servers.RabbitMQ(), "directory"),
+        ("FERRYMAN_TEST_RABBITMQ", servers.RabbitMQServer(), "directory"),
     ):
         config.add_cleanup(server.close)
         if variable not in os.environ:
@@ -89,7 +89,7 @@ def kafka(request):
 @pytest.fixture(scope="session")
 def rabbitmq():
     directory = os.environ.get("FERRYMAN_TEST_RABBITMQ")
-    with servers.RabbitMQ.attach(directory) if directory else servers.RabbitMQ() as server:
+    with servers.RabbitMQServer.attach(directory) if directory else servers.RabbitMQServer() as server:
         yield server
 
 

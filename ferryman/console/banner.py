@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from flask import url_for
@@ -54,7 +55,7 @@ def _link(it: Finding, command: str, arguments: list[str]) -> PageLink | None:
     kind, _, quoted = it.location.partition(" ")
     name, stuck = quoted[1:-1], "failed" if it.severity == "error" else None
     if command in ("messages", "discard") and kind in ("producer", "consumer"):
-        status = dict(zip(arguments, arguments[1:], strict=False)).get("--status", "failed")
+        status = dict(pairwise(arguments)).get("--status", "failed")
         direction = "outgoing" if kind == "producer" else "incoming"
         address = url_for("registers.register", direction=direction, name=name, status=status)
         return PageLink("See why" if command == "messages" else "See the messages", address)

@@ -37,8 +37,8 @@ class Server(ABC):
 
     @property
     @abstractmethod
-                          """The address that clients connect to."""
-    def url(self) -> str: ...
+    def url(self) -> str:
+        """The address that clients connect to."""
 
     @abstractmethod
     def _prepare(self) -> Process:

@@ -64,6 +64,7 @@ def _respell(found: re.Match[str]) -> str:
 
 def _check(plan: Plan) -> None:
     """Raise `Mistakes` for whatever in the rules XML cannot express."""
+
     def faults(fields: tuple[Field, ...]) -> Iterator[Finding]:
         for each in fields:
             for name in (each.xml, each.item):

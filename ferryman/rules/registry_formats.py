@@ -30,7 +30,7 @@ def _declarations(endpoint: Endpoint) -> Iterator[Endpoint | Rules]:
 
 
 def is_framed(endpoint: Endpoint) -> bool:
-    """Return whether an endpoint uses a schema registry. Code that cannot be imported is left to its stage to report."""
+    """Return whether an endpoint uses a schema registry. Its stage reports code that cannot be imported."""
     try:
         return registry_format(endpoint) is not None
     except FerrymanError:

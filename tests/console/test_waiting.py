@@ -13,7 +13,9 @@ from tests.transports.receiver import Receiver
 
 
 def test_a_mirrors_waiting_messages_say_why_and_can_be_discarded_while_they_are_retried(shop, visit):
-    shop.sql("create table team (id int primary key); create table player (id int primary key, team_id int references team)")
+    shop.sql(
+        "create table team (id int primary key); create table player (id int primary key, team_id int references team)"
+    )
     shop.configure(Consumer("copy", topics=["shop.team", "shop.player"], handler=Mirror()))
     send(shop, ("team", 1, {"id": 1, "colour": "red"}), *(("player", n, {"id": n, "team_id": 9}) for n in (2, 3)))
     console = visit()

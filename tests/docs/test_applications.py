@@ -16,7 +16,9 @@ PAGE = "docs/applications.md"
 
 
 def test_the_snippets_run(shop):
-    shop.configure(Producer("confirmations"), events=[ferryman.Event("order_placed", handlers=[ferryman.EventHandler(print)])])
+    shop.configure(
+        Producer("confirmations"), events=[ferryman.Event("order_placed", handlers=[ferryman.EventHandler(print)])]
+    )
     connection = shop.connect()
     block(PAGE, "Enqueueing on your transaction").run(ferryman=ferryman, connection=connection)
     connection.commit()

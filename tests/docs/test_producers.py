@@ -84,7 +84,11 @@ def test_delays_section(shop):
 
 
 def test_trying_again_section(shop, monkeypatch):
-    answers = [httpx.ConnectError("refused"), httpx.Response(503), httpx.Response(200, request=httpx.Request("POST", "/"))]
+    answers = [
+        httpx.ConnectError("refused"),
+        httpx.Response(503),
+        httpx.Response(200, request=httpx.Request("POST", "/")),
+    ]
     monkeypatch.setattr(httpx, "post", Mock(side_effect=answers))
     notify = block("docs/consumers.md", "Trying again later").run(CRM_URL="/")["notify"]
     shop.configure(Consumer("crm", topics=["in"], handler=notify))

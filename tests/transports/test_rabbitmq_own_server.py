@@ -27,7 +27,7 @@ def server():
         "ssl_options.verify": "verify_peer",
         "ssl_options.fail_if_no_peer_cert": True,
     }
-    with servers.RabbitMQ(settings, tls=True) as server:
+    with servers.RabbitMQServer(settings, tls=True) as server:
         yield server
 
 

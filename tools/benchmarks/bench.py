@@ -77,8 +77,8 @@ class Bench:
         return self.run.enter_context(servers.ApacheKafka(settings, java_options=KAFKA_JAVA))
 
     @cached_property
-    def rabbitmq(self) -> servers.RabbitMQ:
-        return self.run.enter_context(servers.RabbitMQ())
+    def rabbitmq(self) -> servers.RabbitMQServer:
+        return self.run.enter_context(servers.RabbitMQServer())
 
     def folder(self, *, keep: bool = False) -> Path:
         """Like all that follows, it lasts for the round or, with `keep`, for the run."""

@@ -11,7 +11,7 @@ import ferryman
 from ferryman.dev.ports import HOST
 from ferryman.transports.kafka.clients import leave_group
 from ferryman.transports.protocol import Subscription
-from tools.servers import ApacheKafka, Proxy, RabbitMQ, Server, free_port
+from tools.servers import ApacheKafka, Proxy, RabbitMQServer, Server, free_port
 from tools.servers.kafka_cluster import KafkaCluster
 
 from .checker import evidence
@@ -94,7 +94,7 @@ class Kafka(Broker):
 class Rabbit(Broker):
     def __init__(self, workers: int) -> None:
         # A restart replays the write-ahead log, which by default grows to 512 MB.
-        self.server: RabbitMQ = RabbitMQ({"raft.wal_max_size_bytes": 16 << 20})
+        self.server: RabbitMQServer = RabbitMQServer({"raft.wal_max_size_bytes": 16 << 20})
         self.proxies = [Proxy(self.server.port) for _ in range(workers)]
 
     def prepare(self, stack: ExitStack) -> None:

@@ -22,7 +22,7 @@ __all__ = [
     "Postgres",
     "Process",
     "Proxy",
-    "RabbitMQ",
+    "RabbitMQServer",
     "Redis",
     "Server",
     "ServerError",

@@ -1,4 +1,4 @@
--- What every stage needs in order to work with batches. Words in braces are lists of columns: see store/routines.py.
+-- What every stage needs in order to work with batches. Words in braces are lists of columns: see store/upkeep/routines.py.
 
 -- The id under which a body goes on the wire. A body that is made again gets a new one.
 create or replace function ferryman.wire_id(id bigint, ready_at timestamptz) returns text language sql stable as $$

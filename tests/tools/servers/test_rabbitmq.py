@@ -5,13 +5,13 @@ import pytest
 
 from ferryman.dev.ports import is_listening
 from tests.waiting import wait_until
-from tools.servers import RabbitMQ
+from tools.servers import RabbitMQServer
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_confirmed_message_survives_a_crash_and_no_listener_survives_the_exit():
-    with RabbitMQ(tls=True) as server:
-        url = RabbitMQ.attach(server.directory).create_vhost('склад/"1"')
+    with RabbitMQServer(tls=True) as server:
+        url = RabbitMQServer.attach(server.directory).create_vhost('склад/"1"')
         with pika.BlockingConnection(pika.URLParameters(url)) as connection:
             channel = connection.channel()
             channel.queue_declare("orders", durable=True, arguments={"x-queue-type": "quorum"})
