@@ -25,7 +25,8 @@ class _JobId(click.IntRange):
     """A job's id, which may be written as the console prints it: `#3`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(str(value).strip().removeprefix("#"), param, ctx)
+        digits: Any = str(value).strip().removeprefix("#")
+        return super().convert(digits, param, ctx)
 
 
 job_id = _JobId(1, 2**63 - 1)

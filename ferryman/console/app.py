@@ -57,7 +57,7 @@ def application(
     app.jinja_env.globals.update(
         token=access.token, notice=context.notice, lines=banner.lines, deployment=settings.name
     )
-    app.jinja_env.globals.update(outcomes=outcomes.outcomes, report_of=outcomes.report_of)
+    app.jinja_env.globals.update(outcomes=outcomes.outcomes)
     listed = access.accounts_in_environment()
     accounts = app.config["ACCOUNTS"] = sign_in.Accounts(listed, settings.name) if listed and not identify else None
 

@@ -25,6 +25,7 @@ def show() -> str:
         targets=controls.targets(settings),
         sourced=[producer.name for producer in settings.producers if producer.captures],
         verifiable=verify.verifiable(settings),
+        verifiable_consumers=verify.verifiable_consumers(settings),
         backfill=context.text("backfill"),
         repair=context.text("repair"),
         recent=jobs.list_jobs(JobFilter(kinds=("backfill", "verify", "bulk")), 8),
@@ -80,7 +81,10 @@ def start_backfill() -> Response:
 def start_verify() -> Response:
     """Start a verification, and go to its job's page."""
     producer, repair = context.text("producer") or "", bool(context.text("repair"))
-    return _started(verify.start_verify(context.settings(), producer, repair, by=context.administrator()))
+    settings, by = context.settings(), context.administrator()
+    if consumer := context.text("consumer"):
+        return _started(verify.start_verify_consumer(settings, consumer, repair, by=by))
+    return _started(verify.start_verify(settings, producer, repair, by=by))
 
 
 def _started(started: Started) -> Response:

@@ -11,6 +11,7 @@ from ferryman.operations import jobs
 from ferryman.operations.job_actions import Action
 from ferryman.operations.jobs import STATUSES, JobFilter
 from ferryman.operations.messages import entries
+from ferryman.operations.verify import report_of
 from ferryman.store.reports.message_filter import MAX_ID
 
 SECTION = "/<any(events, flows, upkeep):section>"
@@ -73,7 +74,7 @@ def job(number: int) -> str:
         noun=noun(section),
         params=_lines(it.params),
         result=_lines(it.result),
-        report=it.result if it.kind == "verify" else None,
+        report=report_of(it.result) if it.kind == "verify" and it.result else None,
         journal=entries(it.journal),
         run=runs.drawn(it.id) if it.kind == "flow" else None,
         actions=[name for name in ("requeue", "end-wait", "restart", "discard") if not Action(name).refusal(it)],

@@ -121,7 +121,8 @@ class Stack:
 
     def _serve(self, variable: str, server: Server | EmbeddedRegistry) -> None:
         self._say(f"starting {server.name}")
-        os.environ[variable] = self.addresses[variable] = self._exits.enter_context(server).url
+        self._exits.enter_context(server)
+        os.environ[variable] = self.addresses[variable] = server.url
 
     def _refuse_other_servers(self, settings: Settings) -> None:
         """A real broker would get throw-away data, and lose to a throw-away database the messages that it delivers."""

@@ -71,8 +71,8 @@ def _object_reader(fields: tuple[Field, ...]) -> Convert:
             return node
         document = {name: value for name, value in node.items() if name not in names}
         keys = [_key(node, field.label, labels) for field, _ in special]
-        for key in filter(None, keys):
-            document.pop(key, None)
+        for taken in filter(None, keys):
+            document.pop(taken, None)
         for (field, convert), key in zip(special, keys, strict=True):
             if key is None:
                 continue

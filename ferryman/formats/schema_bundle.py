@@ -39,7 +39,7 @@ def bundled(path: str | Path, at: str = "#") -> Any:
     def rewritten(schema: Any, file: Path) -> Any:
         if not isinstance(schema, dict):
             return [rewritten(each, file) for each in schema] if isinstance(schema, list) else schema
-        found = {}
+        found: dict[str, Any] = {}
         for keyword, value in schema.items():
             if keyword == "$ref":
                 found[keyword] = reference(value, file)

@@ -4,9 +4,9 @@ import getpass
 import os
 import socket
 
-from ferryman.store.reports.audit import Act, acts, record
+from ferryman.store.reports.audit import Act, acts, add_messages, record
 
-__all__ = ["Act", "acts", "operator", "record"]
+__all__ = ["Act", "acts", "add_messages", "operator", "record"]
 
 
 def operator() -> str:

@@ -85,8 +85,8 @@ def _against_contract(producer: Producer, tree: Tree | None) -> Iterator[Finding
             else:
                 result = "each message would fail" if producer.rules else "it is not sent"
                 fix = "add it to the contract, or leave it out" + ("" if producer.rules else " with columns=")
-                severity = "error" if producer.rules else "warning"
-                yield Finding(str(producer), f"{contract.path.name} has no {path}, so {result}", fix, severity)
+                cause = f"{contract.path.name} has no {path}, so {result}"
+                yield Finding(str(producer), cause, fix, "error" if producer.rules else "warning")
 
 
 def _differences(contract: AvroType, made: AvroType, path: str) -> Iterator[tuple[str, str]]:
@@ -107,7 +107,9 @@ def _differences(contract: AvroType, made: AvroType, path: str) -> Iterator[tupl
 def _of_consumer(consumer: Consumer, registry: SchemaRegistry) -> Iterator[Finding]:
     contract = avro_contract(consumer)
     registry.subjects()
-    for topic in consumer.topics if contract and not consumer.envelope else ():
+    if contract is None or consumer.envelope:
+        return
+    for topic in consumer.topics:
         subject = registry.subject(topic, "value", contract.schema.name)
         if (latest := registry.version(subject)) and latest.type == "AVRO":
             written = schemas.parse(*registry.with_references(latest))

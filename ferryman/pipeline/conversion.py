@@ -169,12 +169,18 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
     return apply
 
 
+def declared_handlers(consumer: Consumer) -> Callable[[str | None, str], Any]:
+    """Return a function that gives the function, `Mirror` or `Rules` for a message's type and topic, or None."""
+    given = _handlers(consumer)
+    return lambda type, topic: given.get(type or "") or given.get(topic) or given[None]
+
+
 def rules_for(consumer: Consumer) -> Callable[[str | None, str], Converter | None]:
     """Return a function that gives the rules for a message's type and topic, or None if no rules apply it."""
-    given = _handlers(consumer)
+    declared = declared_handlers(consumer)
 
     def pick(type: str | None, topic: str) -> Converter | None:
-        handler = given.get(type or "") or given.get(topic) or given[None]
+        handler = declared(type, topic)
         return converter_of(consumer, handler) if isinstance(handler, Rules) else None
 
     return pick

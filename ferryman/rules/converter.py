@@ -256,6 +256,11 @@ class Converter:
             if message.log and id(state) in late:
                 message.log("It changed nothing, because another spelling of its key has written the row.")
 
+    def read(self, compiled: Compiled, message: RulesInput, link: Link) -> list[ObjectState]:
+        """Return what a message says of each object in it, and write nothing. It raises `Reject` as `apply` does."""
+        read_key = partial(_read_key, compiled.plan.root, message, Applier(compiled.plan, link), [])
+        return self._states(compiled, message, read_key)
+
     def _states(self, compiled: Compiled, message: RulesInput, read_key: Callable[[], Row]) -> list[ObjectState]:
         """Return what a message says of each object or record set in it. Without `each` there is exactly one."""
         root, each, rows_of = compiled.plan.root, compiled.plan.each, compiled.rows_of

@@ -40,7 +40,7 @@ def is_framed(endpoint: Endpoint) -> bool:
 def contract_path(endpoint: Endpoint) -> Path | None:
     """Return the contract that holds for all of an endpoint's bodies: its own, or that of a producer's `Rules`."""
     rules = rules_of(endpoint) if endpoint.kind == "producer" else []
-    return next((Path.cwd() / it.contract for it in (endpoint, *rules) if it.contract), None)
+    return next((Path.cwd() / it for it in (endpoint.contract, *(each.contract for each in rules)) if it), None)
 
 
 def avro_contract(endpoint: Endpoint) -> AvroContract | None:

@@ -7,7 +7,7 @@ import ferryman
 from ferryman import Kafka, Producer
 from ferryman.console import triage
 from ferryman.errors import Outage
-from ferryman.operations import verify
+from ferryman.operations.verification import rounds
 from tests.console.scenes import open_shop, order, words
 from tests.waiting import wait_until
 
@@ -184,7 +184,7 @@ def test_a_backfill_is_started_and_watched(shop, visit):
 
 
 def test_a_capture_error_leads_to_a_verification_that_reports_and_repairs(shop, visit, monkeypatch):
-    monkeypatch.setattr(verify, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(rounds, "SETTLE_SECONDS", 0)
     open_shop(shop)
     shop.sql("insert into invoice values (1, 1), (2, 2)")
     shop.drain()

@@ -11,6 +11,7 @@ from ferryman.operations import controls, find, verify
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.foreground import run_here
 from ferryman.operations.messages import parse_time
+from ferryman.operations.verification import rounds
 from ferryman.store.upkeep import expiry
 from tests.console.scenes import open_shop, order, words
 
@@ -163,8 +164,8 @@ def test_a_requeued_message_is_counted_once_and_the_metric_never_falls(shop, vis
 
 
 def test_a_verification_says_what_it_found_and_what_it_could_not_judge(shop, visit, monkeypatch):
-    monkeypatch.setattr(verify, "SETTLE_SECONDS", 0)
-    monkeypatch.setattr(verify, "REST_SECONDS", 0)
+    monkeypatch.setattr(rounds, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(rounds, "REST_SECONDS", 0)
     monkeypatch.setenv("FERRYMAN_OPERATOR", "on-call")
     open_shop(shop)
     controls.pause([], "producer:invoices", by="me")

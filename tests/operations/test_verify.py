@@ -14,12 +14,11 @@ from confluent_kafka.admin import AdminClient
 from ferryman import Consumer, FerrymanError, Kafka, Outgoing, Producer, RabbitMQ, RecordSet, Table, batch, database
 from ferryman.cli import main
 from ferryman.jobs import kinds
-from ferryman.operations import verify
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.foreground import run_here
 from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.retention import clean_up
-from ferryman.operations.verification import suspects
+from ferryman.operations.verification import producer, rounds, suspects
 from ferryman.operations.verify import start_verify
 from ferryman.pipeline.outgoing import following
 from ferryman.store.reports import verify_work
@@ -40,8 +39,9 @@ DRIFTED = {"missing": ["21"], "stale": ["2"], "orphaned": ["3"]}
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    for name, value in {"CHUNK": 21, "READ_KEYS": 7, "SETTLE_SECONDS": 0, "REST_SECONDS": 0}.items():
-        monkeypatch.setattr(verify, name, value)
+    for name, value in {"CHUNK": 21, "SETTLE_SECONDS": 0, "REST_SECONDS": 0}.items():
+        monkeypatch.setattr(rounds, name, value)
+    monkeypatch.setattr(producer, "READ_KEYS", 7)
     monkeypatch.setattr(suspects, "TRACE_SECONDS", 0)
 
 
@@ -84,14 +84,14 @@ def says(report, text):
 
 
 def before_step(monkeypatch, step, round, act):
-    advance, acts = verify.Verification.advance, [act]
+    advance, acts = rounds.Rounds.advance, [act]
 
     def watched(job):
         if (job.state.step, job.state.round) == (step, round) and acts:
             acts.pop()()
         advance(job)
 
-    monkeypatch.setattr(verify.Verification, "advance", watched)
+    monkeypatch.setattr(rounds.Rounds, "advance", watched)
 
 
 def test_a_look_up_is_pending_while_it_is_followed_and_stale_if_it_was_missed(shop, monkeypatch):
@@ -245,7 +245,7 @@ def test_routed_rows_are_compared_on_each_topic(shop, topic, serializer):
 
 
 def test_too_many_topics_are_refused(shop, monkeypatch):
-    monkeypatch.setattr(verify, "MAX_TOPICS", 5)
+    monkeypatch.setattr(producer, "MAX_TOPICS", 5)
     publish(shop, topic="to.{id}")
     assert "more than 5 topics" in run_here(shop.settings, start_verify(shop.settings, "products").id).error
 
@@ -348,14 +348,14 @@ def test_repair_clears_only_the_capture_errors_that_it_has_covered(shop, monkeyp
 def test_it_goes_on_through_pgbouncer_after_lost_connections(shop, postgres, monkeypatch):
     publish(shop)
     uncaptured(shop, DRIFT)
-    save, calls = verify.Verification._save, itertools.count(1)
+    save, calls = rounds.Rounds._save, itertools.count(1)
 
     def cut_off_often(*arguments):
         save(*arguments)
         if next(calls) % 4 == 0:
             verify_work.db.run("select pg_terminate_backend(pg_backend_pid())")
 
-    monkeypatch.setattr(verify.Verification, "_save", cut_off_often)
+    monkeypatch.setattr(rounds.Rounds, "_save", cut_off_often)
     monkeypatch.setitem(kinds.KINDS, "verify", replace(kinds.KINDS["verify"], turn=0.05))
     with servers.PgBouncer(postgres) as bouncer:
         database.point_at(bouncer.reroute(shop.url))

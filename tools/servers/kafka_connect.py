@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -81,8 +82,8 @@ class KafkaConnect(Server):
         }
         properties = self.directory / "connect.properties"
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()), "utf-8")
-        java = [maven.java(), *self._java_options, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-        main = ["-cp", classpath(), "org.apache.kafka.connect.cli.ConnectStandalone", properties]
+        java: list[str | Path] = [maven.java(), *self._java_options, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        main: list[str | Path] = ["-cp", classpath(), "org.apache.kafka.connect.cli.ConnectStandalone", properties]
         return Process([*java, *main], cwd=self.directory, log=self.log)
 
     def _is_ready(self) -> bool:

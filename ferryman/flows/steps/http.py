@@ -159,11 +159,11 @@ def _read(response: httpx.Response, max_bytes: int) -> Ok | Fail:
             value["json"] = exact_json.parse(charsets.as_declared(body, content_type))
     if response.is_success:
         return Ok(value, response.status_code)
-    error = f"HTTP {response.status_code} {response.reason_phrase}"
+    cause = f"HTTP {response.status_code} {response.reason_phrase}"
     if response.next_request:
-        error += f": the {response.request.method} was sent on to {response.next_request.url}; send it there"
+        cause += f": the {response.request.method} was sent on to {response.next_request.url}; send it there"
     wait = retry_after.seconds(response.headers.get("retry-after"))
-    return Fail(value | {"error": error}, response.status_code, retry_after=wait)
+    return Fail(value | {"error": cause}, response.status_code, retry_after=wait)
 
 
 def _unpacked(body: bytes, coding: str, limit: int) -> bytes:

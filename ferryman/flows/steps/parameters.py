@@ -26,7 +26,7 @@ def adapted(query: str, params: Any) -> dict[str, Any] | list[Any] | None:
     if params is None:
         return None
     named = isinstance(params, Mapping)
-    given = dict(params if named else enumerate(params if isinstance(params, list) else [params]))
+    given: dict[Any, Any] = dict(params if named else enumerate(params if isinstance(params, list) else [params]))
     values = {name: value if isinstance(value, bytes) else _adapted(value) for name, value in given.items()}
     for name, value in given.items():
         if isinstance(value, bytes) and text.is_text(value):

@@ -107,7 +107,10 @@ def _encoder(of: AvroType) -> ColumnEncoder:
         return lambda values: _sized(list(map(convert, values)))
     if of.kind == "string":
         convert = scalar_converter(of, any_as_text=True)
-        is_plain = lambda values: not of.holds and set(map(type, values)) == {str}  # noqa: E731
+
+        def is_plain(values: Sequence[Any]) -> bool:
+            return not of.holds and set(map(type, values)) == {str}
+
         return lambda values: _sized(list(map(str.encode, values if is_plain(values) else map(convert, values))))
     write = Writer(of, Leniency(any_as_text=True))
     return lambda values: [map(write, values)]

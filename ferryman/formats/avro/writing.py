@@ -154,7 +154,7 @@ def _collection(of: AvroType, convert: Convert) -> Convert:
             raise _misfit(value, of)
         converted = {}
         try:
-            for place, item in enumerate(value) if expected is list else value.items():
+            for place, item in enumerate(value) if isinstance(value, list) else value.items():
                 converted[place] = convert(item)
         except Misfit as error:
             raise error.within(place) from None

@@ -242,7 +242,7 @@ class EventReader:
         if self._options.decimal_handling_mode == "string" and sql_type.lower().startswith(("numeric", "decimal")):
             return lambda value: _NOT_FINITE.get(value, value) if isinstance(value, str) else value
         encoding = encodings.encoding_of(sql_type, self._options)
-        return encoding and _guessing(encoding.schema)
+        return _guessing(encoding.schema) if encoding else None
 
 
 def _parse(body: bytes | None) -> tuple[_Event | None, bytes | None]:

@@ -72,7 +72,7 @@ class _Rows(msgspec.Struct):
     payload: "_Rows | None" = None
 
 
-def state_of(body: bytes | None) -> bytes | None:
+def state_of(body: bytes | memoryview | None) -> bytes | memoryview | None:
     """Return the row that an event leaves, in one spelling whoever wrote it, or None if it leaves none."""
     try:
         event = msgspec.json.decode(body or b"{}", type=_Rows)
@@ -132,7 +132,7 @@ class Layout:
         """Return an object that is written as the encoded row, or None for a row that does not exist."""
         if text == _NULL:
             return None
-        row = self._decode(text)
+        row: Any = self._decode(text)
         for attribute, encode_value in self._encoders:
             if (value := getattr(row, attribute)) is not None:
                 setattr(row, attribute, encode_value(value))

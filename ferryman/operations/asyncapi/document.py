@@ -81,8 +81,8 @@ class _Builder:
     def _add_consumer(self, consumer: Consumer) -> None:
         subscription, shown = self._settings.subscription(consumer), self._settings.broker_of(consumer).describe()
         default = Rules(consumer.rules) if consumer.rules else consumer.handler
-        names = {}
-        for selector, handler in {**consumer.handlers, **({None: default} if default else {})}.items():
+        names: dict[str | None, str] = {}
+        for selector, handler in [*consumer.handlers.items(), *([(None, default)] if default else [])]:
             label = consumer.name if selector is None else f"{consumer.name}.{selector}"
             name = names[selector] = self._id("message", label, consumer.kind, consumer.name)
             payload = payloads.received_payload(consumer, find(handler), _payload_pointer(name))
@@ -91,7 +91,8 @@ class _Builder:
             # A handler that is chosen by its topic takes all of that topic that no type claims.
             others = {None if topic in names else topic, *consumer.topics} - {topic}
             taken = [name for selector, name in names.items() if selector not in others]
-            for exchange in consumer.exchanges or [None] if shown.get("kind") == "RabbitMQ" else [None]:
+            exchanges: list[str | None] = [*consumer.exchanges] if shown.get("kind") == "RabbitMQ" else []
+            for exchange in exchanges or [None]:
                 operation = self._operation(consumer, "receive", self._channel(consumer, topic, exchange), taken)
                 if shown.get("kind") == "Kafka":
                     group = {"type": "string", "enum": [shown.get("prefix", "") + subscription.group]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
@@ -15,47 +16,74 @@ SAMPLES = 50
 SAMPLE_LENGTH = 200
 
 
-class VerifyReport(msgspec.Struct):
-    """The result of a verification: how many keys differ in each way, with samples."""
+class Verdicts(msgspec.Struct, kw_only=True):
+    """What every verification reports: how many keys differ in each way, with samples."""
 
-    producer: str
-    repair: bool
+    kind: ClassVar[str]
+    """What was verified: "producer" or "consumer". The field of that name says which."""
+    verdicts: ClassVar[tuple[str, ...]]
+    """The counts that are differences."""
+
     keys: int = 0
-    """Those of the source."""
+    """Those of the tables."""
     messages: int = 0
     missing: int = 0
     stale: int = 0
-    orphaned: int = 0
     unknown: int = 0
-    """What their rows would produce cannot be told."""
+    """They could not be compared."""
     pending: int = 0
     """They differed, but kept changing or had a message on its way."""
     paused: bool = False
-    """The producer's messages were held by a pause at the end, so its pending keys will not settle."""
-    registered: int = 0
-    capture_errors_cleared: int = 0
+    """The messages were held by a pause at the end, so the pending keys will not settle."""
     samples: dict[str, list[str]] = {}
-    """Some keys of each of the five counts that is not 0."""
+    """Some keys of each count that is not 0."""
     caveats: list[str] = []
 
     @property
+    def name(self) -> str:
+        return str(getattr(self, self.kind))
+
+    @property
     def differences(self) -> int:
-        return self.missing + self.stale + self.orphaned
+        return sum(getattr(self, verdict) for verdict in self.verdicts)
 
     @property
     def outcome(self) -> str:
         """The result in a few words. It claims that there is no difference only if every key was judged."""
         parts = [f"{self.differences:,} difference{'s' * (self.differences != 1)}"] if self.differences else []
         if unjudged := self.unknown + self.pending:
-            why = ", as the producer is paused" if self.paused and self.pending else ""
+            why = f", as the {self.kind} is paused" if self.paused and self.pending else ""
             parts.append(f"{unjudged:,} key{'s' * (unjudged != 1)} could not be judged{why}")
         return "; ".join(parts) or "no difference was found"
 
-    def count(self, verdict: str, key: bytes, topic: str | None = None) -> None:
-        """Count one key under a verdict, and keep it as a sample if there is room."""
+    def count(self, verdict: str, key: bytes, place: str | None = None) -> None:
+        """Count one key under a verdict, and keep it as a sample if there is room. `place` follows it there."""
         setattr(self, verdict, getattr(self, verdict) + 1)
         if len(samples := self.samples.setdefault(verdict, [])) < SAMPLES:
-            samples.append(storable(key)[:SAMPLE_LENGTH] + (f" on {topic}" if topic else ""))
+            samples.append(storable(key)[:SAMPLE_LENGTH] + (f" {place}" if place else ""))
+
+
+class VerifyReport(Verdicts):
+    """The result of a producer's verification."""
+
+    kind: ClassVar[str] = "producer"
+    verdicts: ClassVar[tuple[str, ...]] = ("missing", "stale", "orphaned")
+
+    producer: str
+    repair: bool
+    orphaned: int = 0
+    registered: int = 0
+    """The keys that a repair has registered."""
+    capture_errors_cleared: int = 0
+
+    @property
+    def repaired(self) -> int:
+        return self.registered
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether some keys were not judged, and waiting will not change that."""
+        return bool(self.unknown or (self.paused and self.pending))
 
 
 class Asides(msgspec.Struct):

@@ -1,7 +1,6 @@
 """Reading a producer's topics, and telling its messages from those of others."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
@@ -12,11 +11,7 @@ from ferryman.store.reports.verify_keys import digest
 from ferryman.transports.protocol import Record, TopicLog
 
 
-def type_of(producer: Producer) -> str:
-    return producer.message_type
-
-
-def digest_of(producer: Producer) -> Callable[[bytes | None], str | None]:
+def digest_of(producer: Producer) -> Callable[[bytes | memoryview | None], str | None]:
     """Return what gives the digest by which bodies are compared. Of a change event, only its new row counts."""
     return (lambda body: digest(state_of(body))) if producer.envelope else digest
 
@@ -35,7 +30,7 @@ def require_readable(settings: Settings, producer: Producer) -> None:
     except FerrymanError as error:
         raise FerrymanError(f"{producer} cannot be verified: {error}") from None
     for other in sharers(settings, producer):
-        if type_of(other) == type_of(producer):
+        if other.message_type == producer.message_type:
             raise FerrymanError(
                 f"{producer} and {other} have one topic and one type, so their messages cannot be told apart; "
                 "give each its own type="
@@ -53,17 +48,13 @@ def bounds(log: TopicLog) -> dict[int, tuple[int, int]]:
 
 
 class Topics:
-    """Opens a producer's topics, and turns their records into what a verification stores."""
+    """Turns the records of a producer's topics into what a verification stores."""
 
     def __init__(self, settings: Settings, producer: Producer, keep_ids: bool) -> None:
-        self._broker = settings.broker_of(producer)
-        self._sources, self._type = {settings.name, *settings.former_names}, type_of(producer)
-        self._sharers = {type_of(it) for it in sharers(settings, producer)}
-        self._others = {type_of(it) for it in settings.producers}
+        self._sources, self._type = {settings.name, *settings.former_names}, producer.message_type
+        self._sharers = {it.message_type for it in sharers(settings, producer)}
+        self._others = {it.message_type for it in settings.producers}
         self._keep_ids, self._digest = keep_ids, digest_of(producer)
-
-    def open(self, topic: str) -> "closing[TopicLog]":
-        return closing(self._broker.log(topic))
 
     def seen(self, topic: int, records: list[Record]) -> Iterator[Seen]:
         """Yield an entry for each record, unless it has no key or was sent by a producer that shares the topic."""

@@ -262,7 +262,7 @@ class Handling:
             consumer=self._consumer.name,
             topic=row.topic or "",
             body=None,
-            key=row.key if row.raw_key is None else _text_if_utf8(row.raw_key),
+            key=row.key if row.raw_key is None else text_if_utf8(row.raw_key),
             message_id=row.message_id,
             type=row.type,
             partition=row.partition,
@@ -310,7 +310,7 @@ class Replier:
         )
 
 
-def _text_if_utf8(key: bytes) -> str | bytes:
+def text_if_utf8(key: bytes) -> str | bytes:
     """Return a key as text, or as bytes if it is not UTF-8."""
     try:
         return key.decode()

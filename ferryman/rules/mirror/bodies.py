@@ -27,7 +27,7 @@ def parse(body: str | bytes, has_column: Callable[[str], bool]) -> Fields | list
         has_column: Whether the table has a column for a field. In XML, a set's rows are elements called `row`.
     """
     try:
-        return _DOCUMENT.decode(body)  # type: ignore[no-any-return]
+        return _DOCUMENT.decode(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         text = body.decode(errors="replace") if isinstance(body, bytes) else body
         if text.lstrip("\ufeff \t\r\n").startswith("<"):

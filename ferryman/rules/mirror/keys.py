@@ -1,6 +1,6 @@
 """Reading a message's key as the values of columns, and finding out which columns those are."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -74,7 +74,7 @@ def narrowed(known: KeyColumns, seen: KeyColumns) -> KeyColumns:
     return both if len(known) == len(seen) and all(both) else ()
 
 
-def identities(target: Target, names: Sequence[str], rows: Sequence[Fields], link: Link) -> list[Hashable]:
+def identities(target: Target, names: Sequence[str], rows: Sequence[Mapping[str, Any]], link: Link) -> list[Hashable]:
     """Return a value for each row that is the same where these columns are, or None where they cannot hold it."""
     forms = [_NORMAL_FORMS.get(target.types[name].column.base.name) for name in names]
     if None in forms and rows:

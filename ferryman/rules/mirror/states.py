@@ -107,8 +107,8 @@ class TopicReader:
         for message in messages:
             try:
                 states.append(State(message) if message.body is None else self._state(message))
-            except Blocked as wait:
-                self._blocked[message.id] = wait
+            except Blocked as blocked:
+                self._blocked[message.id] = blocked
         for (columns, field), found in self._unknown.items():
             wait = columns.missing(field, [value for _, value in found[:_EXAMPLES]], self._link)
             self._blocked |= {number: wait for number, _ in found if number not in self._blocked}

@@ -10,7 +10,7 @@ from datetime import datetime
 from peewee import Value, fn
 
 from ferryman.store.connection.link import db
-from ferryman.store.messages.models import EndpointRow, PauseRow, StageState
+from ferryman.store.messages.models import EndpointRow, PauseRow, StageState, tuples_of
 
 _COLUMNS = (PauseRow.stage, PauseRow.target, PauseRow.paused_at, PauseRow.paused_by, PauseRow.reason)
 _pause_targets = getattr(fn, "ferryman.pause_targets")
@@ -46,7 +46,7 @@ def subject_of(target: str) -> str:
 def pauses() -> list[Pause]:
     """Return every pause, oldest first."""
     query = PauseRow.select(*_COLUMNS).order_by(PauseRow.paused_at, PauseRow.target, PauseRow.stage)
-    return [Pause(*row) for row in query.tuples()]
+    return [Pause(*row) for row in tuples_of(query)]
 
 
 def pauses_by_endpoint() -> dict[tuple[str, str], list[Pause]]:
@@ -54,7 +54,7 @@ def pauses_by_endpoint() -> dict[tuple[str, str], list[Pause]]:
     it = EndpointRow
     covers = PauseRow.target == fn.ANY(_pause_targets(it.kind, it.name, it.broker))
     found: dict[tuple[str, str], list[Pause]] = {}
-    for kind, name, *row in it.select(it.kind, it.name, *_COLUMNS).join(PauseRow, on=covers).tuples():
+    for kind, name, *row in tuples_of(it.select(it.kind, it.name, *_COLUMNS).join(PauseRow, on=covers)):
         found.setdefault((kind, name), []).append(Pause(*row))
     return found
 
@@ -63,7 +63,7 @@ def pauses_of_pool(pool: str) -> list[Pause]:
     """Return the pauses that keep a pool's jobs from running."""
     covers = PauseRow.target == fn.ANY(_pause_targets("pool", pool, None))
     query = PauseRow.select(*_COLUMNS).where(PauseRow.stage == "jobs", covers).order_by(PauseRow.paused_at)
-    return [Pause(*row) for row in query.tuples()]
+    return [Pause(*row) for row in tuples_of(query)]
 
 
 def producers_under(target: str) -> set[str]:

@@ -8,7 +8,7 @@ from peewee import Value, fn
 
 from ferryman.errors import FerrymanError
 from ferryman.store.connection.link import db
-from ferryman.store.messages.models import EndpointRow, PauseRow
+from ferryman.store.messages.models import EndpointRow, PauseRow, tuples_of
 from ferryman.store.messages.tables import STAGES
 
 
@@ -45,7 +45,7 @@ def stored(*, retired: bool = False) -> dict[Declared, int]:
     """Return each endpoint that is in use, or with `retired` each that is not, with its id."""
     columns = [getattr(EndpointRow, it.name) for it in fields(Declared)]
     query = EndpointRow.select(EndpointRow.id, *columns).where(EndpointRow.retired == retired)
-    return {Declared(*rest): number for number, *rest in query.tuples()}
+    return {Declared(*rest): number for number, *rest in tuples_of(query)}
 
 
 def id_of(kind: str, name: str) -> int:

@@ -118,6 +118,19 @@ def _escape(row: InboxRow, codec: str, length: int | None = None) -> None:
     row.error = row.error and escaped(row.error, codec)
 
 
+def _rows(records: Sequence[Record], refusal: str | None = None) -> list[InboxRow]:
+    """Return records as rows that the database's encoding can hold. With a `refusal` they are failed ones."""
+    rows = [_row(record) for record in records]
+    if refusal:
+        for row in rows:
+            row.error = refusal
+            _escape(row, "ascii", 255)
+    elif (codec := database_codec()) != "utf-8":
+        for row in rows:
+            _escape(row, codec)
+    return rows
+
+
 def store(
     endpoint: int,
     records: Sequence[Record],
@@ -134,14 +147,7 @@ def store(
     `progress` is the reader's, and moves the partitions' positions in the same transaction. Without it, each moves
     past its last record. Many records are stored as batches of at most `batch_rows`.
     """
-    rows = [_row(record) for record in records]
-    if refusal:
-        for row in rows:
-            row.error = refusal
-            _escape(row, "ascii", 255)
-    elif (codec := database_codec()) != "utf-8":
-        for row in rows:
-            _escape(row, codec)
+    rows = _rows(records, refusal)
     with db.atomic():
         # The lock holds off a change of the number of lanes.
         ((lanes, latest, paused),) = db.rows(
@@ -156,6 +162,15 @@ def store(
         if new:
             _with_records(_STORE, new, {"endpoint": endpoint, "lanes": lanes})
     return not paused
+
+
+def store_again(endpoint: int, records: Sequence[Record]) -> None:
+    """Queue records for the handler in the open transaction, although it may have had them. No position moves."""
+    if rows := _rows(records):
+        for row in rows:
+            row.forced = True
+        lanes = db.value("select lanes from ferryman.endpoint where id = %s for key share", [endpoint])
+        _with_records(_STORE, rows, {"endpoint": endpoint, "lanes": lanes})
 
 
 def _with_records(sql: str, rows: Sequence[InboxRow], parameters: dict[str, object]) -> list[Any]:

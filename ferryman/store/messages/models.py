@@ -39,6 +39,11 @@ class Stored(Model):
         legacy_table_names = False
 
 
+def tuples_of(query: Any) -> list[Any]:
+    """Run a query, and return its rows as tuples. peewee's type hints take them for instances of the model."""
+    return list(query.tuples())
+
+
 class MessageModel(Stored):
     """The columns that the views `outgoing` and `incoming` share."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from peewee import Value, fn
 
@@ -40,8 +41,8 @@ def round_of_alerts(unless_within: float) -> Iterator[bool]:
 
 def unresolved() -> list[Alert]:
     """Return the alerts that are active, or whose recovery some address has not been told of, oldest first."""
-    query = AlertRow.select().order_by(AlertRow.crossed_at, AlertRow.location, AlertRow.measure)
-    return [Alert(**row) for row in query.dicts()]
+    rows: Any = AlertRow.select().order_by(AlertRow.crossed_at, AlertRow.location, AlertRow.measure).dicts()
+    return [Alert(**row) for row in rows]
 
 
 def mark_crossed(location: str, measure: str, text: str) -> None:

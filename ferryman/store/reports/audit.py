@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from peewee import fn
 
@@ -39,4 +40,5 @@ def add_messages(act: int, messages: int) -> None:
 def acts(before: int | None = None, limit: int = 50) -> list[Act]:
     """Return the newest entries whose id is below `before`, newest first."""
     query = AuditRow.select() if before is None else AuditRow.select().where(AuditRow.id < before)
-    return [Act(**row) for row in query.order_by(AuditRow.id.desc()).limit(limit).dicts()]
+    rows: Any = query.order_by(AuditRow.id.desc()).limit(limit).dicts()
+    return [Act(**row) for row in rows]

@@ -8,7 +8,7 @@ from ferryman.errors import FerrymanError, storable, suggestion
 from ferryman.masking import MASK
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.messages import history
-from ferryman.store.messages.models import EndpointRow
+from ferryman.store.messages.models import EndpointRow, tuples_of
 from ferryman.store.messages.tables import STAGES, Stage
 
 FAILED = ("processing_failed", "send_failed")
@@ -235,7 +235,7 @@ _WAITING_SINCE = f"case when m.status in {FAILED} then {_TOUCHED} else {_LAST_NO
 def endpoint_id(kind: str, name: str) -> int:
     """Return an endpoint's id. Retired ones count too: their messages can still be found and discarded."""
     query = EndpointRow.select(EndpointRow.name, EndpointRow.id).where(EndpointRow.kind == kind)
-    known: dict[str, int] = dict(query.tuples())
+    known: dict[str, int] = dict(tuples_of(query))
     if name not in known:
         raise FerrymanError(f'there is no {kind} "{name}"{suggestion(name, known)}')
     return known[name]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from peewee import fn
 
 from ferryman.store.connection.link import db
-from ferryman.store.messages.models import EndpointRow, StageState, WorkerSlot
+from ferryman.store.messages.models import EndpointRow, StageState, WorkerSlot, tuples_of
 from ferryman.store.messages.tables import BY_INDEX, STAGES
 
 LANE_COUNT_LIMIT = 250_000
@@ -95,7 +95,7 @@ def endpoints() -> list[StoredEndpoint]:
     """Return every producer and then every consumer, by name, retired ones included."""
     it = EndpointRow
     query = it.select(it.id, it.kind, it.name, it.broker, it.retired).order_by(it.kind.desc(), it.name)
-    return [StoredEndpoint(*row) for row in query.tuples()]
+    return [StoredEndpoint(*row) for row in tuples_of(query)]
 
 
 def backlogs() -> list[Backlog]:
@@ -154,14 +154,14 @@ def workers() -> list[WorkerState]:
     """Return the workers whose leases have not expired."""
     it = WorkerSlot
     query = it.select(it.stage, it.pool, it.process, it.started_at, it.error).where(it.expires_at > fn.now())
-    return [WorkerState(*row) for row in query.order_by(it.stage, it.pool, it.slot).tuples()]
+    return [WorkerState(*row) for row in tuples_of(query.order_by(it.stage, it.pool, it.slot))]
 
 
 def prefetched() -> dict[str, int]:
     """Return, for each consumer that has a reader, how many messages its readers hold and the broker does not count."""
     it = WorkerSlot
     query = it.select(it.pool, fn.sum(it.prefetched)).where(it.stage == "load", it.expires_at > fn.now())
-    return {consumer: int(count) for consumer, count in query.group_by(it.pool).tuples()}
+    return {consumer: int(count) for consumer, count in tuples_of(query.group_by(it.pool))}
 
 
 def stages() -> dict[str, tuple[int | None, datetime | None]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ferryman.store.connection.link import db
-from ferryman.store.messages.models import EndpointRow
+from ferryman.store.messages.models import EndpointRow, tuples_of
 
 MISMATCH_SECONDS = 15
 """How long a worker's report of other settings counts. It repeats the report for as long as it runs."""
@@ -35,7 +35,7 @@ def producer_topics() -> list[tuple[str, str]]:
 def fingerprints(kind: str) -> dict[str, str | None]:
     """Return the migrated fingerprint of each producer or consumer in use, by name."""
     it = EndpointRow
-    return dict(it.select(it.name, it.fingerprint).where(it.kind == kind, ~it.retired).tuples())
+    return dict(tuples_of(it.select(it.name, it.fingerprint).where(it.kind == kind, ~it.retired)))
 
 
 def report_mismatch(kind: str, names: Sequence[str], process: str) -> None:

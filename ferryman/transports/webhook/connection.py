@@ -4,7 +4,7 @@ import socket
 import ssl
 from contextlib import closing, suppress
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -52,8 +52,9 @@ class HttpConnection:
 
     def send(self, request: Request) -> Answer:
         """Return the receiver's answer, or raise one of httpx's errors if none came."""
+        headers: Any = request.headers  # httpx takes text and bytes side by side, although its hints do not say so
         outgoing = httpx.Request(
-            request.method, request.url, headers=request.headers, content=request.body, extensions=self._extensions
+            request.method, request.url, headers=headers, content=request.body, extensions=self._extensions
         )
         body = b""
         # The status decides, so a body that breaks off is no error.

@@ -1,5 +1,6 @@
 """A schema with every difficulty is mirrored through Kafka by real workers, which are killed meanwhile."""
 
+import json
 import os
 import random
 from contextlib import closing, suppress
@@ -53,3 +54,11 @@ def test_a_random_workload_with_killed_workers_ends_equal(site, kafka):
     assert hard_schema.contents(site.sql) == hard_schema.contents(site.sql, "source")
     assert count("journal::text like '%processing_failed%'") == 0
     assert all(hard_schema.contents(site.sql)[table] for table in ("store", "customer", "setting"))
+
+    def verified(*options):
+        return json.loads(site.ferryman("verify", "--consumer", "copy", "--json", *options, check=False).stdout)
+
+    site.sql("update customer set tags = '{changed}'")
+    assert verified("--repair")["stale"] == len(site.sql("table customer"))
+    wait_until(lambda: not unfinished() and is_equal(), timeout=60, interval=0.2)
+    assert verified()["samples"] == {}
