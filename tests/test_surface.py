@@ -17,8 +17,8 @@ TRANSPORTS = "Broker Envelope Finding Outage Reader Record Report Sender Subscri
 TESTING = "BrokerContract Pipeline Published ferryman_database ferryman_postgres ferryman_settings pipeline"
 PIPELINE = "advance clear drain feed published run runs schema_registry_url"
 COMMAND_NAMES = """
-    init dev migrate uninstall check status routes messages show trace requeue discard erase pause resume workers audit
-    backfill replay skip gaps verify rules asyncapi emit jobs flows console"""
+    init dev migrate uninstall check status routes messages show find trace requeue discard erase pause resume workers
+    audit backfill replay skip gaps verify rules asyncapi emit jobs flows console"""
 FUNCTIONS = {
     "emit(text,json)",
     "emit(text,jsonb)",

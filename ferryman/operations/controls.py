@@ -125,8 +125,9 @@ def still_holding(target: str | None, stages: Sequence[str] = ()) -> list[Pause]
 
 def in_words(found: Sequence[Pause]) -> list[str]:
     """Return a phrase for each target of these pauses, such as `serialize, publish for producer "cards"`."""
+    in_order = sorted(found, key=lambda it: PAUSABLE.index(it.stage))
     return [
-        f"{', '.join(it.stage for it in found if it.target == target)} for {subject_of(target)}"
+        f"{', '.join(it.stage for it in in_order if it.target == target)} for {subject_of(target)}"
         for target in dict.fromkeys(it.target for it in found)
     ]
 

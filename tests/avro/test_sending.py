@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from uuid import UUID
 
-import jsonschema
+import jsonschema_rs
 import pytest
 
 from ferryman import Lookup, Outgoing, Producer, RecordSet, Rules, Table, database, enqueue, exact_json
@@ -237,9 +237,9 @@ def test_json_schema_is_registered_and_framed(shop, peer, file):
     shop.drain()
     (item,), (paid,) = bodies(shop, "items").values(), bodies(shop, "paid").values()
     assert (item[5:], paid[5:]) == (b'{"id":1,"name":"a","price":2.50}', b'{"total":1}')
-    jsonschema.validate(json.loads(item[5:]), peer.schema(item))
+    jsonschema_rs.validate(peer.schema(item), json.loads(item[5:]))
     assert peer.client.get_latest_version("items-value").schema.schema_type == "JSON"
-    assert not jsonschema.Draft202012Validator(peer.schema(paid)).is_valid({"total": -1})
+    assert not jsonschema_rs.Draft202012Validator(peer.schema(paid)).is_valid({"total": -1})
     assert "minimum" in errors(shop)[0]
 
 

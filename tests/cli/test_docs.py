@@ -50,7 +50,7 @@ def troubled(shop, ferryman, redis_server, kafka, monkeypatch):
     group.commit(offsets=[confluent_kafka.TopicPartition(prefix + "mdm.products", 0, 1)], asynchronous=False)
     group.close()
     shop.settings = replace(shop.settings, brokers={"main": Kafka(kafka.url, prefix=prefix)})
-    for module in ("migrate", "backfill"):
+    for module in ("migrate", "backfill", "asyncapi"):
         monkeypatch.setattr(f"ferryman.cli.{module}.load_settings", lambda: shop.settings)
 
 
@@ -58,7 +58,7 @@ def run_examples(ferryman, page):
     """Returns each act that they did, with its number of messages."""
     for example in blocks(page, language="sh"):
         for line in example.text.splitlines():
-            assert ferryman.text(*shlex.split(line)[1:], code=int("--check" in line)), line
+            assert ferryman.text(*shlex.split(line.partition(" > ")[0])[1:], code=int("--check" in line)), line
     return [(it["action"], it["messages"]) for it in reversed(ferryman.json("audit")) if it["messages"]]
 
 

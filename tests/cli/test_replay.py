@@ -37,6 +37,7 @@ def test_replay_handles_again_what_was_chosen_and_nothing_else(site, kafka, shop
     for letter in "ab":
         for offset in range(3):
             send(letter, offset)
+    site.ferryman("migrate")
     site.worker(), site.clock()
     wait_until(lambda: len(seen()) == 6, timeout=60)
 

@@ -13,7 +13,9 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=which("chromium") or pytest.fail("chromium is missing"))
+        yield playwright.chromium.launch(
+            executable_path=which("chromium-headless-shell") or pytest.fail("Chromium is missing")
+        )
 
 
 @pytest.fixture
@@ -234,7 +236,7 @@ def test_a_run_goes_on_from_an_earlier_step_once_and_has_its_wait_ended(shop, si
     expect(mine.get_by_role("status")).to_contain_text("Requeued 1 run")
     shop.drain()
     press(late, "Restart 1 run")
-    expect(late.get_by_role("alert")).to_contain_text('it is now waiting at step "signed" (requeued by admin)')
+    expect(late.get_by_role("alert")).to_contain_text('it is now waiting at step "signed" (requeued by admin')
 
     expect(mine.locator("#job")).to_contain_text("It is at a wait step")
     expect(mine.get_by_role("button", name="Requeue")).to_have_count(0)

@@ -12,6 +12,7 @@ import redis
 
 import ferryman
 from ferryman import Consumer, Producer, Table
+from ferryman.dev import process
 from ferryman.dev.certificates import issue
 from ferryman.dev.ports import is_listening
 from ferryman.operations.uninstall import uninstall
@@ -58,7 +59,7 @@ def test_the_procfile_runs_under_honcho_with_herokus_forms(tmp_path, database_ur
         "FERRYMAN_CONSOLE_PASSWORD": "a long password",
     }
     release, start = (line.split() for line in block(PAGE, "Processes", "sh").text.splitlines())
-    assert "up to date" in servers.process.run([BIN / release[0], *release[1:]], cwd=ROOT, env=env)
+    assert "up to date" in process.run([BIN / release[0], *release[1:]], cwd=ROOT, env=env)
     site.folder, site.env = ROOT, env
     missing = site.ferryman("check", check=False).stdout
     assert all(f"river-1.{name}" in missing for name in ("shop.products", "mdm.products")), missing

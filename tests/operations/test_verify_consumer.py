@@ -245,8 +245,9 @@ def test_a_function_and_a_broker_with_no_log_are_refused(shop):
     by_function = [Consumer("copy", topics=["t"], handler=print)]
     with pytest.raises(FerrymanError, match="has no mirror and no rules"):
         start_verify_consumer(replace(shop.settings, consumers=by_function), "copy")
+    brokers = {"main": RabbitMQ("amqp://127.0.0.1:1")}
     with pytest.raises(FerrymanError, match="cannot be verified"):
-        start_verify_consumer(replace(shop.settings, producers=[], brokers={"main": RabbitMQ("amqp://127.0.0.1:1")}), "copy")
+        start_verify_consumer(replace(shop.settings, producers=[], brokers=brokers), "copy")
 
 
 def test_the_console_reports_and_repairs(shop, visit):  # noqa: F811

@@ -10,7 +10,7 @@ import pytest
 import ferryman
 from ferryman import Consumer, Producer, Reject, Table, database
 from ferryman.operations.triage import requeue
-from ferryman.pipeline.outgoing import publish, serialize
+from ferryman.pipeline.outgoing import serialize, throttling
 from ferryman.runtime import user_code
 from ferryman.runtime.worker import Host, Worker
 from ferryman.store.connection.link import Link
@@ -59,7 +59,7 @@ class World:
             shop.sql("set lock_timeout = '1ms'", on=writer)
             writer.commit()
         shop.broker.refuse = self.refuse
-        for module, name in ((serialize, "BATCH_ROWS"), (publish, "BATCH_ROWS"), (user_code, "SAVEPOINTS")):
+        for module, name in ((serialize, "BATCH_ROWS"), (throttling, "BATCH_ROWS"), (user_code, "SAVEPOINTS")):
             monkeypatch.setattr(module, name, self.random.choice([2, 5, 50]))
         for name in ("rows", "run", "binary_rows"):
             monkeypatch.setattr(Link, name, self.fused(getattr(Link, name)))

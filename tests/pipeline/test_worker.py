@@ -163,6 +163,7 @@ def test_deadlock_and_lost_connection_spend_no_attempt(shop):
     assert shop.sql("select status, attempts from ferryman.incoming") == [("processed", 0)]
 
 
+@pytest.mark.empty_database
 def test_row_hidden_by_a_policy_is_no_deletion(shop, postgres):
     role = f"owner_{shop.url.rpartition('/')[2]}"
     shop.sql(f"create role {role} login; grant create on database {shop.url.rpartition('/')[2]} to {role}")

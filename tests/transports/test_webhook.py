@@ -116,7 +116,7 @@ def test_outage_waits_and_is_probed_with_one_request_at_a_time(shop, hook, recei
     shop.drain_until(lambda: len(receiver.calls) >= 14)
     assert len(receiver.calls) < 100
     assert shop.sql("select distinct status, attempts from ferryman.outgoing") == [("ready", 0)]
-    assert [error for _, _, error in overview.lane_errors()] == ["HTTP 503 Service Unavailable"]
+    assert [it.error for it in overview.lane_errors()] == ["HTTP 503 Service Unavailable"]
     receiver.answer = lambda call: 200
     settle(shop)
     assert len(receiver.taken) == 200
@@ -132,7 +132,7 @@ def test_retry_after_holds_every_process(shop, hook, receiver):
     shop.sql("update ferryman.lane set rest_until = '-infinity'")
     shop.drain()
     assert len(receiver.calls) == 1
-    assert [error for _, _, error in overview.lane_errors()] == ["HTTP 429 Too Many Requests: slow down"]
+    assert [it.error for it in overview.lane_errors()] == ["HTTP 429 Too Many Requests: slow down"]
     shop.sql("update ferryman.throttle set free_at = now(); update ferryman.lane set rest_until = '-infinity'")
     settle(shop)
 

@@ -10,7 +10,7 @@ from tools.servers import ApacheKafka, Postgres, ServerError, apicurio
 # A program, and the Debian package that has it. PostgreSQL, Java and Maven install themselves on first use.
 PACKAGES = {
     "amqp-publish": "amqp-tools",
-    "chromium": "chromium",
+    "chromium-headless-shell": "chromium-headless-shell",
     "openssl": "openssl",
     "pgbouncer": "pgbouncer",
     "promtool": "prometheus",

@@ -227,7 +227,8 @@ end $$;
 
 -- Records that the stages' dispatcher runs, clears up after dead workers, and returns whether any lane may have work.
 -- It is a function so that its plans are kept: most ticks find nothing, and should cost next to nothing.
-create or replace function ferryman.tick(stages text[], stalled_for interval) returns boolean
+-- `standing` is the `stalled_for` of `take_lane`. PostgreSQL cannot rename a parameter of an installed function.
+create or replace function ferryman.tick(stages text[], standing interval) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
@@ -238,7 +239,7 @@ begin
     perform set_config('synchronous_commit', 'off', true);
     perform ferryman.reap();
     select bool_or(server_started_at is distinct from (select pg_postmaster_start_time())),
-        count(*) > 256 and max(served_at) < now() - stalled_for,
+        count(*) > 256 and max(served_at) < now() - standing,
         array_agg(id) filter (where cardinality(watched) > 0 or doubt_due_at is not null)
     into has_old_cursors, is_large_and_quiet, with_other_work
     from ferryman.lane where stage = any (stages);
@@ -272,7 +273,7 @@ begin
     end if;
     return exists (
         select from ferryman.lane_state
-        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - stalled_for));
+        where stage = any (stages) and (has_work or latest and unfolded_since <= now() - standing));
 end $$;
 
 -- `catalog.definition_version` as a function, whose plan is kept. The serialize stage asks it with every batch.

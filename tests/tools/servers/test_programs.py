@@ -37,7 +37,7 @@ def test_conda_installs_once_into_the_users_cache(install, tmp_path):
 
 
 def test_jars_wanted_by_several_at_once_are_fetched_once(install, tmp_path):
-    install("mvn", "sleep 0.1; mkdir jars; touch jars/a.jar")
+    install("mvn", "sleep 0.1; mkdir out; touch out/a.jar")
     with ThreadPoolExecutor(4) as pool:
         [classpath] = set(pool.map(lambda _: maven.classpath("a", ["g:a:1"]), range(4)))
     assert Path(classpath).with_name("a.jar").exists()
@@ -45,7 +45,7 @@ def test_jars_wanted_by_several_at_once_are_fetched_once(install, tmp_path):
 
 
 def test_failed_download_is_explained_and_not_kept(install):
-    install("mvn", "mkdir jars; echo no route; exit 1")
+    install("mvn", "mkdir out; echo no route; exit 1")
     for _ in range(2):
         with pytest.raises(NotInstalled, match=r"(?s)could not fetch g:a:1.*no route"):
             maven.classpath("a", ["g:a:1"])
@@ -68,7 +68,7 @@ def test_root_runs_apt_get_only_with_consent(install, monkeypatch, tmp_path, con
 
 
 def test_maven_and_conda_are_told_to_download_into_the_cache(install, tmp_path):
-    install("mvn", f"mkdir jars; echo \"$@\" > '{tmp_path}/maven'")
+    install("mvn", f"mkdir out; echo \"$@\" > '{tmp_path}/maven'")
     install("micromamba", f"mkdir $4; echo $HOME > '{tmp_path}/conda'")
     maven.classpath("a", ["g:a:1"])
     programs.require("absent", debian="absent", conda="absent")
