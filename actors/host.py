@@ -31,6 +31,8 @@ log = logging.getLogger("ferryman")
 Arguments = ParamSpec("Arguments")
 
 HINT_SECONDS = 0.2
+COLLECT_AFTER_OBJECTS = 20_000
+"""Python's default of 700 would start the garbage collector many times within one batch."""
 # A stage's actor ends when its work does. Users' code inside it has limits of its own.
 STAGE_OPTIONS: dict[str, Any] = {"broker": broker, "queue_name": QUEUE, "time_limit": float("inf"), "max_retries": 0}
 
@@ -76,6 +78,7 @@ class Lifecycle(dramatiq.Middleware):
             watchdog.start()
             # Batches set the collector off, and it would walk every imported module each time.
             gc.freeze()
+            gc.set_threshold(COLLECT_AFTER_OBJECTS)
 
     def before_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         self.stopping.set()
