@@ -43,7 +43,7 @@ class _BlockingConsumer(_RedisConsumer):
         return message
 
 
-class Broker(RedisBroker):
+class HintBroker(RedisBroker):
     """A Redis broker that reads the settings when it is first used, so that importing the actors needs none."""
 
     def __init__(self) -> None:
@@ -93,6 +93,6 @@ def _client(url: str, queues: int) -> redis.Redis:
     return redis.Redis(connection_pool=pool)
 
 
-broker = Broker()
+broker = HintBroker()
 if dramatiq.broker.global_broker is None:
     dramatiq.set_broker(broker)

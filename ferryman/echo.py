@@ -20,7 +20,12 @@ def is_incoming() -> bool:
 
 @contextmanager
 def suppress(*producers: str, using: Any = None) -> Iterator[None]:
-    """An atomic block whose writes are not captured for the named producers or, with no name, for any."""
+    """Open an atomic block whose writes are not captured.
+
+    Args:
+        producers: The names of the producers that are to miss them. With no name, all do.
+        using: The application's connection or session. By default it is `ferryman.database`.
+    """
     link = current_link() if using is None else link_to(using)
     link.driver()
     with link.atomic(), acting_on(link):

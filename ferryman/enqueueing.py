@@ -95,7 +95,13 @@ async def enqueue_async(
 
 
 def enqueue_many(producer: str, messages: Iterable[Mapping[str, Any]], *, using: Any = None) -> list[int | None]:
-    """Register messages in order, each a mapping of `enqueue`'s arguments. If one is refused, none is registered."""
+    """Register messages in order, and return their ids. If one is refused, none is registered.
+
+    Args:
+        producer: The producer's name.
+        messages: For each message, a mapping of the arguments that `enqueue` takes.
+        using: The application's connection or session. By default it is `ferryman.database`.
+    """
     link, chunks = link_to(using), _chunks(messages)
     if len(chunks) == 1:
         return _register(link, producer, chunks[0])

@@ -18,12 +18,12 @@ _PAIRS = msgspec.msgpack.Decoder(list[tuple[str, bytes | None]])
 
 
 def to_bytes(text: str | bytes) -> bytes:
-    """UTF-8. A lone surrogate keeps its bytes, so nothing that Python can hold is lost."""
+    """Encode text as UTF-8. A lone surrogate keeps its bytes, so nothing that Python can hold is lost."""
     return text.encode("utf-8", "surrogatepass") if isinstance(text, str) else bytes(text)
 
 
 def stored_key(key: str | bytes) -> tuple[str, bytes | None]:
-    """A key's text, and its bytes too if the text does not spell them."""
+    """Return a key's text, and its bytes too if the text does not spell them."""
     raw = to_bytes(key)
     if raw.isalnum():
         return raw.decode(), None
@@ -32,7 +32,7 @@ def stored_key(key: str | bytes) -> tuple[str, bytes | None]:
 
 
 def pack_headers(headers: GivenHeaders | None) -> bytes | None:
-    """The stored form of headers: a MessagePack list of name and value pairs."""
+    """Return the stored form of headers, which is a MessagePack list of name and value pairs."""
     if isinstance(headers, Headers):
         headers = headers.pairs
     pairs = []
@@ -80,35 +80,50 @@ class Headers(Mapping[str, HeaderValue]):
 
 @dataclass(frozen=True)
 class Change:
-    """What a serializer or a routing function is given."""
+    """One change to a source, or one enqueued message, as a serializer or a routing function is given it.
+
+    Attributes:
+        producer: The producer's name.
+        key: The message's key. A key of several columns is a JSON array.
+        data: The row with its parts, the record set's rows, or what was enqueued. Fractions are `Decimal`.
+        deleted: Whether the row is gone, so that the message would be a tombstone.
+        origin: The consumer whose handler made the change, if one did.
+        registered_at: When the change was registered.
+        attempts: How often the serializer has raised `Again` for it, since it was registered or requeued.
+        operation: What happened to the row. `"read"` is a backfill or a repair. Without `Table(before=True)` it is
+            known only for a deletion, and otherwise None.
+        before: Under `Table(before=True)`, the row's own columns before an update or a deletion.
+        changed: Under `Table(before=True)`, the columns that an update changed. For any other operation, all of them.
+    """
 
     producer: str
     key: str | None
     data: Any
-    """The row with its parts, the record set's rows, or what was enqueued. Fractions are `Decimal`."""
     deleted: bool
     origin: str | None
-    """The consumer whose handler made the change, if one did."""
     registered_at: datetime
     attempts: int = 0
-    """How often the serializer has raised `Again` for it, since it was registered or requeued."""
     operation: Operation | None = None
-    """What happened to the row. `"read"` is a backfill or a repair. Without `Table(before=True)` it is known only for
-    a deletion, and otherwise None."""
     before: dict[str, Any] | None = None
-    """Under `Table(before=True)`, the row's own columns before an update or a deletion."""
     changed: frozenset[str] = frozenset()
-    """Under `Table(before=True)`, the columns that an update changed. For any other operation, all of them."""
 
 
 @dataclass(frozen=True)
 class Outgoing:
-    """A serializer's result, where a body alone is not enough. A body of None is a tombstone."""
+    """A serializer's result, where a body alone is not enough.
+
+    Args:
+        body: The message's body. None is a tombstone.
+        key: The message's key, in place of the change's.
+        headers: A mapping, or a list of name and value pairs.
+        topic: The topic, in place of the producer's.
+        type: The message's type, in place of the producer's.
+        content_type: The body's media type.
+    """
 
     body: str | bytes | None
     _: KW_ONLY
     key: str | bytes | None = None
-    """By default, the change's."""
     headers: GivenHeaders | None = None
     topic: str | None = None
     type: str | None = None
@@ -116,17 +131,35 @@ class Outgoing:
 
 
 class Incoming(msgspec.Struct, frozen=True, kw_only=True):
-    """A stored message, as a handler is given it."""
+    """A stored message, as a handler is given it.
+
+    Attributes:
+        id: Its id in the register, which `ferryman show` takes.
+        consumer: The consumer's name.
+        topic: The topic or routing key that it came on.
+        body: Text, or bytes under `Consumer(binary=True)`. None is a tombstone.
+        key: Text, or bytes if it is not UTF-8, or None.
+        key_fields: The key's values by name, if the consumer's envelope or format names them.
+        message_id: The id that its sender gave it, by which a repeat is recognised.
+        type: The type that its sender gave it.
+        partition: Its partition, on Kafka.
+        offset: Its offset in that partition.
+        headers: All of its headers.
+        content_type: The body's media type.
+        reply_to: The topic on which its sender expects an answer.
+        correlation_id: What ties an answer to its request.
+        timestamp: The broker's time for it.
+        loaded_at: When it was stored.
+        last_tried_at: When a handler last had it, if one has.
+        attempts: How often the handler has raised `Again` for it, since it was loaded or requeued.
+    """
 
     id: int
     consumer: str
     topic: str
     body: Any
-    """Text, or bytes under `Consumer(binary=True)`. None is a tombstone."""
     key: Any = None
-    """Text, or bytes if it is not UTF-8, or None."""
     key_fields: Mapping[str, Any] | None = None
-    """The key's values by name, if the consumer's envelope or format names them."""
     message_id: str | None = None
     type: str | None = None
     partition: int | None = None
@@ -139,12 +172,11 @@ class Incoming(msgspec.Struct, frozen=True, kw_only=True):
     loaded_at: datetime | None = None
     last_tried_at: datetime | None = None
     attempts: int = 0
-    """How often the handler has raised `Again` for it, since it was loaded or requeued."""
     _notes: list[str] = []
     _replier: Callable[..., int | None] | None = None
 
     def log(self, text: object) -> None:
-        """Keep a line with the message, whether or not the handler goes on to fail."""
+        """Keep `text` as a line of the message's log, whether or not the handler goes on to fail."""
         self._notes.append(str(text))
 
     def reply(
@@ -155,14 +187,21 @@ class Incoming(msgspec.Struct, frozen=True, kw_only=True):
         type: str | None = None,
         content_type: str | None = None,
     ) -> int | None:
-        """Answer through the outbox, in the handler's transaction. Returns the answer's id."""
+        """Answer to `reply_to` through the outbox, in the handler's transaction, and return the answer's id.
+
+        Args:
+            body: The answer's body.
+            headers: A mapping, or a list of name and value pairs.
+            type: The answer's type. By default it is this message's type or topic, followed by `.reply`.
+            content_type: The body's media type.
+        """
         if self.reply_to is None or self._replier is None:
             raise Reject(f"message {self.id} names no reply_to, so it cannot be answered")
         return self._replier(self, body, headers, type, content_type)
 
 
 def batch(function: Function) -> Function:
-    """Have a serializer take a list of `Change`, or a handler a list of `Incoming`."""
+    """Mark `function` as a serializer that takes a list of `Change`, or a handler that takes a list of `Incoming`."""
     function.takes_batch = True  # type: ignore[attr-defined]
     return function
 

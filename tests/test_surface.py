@@ -1,8 +1,14 @@
 """What programs may be written against. A change here is a decision about compatibility."""
 
+import ast
+import inspect
+import re
+from collections import Counter
+
 import ferryman
 from ferryman import actors, testing, transports
 from ferryman.cli import COMMANDS
+from tests.processes import ROOT
 
 NAMES = """
     Broker Webhook
@@ -46,6 +52,27 @@ def test_python_names():
         assert sorted(module.__all__) == sorted(names.split())
         assert all(hasattr(module, name) for name in module.__all__)
     assert [name for name in dir(testing.Pipeline) if not name.startswith("_")] == PIPELINE.split()
+
+
+def test_help_explains_each_argument_of_each_public_name():
+    public = [getattr(module, name) for module in (ferryman, transports) for name in module.__all__]
+    public = [it for it in public if inspect.isfunction(it) or inspect.isclass(it)]
+    public += [testing.Pipeline, testing.Pipeline.feed, ferryman.Incoming.reply]
+    unexplained = {}
+    for it in public:
+        text = inspect.getdoc(it)
+        if "with the same arguments" not in text and not (inspect.isclass(it) and issubclass(it, Exception)):
+            names = set(inspect.signature(it).parameters) - {"self", "args", "kwargs"}
+            unexplained[it.__name__] = {name for name in names if name[0] != "_"} - set(re.findall(r"\w+", text))
+    assert len(unexplained) > 40
+    assert {name: its for name, its in unexplained.items() if its} == {}
+
+
+def test_no_two_classes_of_the_library_share_a_name():
+    files = [*ROOT.glob("ferryman/**/*.py"), *ROOT.glob("actors/*.py")]
+    statements = [it for file in files for it in ast.parse(file.read_text("utf-8")).body]
+    names = Counter(it.name for it in statements if isinstance(it, ast.ClassDef) and it.name[0] != "_")
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_commands():

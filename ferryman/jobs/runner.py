@@ -16,7 +16,7 @@ from ferryman.store.connection.database import DATABASE_ERRORS, database, is_out
 from ferryman.store.connection.link import lease_db
 from ferryman.store.connection.session import working_as
 from ferryman.store.jobs import interventions, job_table
-from ferryman.store.jobs.job_table import Claim, Outcome
+from ferryman.store.jobs.job_table import JobClaim, Outcome
 
 log = logging.getLogger("ferryman")
 
@@ -81,7 +81,7 @@ class Runner:
             _suspects.release()
 
 
-def _give_turn(worker: Worker, claim: Claim) -> None:
+def _give_turn(worker: Worker, claim: JobClaim) -> None:
     """Call the job's function, and record whether the job is done, goes on later, or has failed."""
     kind = KINDS.get(claim.kind)
     turn = Turn(worker, claim, kind.turn if kind else 0)

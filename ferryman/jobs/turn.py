@@ -13,7 +13,7 @@ from ferryman.store.connection.link import Link, db, lease_db
 from ferryman.store.connection.session import Session, session_of
 from ferryman.store.connection.user_settings import users_code
 from ferryman.store.jobs import interventions, job_table
-from ferryman.store.jobs.job_table import Claim, Outcome, from_json, to_json
+from ferryman.store.jobs.job_table import JobClaim, Outcome, from_json, to_json
 
 REPORT_SECONDS = 0.5
 REST_SECONDS = (0.001, 0.05)
@@ -46,7 +46,7 @@ class Turn(Job):
         seconds: How long the turn lasts, unless `allow` sets another time.
     """
 
-    def __init__(self, worker: Worker, claim: Claim, seconds: float) -> None:
+    def __init__(self, worker: Worker, claim: JobClaim, seconds: float) -> None:
         self.worker = worker
         self.settings = worker.settings
         self.claim = claim

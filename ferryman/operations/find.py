@@ -20,7 +20,7 @@ _STUCK = (*FAILED, "waiting")
 
 
 @dataclass(frozen=True)
-class KeyState:
+class LatestOfKey:
     """The state of a key at one producer or consumer, on one topic."""
 
     message: Summary
@@ -35,7 +35,7 @@ class Found:
 
     key: str
     """As given or, if no message has that, without the spaces around it."""
-    answers: list[KeyState]
+    answers: list[LatestOfKey]
     latest: list[Summary]
     """The newest messages of all producers and consumers."""
 
@@ -91,7 +91,7 @@ def _deciding_messages(chosen: MessageFilter) -> list[Summary]:
     return [*page.messages, *messages.page(needed, size=LOOK_BACK).messages, *messages.page(stuck).messages]
 
 
-def _answers(newest_first: list[Summary]) -> list[KeyState]:
+def _answers(newest_first: list[Summary]) -> list[LatestOfKey]:
     """Return an answer for each topic of one endpoint's messages."""
     # A fold may keep the lower id, so the newest message is often the duplicate of one that was sent.
     telling = [it for it in newest_first if it.status != "duplicate"] or newest_first
@@ -103,4 +103,4 @@ def _answers(newest_first: list[Summary]) -> list[KeyState]:
             heads.setdefault(it.topic, it)
     earlier = [it for it in stuck if it not in heads.values()]
     first = next(iter(heads.values()))
-    return [KeyState(head, [it for it in earlier if heads.get(it.topic, first) is head]) for head in heads.values()]
+    return [LatestOfKey(head, [it for it in earlier if heads.get(it.topic, first) is head]) for head in heads.values()]

@@ -7,7 +7,7 @@ from ferryman import exact_json
 from ferryman.errors import FerrymanError, storable
 from ferryman.formats import framing
 from ferryman.formats.avro.contract import AvroContract
-from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.avro.writing import AvroWriter, Leniency
 from ferryman.formats.plan import Misfit
 from ferryman.formats.records import key_text
 from ferryman.formats.scalars import text_of
@@ -22,7 +22,7 @@ def framed(body: object, avsc: str | Path | None, registry: SchemaRegistry) -> b
         contract = AvroContract(avsc)
         schema = SchemaText("AVRO", contract.text)
         try:
-            encoded = Writer(contract.schema, Leniency())(exact_json.parse(encoded))
+            encoded = AvroWriter(contract.schema, Leniency())(exact_json.parse(encoded))
         except Misfit as error:
             raise FerrymanError(f"the body does not fit {avsc}: {error}") from None
     # A subject of its own, so that a test may feed schemas that are not compatible with each other.

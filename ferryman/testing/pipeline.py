@@ -39,13 +39,22 @@ MAX_TIMERS = 200
 
 @dataclass(frozen=True)
 class Published:
+    """A message that the pipeline has sent.
+
+    Attributes:
+        topic: Its topic or routing key.
+        key: Its key, as text.
+        body: Its body, or None for a tombstone.
+        type: Its CloudEvents type.
+        headers: The application's own, without those that a transport adds.
+        correlation_id: What ties an answer to its request.
+    """
+
     topic: str
     key: str | None
     body: bytes | None
-    """None is a tombstone."""
     type: str
     headers: Headers
-    """The application's own, without those that a transport adds."""
     correlation_id: str | None
     _unframe: Callable[[bytes], Any] | None = field(default=None, repr=False, compare=False)
 
@@ -74,7 +83,14 @@ class _StandIn(Memory):
 
 
 class Pipeline:
-    """Nothing moves until it is asked to. The stages see only what has been committed."""
+    """Runs a deployment's stages inside a test, with a list in place of each broker.
+
+    Nothing moves until it is asked to, and the stages see only what has been committed.
+
+    Args:
+        settings: The deployment's settings.
+        database_url: The database to migrate and use, in place of theirs.
+    """
 
     _skipped = timedelta()
 
@@ -146,10 +162,21 @@ class Pipeline:
         correlation_id: str | None = None,
         schema: str | Path | None = None,
     ) -> IncomingMessage:
-        """Deliver a message, drain, and give its row. A body is text, bytes, None for a tombstone, or else JSON.
+        """Deliver a message, drain, and return its row.
 
-        For a consumer of a schema registry's format, a body that is not bytes is framed first. `schema` may name the
-        `.avsc` file that its sender writes by.
+        Args:
+            consumer: The consumer's name.
+            body: Text, bytes, None for a tombstone, or else a value for JSON. For a consumer of a schema registry's
+                format, a body that is not bytes is framed first.
+            key: Its key.
+            topic: Its topic. By default it is the consumer's first.
+            type: Its type, which may choose the handler.
+            headers: A mapping, or a list of name and value pairs.
+            message_id: Its sender's id for it. A second message with that id is a repeat.
+            content_type: The body's media type.
+            reply_to: The topic on which an answer is expected.
+            correlation_id: What ties an answer to its request.
+            schema: The `.avsc` file that its sender writes by.
         """
         declared = self.settings.consumer(consumer)
         if (schema or is_framed(declared)) and not isinstance(body, bytes | None):
@@ -176,14 +203,20 @@ class Pipeline:
         return message
 
     def run(self, event: str, params: Mapping[str, object] | None = None) -> list[Run]:
-        """Emit an event and drain, skipping every delay and every pause before a retry. Gives the runs it started."""
+        """Emit `event` with `params`, and return the runs that it started.
+
+        It drains meanwhile, and skips every delay and every pause before a retry.
+        """
         with database.atomic():
             started = emit(event, params)
         self._skip(float("inf"), time_outs=False)
         return [run for run in self.runs() if run.job.id in started]
 
     def advance(self, duration: float | str) -> None:
-        """Let time pass for jobs, runs, delays and `Again`, in seconds or as in a flow: `90s`. Timers fire in order."""
+        """Let `duration` pass for jobs, runs, delays and `Again`. Their timers fire in order.
+
+        It is given in seconds, or as in a flow: `90s`.
+        """
         self._pass(self._skip(seconds(duration), time_outs=True))
         self.drain()
 

@@ -18,31 +18,41 @@ HeaderPairs = Sequence[tuple[str, bytes | None]]
 
 
 class Envelope(msgspec.Struct, gc=False):
-    """A message on its way to a broker."""
+    """A message on its way to a broker.
+
+    Attributes:
+        topic: Its topic or routing key.
+        key: Its key, if it has one.
+        body: Its body, or None for a tombstone.
+        id: Its id, which is the same if it is sent again.
+        sequence: A number that increases with each message of a key.
+        time: When it was registered, in RFC 3339.
+        type: Its CloudEvents type.
+        content_type: The body's media type.
+        state: Whether it is the whole state of its key, so that a receiver may drop it for one with a higher sequence.
+        headers: The application's own headers, as name and value pairs.
+        reply_to: The topic on which an answer is expected.
+        correlation_id: What ties an answer to its request.
+        ordering_key: Envelopes of one batch that share it must arrive in order, with no gap. None asks for no order.
+        producer: The producer's name. A state carries it, because several producers may use one topic and its keys.
+        default_topic: Whether the topic is its producer's own. Otherwise the message named it, as a reply does.
+    """
 
     topic: str
     key: bytes | None
     body: bytes | None
-    """The body, or None for a tombstone."""
     id: str
-    """The message's id, which is the same if it is sent again."""
     sequence: int
-    """A number that increases with each message of a key."""
     time: str
-    """When it was registered, in RFC 3339."""
     type: str
     content_type: str | None
     state: bool
-    """Whether it is the whole state of its key, so that a receiver may drop it for one with a higher sequence."""
     headers: HeaderPairs = ()
     reply_to: str | None = None
     correlation_id: str | None = None
     ordering_key: str | None = None
-    """Envelopes of one batch that share it must arrive in order, with no gap. None asks for no order."""
     producer: str = ""
-    """The producer's name. A state carries it, because several producers may use one topic and the same keys."""
     default_topic: bool = False
-    """Whether the topic is its producer's own. Otherwise the message named it, as a reply does."""
 
 
 class Deferral(NamedTuple):
@@ -54,40 +64,59 @@ class Deferral(NamedTuple):
 
 @dataclass
 class Report:
-    """The result of sending a batch, by index. An envelope that is neither refused nor unsent is confirmed."""
+    """The result of sending a batch, by index. An envelope that is neither refused nor unsent is confirmed.
+
+    Attributes:
+        partitions: The partition in which the broker stored each message, or -1 if it has no such thing.
+        offsets: Each message's offset there, or -1.
+        refused: The messages that the broker will not take as they are, with the reason. Each costs an attempt.
+        unsent: The messages held back by a failure of their ordering key, or left unconfirmed by an outage. They cost
+            no attempt.
+        outage: Why the broker cannot take messages for now.
+        untried: Those of `unsent` that certainly never left. Any other may still arrive, so its key's state is
+            repeated later.
+        deferred: Those of `unsent` that should be retried later, so that meanwhile they hold back only their own keys.
+            With an `outage` beside them, the sender cannot yet tell whether the trouble is theirs or the broker's.
+        retry_after: For how many seconds a `throttled` broker has asked to be left alone.
+    """
 
     partitions: list[int]
     offsets: list[int]
-    """With `partitions`, where the broker stored each message. Both are -1 if the broker has no such thing."""
     refused: dict[int, str] = field(default_factory=dict)
-    """The messages that the broker will not take as they are, with the reason. Each costs an attempt."""
     unsent: set[int] = field(default_factory=set)
-    """The messages held back by a failure of their ordering key, or left unconfirmed by an outage.
-
-    They cost no attempt.
-    """
     outage: str | None = None
-    """Why the broker cannot take messages for now."""
     untried: set[int] = field(default_factory=set)
-    """Those of `unsent` that certainly never left. Any other may still arrive, so its key's state is repeated later."""
     deferred: dict[int, Deferral] = field(default_factory=dict)
-    """Those of `unsent` that should be retried later, so that meanwhile they hold back only their own keys.
-
-    With an `outage` beside them, the sender cannot yet tell whether the trouble is theirs or the broker's.
-    """
     retry_after: float | None = None
-    """For how many seconds a `throttled` broker has asked to be left alone."""
 
 
 class Record(msgspec.Struct, gc=False):
-    """A message as a broker delivered it."""
+    """A message as a broker delivered it.
+
+    Attributes:
+        topic: Its topic or routing key.
+        key: Its key, if it has one.
+        body: Its body, or None for a tombstone.
+        headers: All of its headers, as name and value pairs.
+        timestamp: The broker's time for the message, in seconds since the epoch.
+        partition: Its partition, on a broker that keeps a log.
+        offset: Its offset in that partition.
+        message_id: The id that its sender gave it. With `source`, it tells a repeat.
+        source: The name of the deployment or system that sent it.
+        type: The type that its sender gave it.
+        content_type: The body's media type.
+        reply_to: The topic on which an answer is expected.
+        correlation_id: What ties an answer to its request.
+        state_sequence: The envelope's sequence, if a Ferryman sent it as a state.
+        fault: Why a part of the message could not be read. Such a message is stored as failed.
+        state_of: The producer whose state it is.
+    """
 
     topic: str
     key: bytes | None
     body: bytes | None
     headers: HeaderPairs
     timestamp: float | None
-    """The broker's time for the message, in seconds since the epoch."""
     partition: int | None = None
     offset: int | None = None
     message_id: str | None = None
@@ -97,16 +126,24 @@ class Record(msgspec.Struct, gc=False):
     reply_to: str | None = None
     correlation_id: str | None = None
     state_sequence: int | None = None
-    """The envelope's sequence, if a Ferryman sent it as a state."""
     fault: str | None = None
-    """Why a part of the message could not be read. Such a message is stored as failed."""
     state_of: str | None = None
-    """The producer whose state it is."""
 
 
 @dataclass(frozen=True)
 class Subscription:
-    """What a consumer reads from its broker."""
+    """What a consumer reads from its broker.
+
+    Attributes:
+        consumer: The consumer's name.
+        topics: Its topics, or its masks of routing keys.
+        group: Its consumer group.
+        start: Where a new group begins: "earliest" or "latest".
+        queue: Its queue, on a broker that has queues.
+        exchanges: The exchanges that the queue is bound to, if not the broker's own.
+        offsets: How far the consumer has loaded each partition. A broker that keeps no log does not use it.
+        reader_id: An id that a reader shares only with the reader that replaces it after an outage.
+    """
 
     consumer: str
     topics: tuple[str, ...]
@@ -115,9 +152,7 @@ class Subscription:
     queue: str | None = None
     exchanges: tuple[str, ...] = ()
     offsets: OffsetStore = field(default_factory=MemoryOffsets, compare=False)
-    """How far the consumer has loaded each partition. A broker that keeps no log does not use it."""
     reader_id: str | None = field(default=None, compare=False)
-    """An id that a reader shares only with the reader that replaces it after an outage."""
 
 
 @dataclass(frozen=True)
@@ -133,21 +168,22 @@ class Sender(Protocol):
     """Sends batches to a broker. It lives as long as its process, whose threads share it."""
 
     def send(self, envelopes: Sequence[Envelope], may_go_on: Callable[[], bool]) -> Report:
-        """Send the messages, and wait for the broker's answer to each. Failures are reported, never raised.
+        """Send the `envelopes`, and wait for the broker's answer to each. Failures are reported, never raised.
 
         A broker that stops answering ends the call within about five seconds. One that is only slow is waited for.
         Once `may_go_on()` is false (the lease has run out, or the process is stopping) nothing more is handed to the
         broker. Nothing stays queued in the client afterwards.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connections. It is called once, as the process stops."""
 
 
 class Reader(Protocol):
     """Reads a subscription, in one thread. Any call may raise `Outage`; it is then closed, and another is opened."""
 
     def read(self, rows: int, size: int, timeout: float) -> list[Record]:
-        """Return up to `rows` records, of about `size` bytes at most, as soon as there are any."""
+        """Return up to `rows` records, of about `size` bytes at most. Wait `timeout` seconds for the first."""
 
     def acknowledge(self) -> None:
         """Tell the broker that all that `read` has returned is stored.
@@ -164,7 +200,8 @@ class Reader(Protocol):
         There may be progress with no record. A broker that keeps no log has none.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connection. What has not been acknowledged goes back to the broker."""
 
 
 @runtime_checkable

@@ -16,8 +16,13 @@ def send_in_rounds(
 ) -> None:
     """Send the first message of every ordering key, then the second of each key that has not failed, and so on.
 
-    `transmit` sends one round, waits for the broker, and notes in the report whatever was not confirmed. A round holds
-    one message of a key at most, so it may be sent in any order, and in pieces.
+    Args:
+        envelopes: The batch.
+        indexes: Those of the envelopes to send, in order.
+        report: The batch's report. The messages that are held back are added to its `unsent`.
+        transmit: Sends one round, waits for the broker, and notes in the report whatever was not confirmed. A round
+            holds one message of a key at most, so it may be sent in any order, and in pieces.
+        may_go_on: Asked before each round, as `Sender.send` explains.
     """
     failed_keys: set[str | None] = set()
     for round_ in _rounds(envelopes, indexes):

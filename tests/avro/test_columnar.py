@@ -7,7 +7,7 @@ from ferryman import exact_json
 from ferryman.errors import Reject
 from ferryman.formats.avro import schemas
 from ferryman.formats.avro.columnar import RowsWriter
-from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.avro.writing import AvroWriter, Leniency
 from tests.avro.samples import decimal, record
 
 EDGES = [sign * 2**bits + step for bits in range(63) for sign in (1, -1) for step in (-1, 0, 1)]
@@ -27,7 +27,7 @@ MOMENTS = ["1970-01-01T00:00:00", "1969-12-31T23:59:59.999999", "2026-03-01T12:0
 )
 def test_a_column_at_a_time_gives_the_bytes_of_fastavro(kind, values):
     schema = schemas.parse(json.dumps(record("Row", value=kind, optional=["null", kind], absent=["null", kind])))
-    quick, usual = RowsWriter(schema), Writer(schema, Leniency())
+    quick, usual = RowsWriter(schema), AvroWriter(schema, Leniency())
     rows = [{"value": it, "optional": it if n % 2 else None, "absent": None} for n, it in enumerate(values)]
     for some in ([], rows, *(rows[n : n + size] for n in range(len(rows)) for size in (1, 2))):
         assert quick([exact_json.encode(it).decode() for it in some], b"h") == [b"h" + usual(it) for it in some]

@@ -2,6 +2,7 @@ import itertools
 import json
 import shlex
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import psycopg2
@@ -495,3 +496,36 @@ def test_it_says_that_a_topic_is_absent_or_has_dropped_messages(shop, kafka, sit
     report = run(shop)
     assert report["missing"] == 5
     assert says(report, "has dropped its oldest messages (cleanup.policy=delete")
+
+
+def test_a_compacted_topic_verifies_on_both_sides_although_its_offsets_have_holes(site, kafka):
+    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    kafka.create_topic(site.name, 1, eager | {"delete.retention.ms": "0"})
+    site.sql(f"{PRODUCT}; create table copy (like product including all)")
+    site.settings("""
+        FERRYMAN = Settings(NAME, interval=0.2, producers=[Producer("products", topic=NAME, source=Table("product"))],
+            consumers=[Consumer("copy", topics=[NAME], handler=Mirror("copy"))])""")
+    site.ferryman("migrate")
+    site.worker(), site.clock()
+
+    def write(statement):
+        site.sql(statement)
+        wait_until(lambda: site.sql("table copy order by id") == site.sql("table product order by id"), 60)
+
+    def is_compacted():
+        write("update product set price = random() where id = 1")  # only a closed segment is compacted
+        with closing(Kafka(kafka.url).log(site.name)) as log:
+            keys = [it.key for records in log.read({0: 0}, {0: log.bounds()[0][1]}) for it in records]
+        return keys.count(b"2") == 1
+
+    def verified(*arguments):
+        report = json.loads(site.ferryman("verify", *arguments, "--json", check=False).stdout)
+        assert not says(report, "retention")
+        return report["samples"]
+
+    for statement in (FILL, "update product set name = 'second'", "delete from product where id > 15"):
+        write(statement)
+    wait_until(is_compacted, 90, 0.3)
+    site.sql(f"set local ferryman.suppressed = '*'; {DRIFT}; delete from copy where id = 4")
+    assert verified("products") == DRIFTED
+    assert verified("--consumer", "copy") == {"missing": ["4"]}

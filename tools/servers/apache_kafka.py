@@ -48,6 +48,7 @@ _SETTINGS: Mapping[str, object] = {
     # A killed broker cannot register again until its old session has run out.
     "broker.session.timeout.ms": 3000,
     "broker.heartbeat.interval.ms": 500,
+    "log.cleaner.backoff.ms": 2000,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
     "log.index.size.max.bytes": 1 << 20,
 }

@@ -20,7 +20,7 @@ import msgspec
 from ferryman.errors import Reject
 from ferryman.formats.avro import moments
 from ferryman.formats.avro.schemas import AvroType
-from ferryman.formats.avro.writing import Leniency, Writer, scalar_converter
+from ferryman.formats.avro.writing import AvroWriter, Leniency, scalar_converter
 
 Pieces = list[Iterable[bytes]]
 """One or more runs of bytes for each value. A value's encoding is its piece of each run, in order."""
@@ -112,7 +112,7 @@ def _encoder(of: AvroType) -> ColumnEncoder:
             return not of.holds and set(map(type, values)) == {str}
 
         return lambda values: _sized(list(map(str.encode, values if is_plain(values) else map(convert, values))))
-    write = Writer(of, Leniency(any_as_text=True))
+    write = AvroWriter(of, Leniency(any_as_text=True))
     return lambda values: [map(write, values)]
 
 

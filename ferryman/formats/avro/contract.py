@@ -8,7 +8,7 @@ import msgspec
 from ferryman import exact_json
 from ferryman.errors import FerrymanError
 from ferryman.formats.avro import schemas
-from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.avro.writing import AvroWriter, Leniency
 from ferryman.formats.plan import Misfit
 
 
@@ -43,8 +43,8 @@ class AvroContract:
         return []
 
     @cached_property
-    def _writer(self) -> Writer:
-        return Writer(self.schema, Leniency(any_as_text=True))
+    def _writer(self) -> AvroWriter:
+        return AvroWriter(self.schema, Leniency(any_as_text=True))
 
 
 def is_avro_contract(path: str | Path | None) -> bool:

@@ -39,7 +39,7 @@ class Leniency:
     unknown_symbols: bool = False
 
 
-class Writer:
+class AvroWriter:
     """Encodes documents by one schema. A value that does not fit raises `Misfit`.
 
     Args:

@@ -96,7 +96,7 @@ def _as_jackson(text: bytes) -> bytes:
     return _ESCAPED.sub(respell, text.decode()).encode()
 
 
-class Layout:
+class EventLayout:
     """Encodes the rows that have exactly these columns. It raises one of `_MISFIT` for any other."""
 
     def __init__(self, columns: Sequence[Definition], origin: Origin, options: Debezium) -> None:
@@ -206,7 +206,7 @@ class EventWriter:
     ) -> None:
         self.origin, self.options = origin, options
         self._columns, self._known = columns, [*columns, *earlier]
-        self._layout_of = lru_cache(1024)(lambda columns: Layout(columns, origin, options))
+        self._layout_of = lru_cache(1024)(lambda columns: EventLayout(columns, origin, options))
         self._layout = self._layout_of(tuple(columns))
 
     def write(self, before: Raw, after: Raw, stamps: bytes) -> tuple[bytes, bytes, bytes]:

@@ -19,7 +19,7 @@ from ferryman.operations.verification import rounds
 from ferryman.operations.verification.entries import Expected, Place, Seen, Suspect, keep_last
 from ferryman.operations.verification.report import Asides, VerifyReport, caveats, paused_stages
 from ferryman.operations.verification.rounds import Rounds, RoundsCheckpoint
-from ferryman.operations.verification.rows import Rows
+from ferryman.operations.verification.rows import SourceRows
 from ferryman.operations.verification.suspects import Examiner
 from ferryman.operations.verification.topics import Topics
 from ferryman.store.capture import documents, source_changes
@@ -58,7 +58,7 @@ class ProducerVerification(Rounds[ProducerCheckpoint]):
         fresh = ProducerCheckpoint(VerifyReport(self.producer.name, turn.params["repair"]))
         super().__init__(turn, turn.settings.broker_of(self.producer), fresh)
         self.endpoint = endpoints.id_of("producer", self.producer.name)
-        self.rows = Rows(turn, self.producer, source_of(self.settings, self.producer.name))
+        self.rows = SourceRows(turn, self.producer, source_of(self.settings, self.producer.name))
         self.topics = Topics(self.settings, self.producer, keep_ids=self.rows.renderer.serializer is not None)
         self.report, self.asides = self.state.report, self.state.asides
         self._last: dict[Place, Seen] = {}

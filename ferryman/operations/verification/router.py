@@ -38,7 +38,7 @@ _SETTINGS = """set local extra_float_digits = 3; set local datestyle = 'ISO';
     set local statement_timeout = 0; set local jit = off"""
 
 
-class Route(NamedTuple):
+class HandlerRoute(NamedTuple):
     """The messages of a topic that one mirror or rules file takes. With no type, it takes those that no other does."""
 
     topic: str
@@ -52,11 +52,11 @@ class Route(NamedTuple):
         return RulesCopy(converter_of(consumer, self.handler), link)
 
 
-def routes_of(consumer: Consumer) -> list[Route]:
+def routes_of(consumer: Consumer) -> list[HandlerRoute]:
     """Return the consumer's routes, which are none unless a mirror or rules handle some of its messages."""
     declared = conversion.declared_handlers(consumer)
     types = [None, *(name for name in consumer.handlers if name not in consumer.topics)]
-    found = (Route(topic, type, declared(type, topic)) for topic in consumer.topics for type in types)
+    found = (HandlerRoute(topic, type, declared(type, topic)) for topic in consumer.topics for type in types)
     return [it for it in found if isinstance(it.handler, Mirror | Rules)]
 
 

@@ -39,7 +39,7 @@ class Product(msgspec.Struct, gc=False):
     error: str | None = None
 
 
-class Rows:
+class SourceRows:
     """Renders a producer's rows as its serialize stage would, and sends nothing."""
 
     def __init__(self, turn: Turn, producer: Producer, tree: Tree) -> None:

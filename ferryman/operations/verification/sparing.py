@@ -6,7 +6,7 @@ from contextlib import suppress
 from ferryman.config.endpoints import Consumer
 from ferryman.config.settings import Settings
 from ferryman.errors import Blocked, FerrymanError
-from ferryman.operations.verification.router import KeySpace, Route, Router, routes_of
+from ferryman.operations.verification.router import HandlerRoute, KeySpace, Router, routes_of
 from ferryman.pipeline import conversion
 from ferryman.rules import Rules
 from ferryman.rules.comparing.copies import Copy
@@ -39,7 +39,7 @@ def reason_to_spare(
     return None
 
 
-def _other_writers(settings: Settings, consumer: Consumer, ours: list[Route], copy: Copy) -> Iterator[str]:
+def _other_writers(settings: Settings, consumer: Consumer, ours: list[HandlerRoute], copy: Copy) -> Iterator[str]:
     """Yield a phrase for each other consumer, topic or producer that suggests another source of the tables' rows."""
     tables = {it.node.table.oid for it in copy.holdings}
     for other in settings.consumers:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from ferryman.messages import stored_key
 from ferryman.operations.verification.entries import Suspect
-from ferryman.operations.verification.rows import Product, Rows
+from ferryman.operations.verification.rows import Product, SourceRows
 from ferryman.store.reports import verify_keys
 from ferryman.store.reports.verify_keys import Unsent
 
@@ -21,7 +21,7 @@ VOLATILE = "its body differs from one call of the serializer to the next"
 class Examiner:
     """Reads the rows of differing keys again, and finds out whether a message of each is on its way."""
 
-    rows: Rows
+    rows: SourceRows
     endpoint: int
     topics: Sequence[str]
     own_keys: bool

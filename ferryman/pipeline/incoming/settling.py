@@ -80,7 +80,7 @@ def _try_together(
         if not taken.ids:
             return False
         rows = {row.position: row for row in blocked.read(taken.ids, fields)}
-        screening = Duplicates(lease.endpoint, list(rows.values()), skip_unchanged=False)
+        checked = Duplicates(lease.endpoint, list(rows.values()), skip_unchanged=False)
         isolation = Isolation(
             worker,
             lease,
@@ -90,7 +90,7 @@ def _try_together(
             ordering_key=lambda position: _key_of(rows[position]),
             may_wait=True,
         )
-        fresh = [row for row in rows.values() if row.position not in screening.duplicates]
+        fresh = [row for row in rows.values() if row.position not in checked.duplicates]
         tombstones = _rules_tombstones(consumer, fresh)
         calls = handling.calls(list(tombstones.values()), outcomes, conversion.tombstone_handler_of(consumer, settings))
         for group in _groups([row for row in fresh if row.position not in tombstones], taken.unexplained):
@@ -100,15 +100,15 @@ def _try_together(
             handle(calls, isolation, outcomes)
         notes = handling.logs()
         blocked.finish("processed", {rows[p].id: notes.get(p) for p in outcomes.results}, link)
-        blocked.finish("duplicate", {rows[p].id: reason for p, reason in screening.duplicates.items()}, link)
+        blocked.finish("duplicate", {rows[p].id: reason for p, reason in checked.duplicates.items()}, link)
         arrivals.announce(map(handling.message, outcomes.results))
-        receipts.write(screening.receipts(outcomes.results, outcomes.waits), link)
+        receipts.write(checked.receipts(outcomes.results, outcomes.waits), link)
         waits = {rows[p].id: wait for p, wait in outcomes.waits.items() if isinstance(wait, Blocked)}
         blocked.wait_again(waits, consumer.wait_timeout, REST_FACTOR * (time.monotonic() - started), link)
         # A failure, or a wait of another kind, is recorded by the lane's holder, as for any message.
         others = [rows[p].id for p in (*outcomes.errors, *outcomes.waits) if rows[p].id not in waits]
         blocked.send_back(others, link)
-        gone = [rows[p].key for p in (*outcomes.results, *screening.duplicates)]
+        gone = [rows[p].key for p in (*outcomes.results, *checked.duplicates)]
         gone += _fail_overdue(lease, waits.keys(), link)
         blocked.free_held(lease, {key for key in gone if key is not None}, link)
     logs.finished("consumer", consumer.name, "processed", ((rows[p].id, rows[p].key) for p in outcomes.results))

@@ -10,7 +10,7 @@ from ferryman.formats import framing
 from ferryman.formats.avro.connect import ConnectReader
 from ferryman.formats.avro.contract import AvroContract
 from ferryman.formats.avro.reading import AvroReader
-from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.avro.writing import AvroWriter, Leniency
 from ferryman.formats.plan import Convert, Misfit
 from ferryman.formats.records import Decoded, FieldTypes, key_text
 from ferryman.formats.scalars import text_of
@@ -70,7 +70,7 @@ def _conforming(contract: AvroContract) -> Convert:
     It works on values and not on schemas, so that a decimal of another scale or a time in another unit stays right.
     """
     write, read = (
-        Writer(contract.schema, Leniency(extra_fields=True, unknown_symbols=True)),
+        AvroWriter(contract.schema, Leniency(extra_fields=True, unknown_symbols=True)),
         AvroReader(contract.schema),
     )
 

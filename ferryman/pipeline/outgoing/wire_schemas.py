@@ -12,7 +12,7 @@ from ferryman.formats import json_format
 from ferryman.formats.avro import from_columns, schemas
 from ferryman.formats.avro.as_json_schema import DRAFT, json_schema_of
 from ferryman.formats.avro.schemas import AvroType
-from ferryman.formats.avro.writing import Leniency, Writer
+from ferryman.formats.avro.writing import AvroWriter, Leniency
 from ferryman.formats.plan import Misfit, Plan
 from ferryman.formats.scalars import shown
 from ferryman.formats.schema_bundle import bundled
@@ -60,11 +60,11 @@ def body_schema(producer: Producer, tree: Tree | None) -> WireSchema:
     if contract := avro_contract(producer):
         leniency = Leniency(extra_fields=is_default, any_as_text=leniency.any_as_text)
         fault = f"the body breaks the contract {contract.path.name}"
-        return _avro(contract.text, partial(_body, Writer(contract.schema, leniency), fault))
+        return _avro(contract.text, partial(_body, AvroWriter(contract.schema, leniency), fault))
     if (text := document_schema(producer, tree)) is None:
         raise _no_schema(producer, "avsc")
     if not (is_default and (of_rows := row_schema(SchemaText("AVRO", text)))):
-        return _avro(text, partial(_body, Writer(schemas.parse(text), leniency), _NOT_AVRO))
+        return _avro(text, partial(_body, AvroWriter(schemas.parse(text), leniency), _NOT_AVRO))
     from ferryman.formats.avro.columnar import RowsWriter  # its tables take memory that other producers do not need
 
     record = schemas.parse(text)
@@ -74,7 +74,7 @@ def body_schema(producer: Producer, tree: Tree | None) -> WireSchema:
 def row_schema(schema: SchemaText) -> WireSchema | None:
     """Return what encodes a table's rows by a schema, or None unless that is one object with named fields."""
     if schema.type == "AVRO" and not schema.references and (parsed := schemas.parse(schema.text)).kind == "record":
-        write = partial(_body, Writer(parsed, Leniency(any_as_text=True)), _NOT_AVRO)
+        write = partial(_body, AvroWriter(parsed, Leniency(any_as_text=True)), _NOT_AVRO)
         return WireSchema(schema, parsed.name, write, columns=frozenset(member.key for member in parsed.members))
     declared = exact_json.parse(schema.text) if schema.type == "JSON" else None
     if isinstance(declared, dict) and "properties" in declared:
@@ -115,7 +115,7 @@ def key_schema(producer: Producer, tree: Tree | None) -> WireSchema | None:
         else:
             schema = from_columns.of_key(tree, producer.first_name, db)
     parsed = schemas.parse(text := _text(schema))
-    return _avro(text, partial(_key, Writer(parsed, Leniency(any_as_text=True)), parsed))
+    return _avro(text, partial(_key, AvroWriter(parsed, Leniency(any_as_text=True)), parsed))
 
 
 _bundled = cache(bundled)
@@ -153,14 +153,14 @@ def _json_row(columns: frozenset[str], body: bytes) -> bytes:
     return body
 
 
-def _body(write: Writer, fault: str, body: bytes) -> bytes:
+def _body(write: AvroWriter, fault: str, body: bytes) -> bytes:
     try:
         return write(exact_json.parse(body))
     except Misfit as error:
         raise Reject(f"{fault}: {error}") from None
 
 
-def _key(write: Writer, schema: AvroType, key: bytes) -> bytes:
+def _key(write: AvroWriter, schema: AvroType, key: bytes) -> bytes:
     """Encode a key that is spelt as Ferryman spells them: the value itself, or a JSON array of several."""
     text = key.decode(errors="replace")
     try:

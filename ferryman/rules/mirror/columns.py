@@ -27,7 +27,7 @@ _TEXT_TYPES = {
 }
 
 
-class Match(NamedTuple):
+class FieldMatch(NamedTuple):
     """How the rows that have certain fields are stored.
 
     Attributes:
@@ -57,7 +57,7 @@ class ColumnMap:
     def __init__(self, mirror: Mirror, target: Target, part: str = "") -> None:
         self.target, self._prefix = target, f"{part}." if part else ""
         self._rename, self._exclude = mirror.rename, names(mirror.exclude)
-        self._matches: dict[tuple[str, ...], Match] = {}
+        self._matches: dict[tuple[str, ...], FieldMatch] = {}
         bases = {name: of.column.base for name, of in target.types.items()}
         self._readers = {name: structures.reader(of) for name, of in bases.items() if structures.needs_conversion(of)}
         self._readers |= {name: _bit for name, of in bases.items() if of.name in ("bit", "varbit")}
@@ -80,7 +80,7 @@ class ColumnMap:
         renamed = {field: self.column(field) for field in self._rename}
         return {name: of.sql for name, of in types.items()} | {f: types[c].sql for f, c in renamed.items() if c}
 
-    def read(self, document: Fields) -> tuple[Match, Fields]:
+    def read(self, document: Fields) -> tuple[FieldMatch, Fields]:
         """Return how a row's fields match, and the row by column. It raises `Reject`."""
         fields = tuple(document)
         match = self._matches.get(fields) or self._matches.setdefault(fields, self._match(fields))
@@ -104,7 +104,7 @@ class ColumnMap:
         cause = f'table "{target.name}" has no column for the field "{field}"' + (f" ({hint})" if hint else "")
         return Blocked(cause, fix=f'{fix}, or give the Mirror rename=, exclude= or unknown_fields="ignore"')
 
-    def _match(self, fields: tuple[str, ...]) -> Match:
+    def _match(self, fields: tuple[str, ...]) -> FieldMatch:
         found: dict[str, str] = {}
         others = []
         for field in fields:
@@ -117,7 +117,7 @@ class ColumnMap:
         as_is = list(found) == list(fields) and self._readers.keys().isdisjoint(found)
         scales = {name: self.target.types[name].scale for name in found if not self.target.types[name].column.generated}
         scaled = tuple((name, places) for name, places in scales.items() if places is not None)
-        return Match(tuple(found), tuple(found.values()), tuple(others), as_is, scaled)
+        return FieldMatch(tuple(found), tuple(found.values()), tuple(others), as_is, scaled)
 
     def _value(self, column: str, value: Any) -> Any:
         if isinstance(value, Element):

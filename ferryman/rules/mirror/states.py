@@ -13,7 +13,7 @@ from ferryman.formats.scalars import shown
 from ferryman.messages import Incoming
 from ferryman.rules.mirror import bodies, keys
 from ferryman.rules.mirror.bodies import Fields
-from ferryman.rules.mirror.columns import ColumnMap, Match
+from ferryman.rules.mirror.columns import ColumnMap, FieldMatch
 from ferryman.rules.mirror.declaration import Mirror
 from ferryman.rules.mirror.keys import KeyColumns
 from ferryman.rules.mirror.parts import PartTable, part_for
@@ -148,7 +148,7 @@ class TopicReader:
             self._note_unknown(columns, field, document[field], message)
         return row
 
-    def _parts_in(self, document: Fields, match: Match, message: Incoming) -> dict[str, list[Fields]]:
+    def _parts_in(self, document: Fields, match: FieldMatch, message: Incoming) -> dict[str, list[Fields]]:
         found = {}
         for field in match.others:
             value, known = document[field], field in self._layout.parts or field in self.mirror.parts

@@ -27,7 +27,7 @@ def from_json(text: str | None) -> Any:
 
 
 @dataclass(frozen=True)
-class Claim:
+class JobClaim:
     """A job as it was when a worker claimed it. The parameters and the checkpoint are JSON text."""
 
     id: int
@@ -79,14 +79,14 @@ def add(
             return found, False
 
 
-def claim(token: str, pool: str, chosen: int | None = None) -> Claim | None:
+def claim(token: str, pool: str, chosen: int | None = None) -> JobClaim | None:
     """Take the pool's next queued job, or the `chosen` one, for a worker. Return None if there is none."""
     rows = db.rows(
         """select id, kind, name, event, params::text, checkpoint::text, done, total, definition, step, created_at,
             stalls, crashes, key, arrived_at from ferryman.claim_job(%s, %s, %s)""",
         [token, pool, chosen],
     )
-    return Claim(*rows[0]) if rows else None
+    return JobClaim(*rows[0]) if rows else None
 
 
 def save(
