@@ -37,6 +37,7 @@ def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
         return False
     until = time.monotonic() + BATCH_SECONDS
     worked = _hold(worker, lease, code)
+    worker.keeps_up = lease.caught_up and not lease.has_due and worker.turns.are_few
     # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
     while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
         if lease := leases.take(stage, {lease.name: lease.fingerprint}, worker.token, lane=lease.lane):

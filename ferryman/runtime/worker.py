@@ -29,6 +29,7 @@ log = logging.getLogger("ferryman")
 
 RENEW_SECONDS = 1.5
 LINGER_SECONDS = 2.0
+SPARE_PAUSE_SECONDS = 0.1
 INTERRUPT_GRACE_SECONDS = 2.0
 SHUTDOWN_GRACE_SECONDS = 4.0
 
@@ -81,6 +82,8 @@ class Worker:
         self.error: str | None = None
         self.unfinished = False
         """Whether it stopped while there may have been more to do."""
+        self.keeps_up = False
+        """Whether its last step left no backlog behind."""
         self.turns = Turns()
         self._maximum = maximum or settings.max_workers(stage)
         self._held_until = 0.0
@@ -136,6 +139,9 @@ class Worker:
                 if idle >= (self.host.linger if self.slot == 0 else self.host.linger / 20):
                     return
                 self.host.stopping.wait(min(0.005 + idle / 5, 0.05))
+            elif self.keeps_up and self.slot > 0:
+                # With no backlog, more workers would only split the same messages into more and smaller batches.
+                self.host.stopping.wait(SPARE_PAUSE_SECONDS)
 
     def run(self, work: Callable[[], None]) -> None:
         """Do the work under the lease, then free the slot."""

@@ -8,7 +8,7 @@ import pytest
 import ferryman
 from ferryman import Consumer, Producer, Table, database
 from ferryman.pipeline.incoming import deserialize
-from ferryman.pipeline.outgoing import serialize
+from ferryman.pipeline.outgoing import serialize, throttling
 from ferryman.pipeline.outgoing.publish import PublishStep
 from ferryman.runtime.worker import Host, Worker
 from tests.dispatching import workers_wanted
@@ -161,6 +161,19 @@ def test_deadlock_and_lost_connection_spend_no_attempt(shop):
     shop.feed("inbox", "a")
     shop.drain_until(lambda: shop.statuses("incoming") != ["new"])
     assert shop.sql("select status, attempts from ferryman.incoming") == [("processed", 0)]
+
+
+@pytest.mark.parametrize(("slot", "messages", "pauses"), [(0, 5, 0), (1, 5, 1), (1, 25, 1)])
+def test_a_further_worker_pauses_only_once_there_is_no_backlog(shop, monkeypatch, slot, messages, pauses):
+    monkeypatch.setattr(throttling, "BATCH_ROWS", 10)
+    shop.configure(Producer("paid", lanes=1))
+    shop.sql("select ferryman.enqueue('paid', n::text, body => 'x') from generate_series(1, %s) n", messages)
+    host, sent_by_then = Host(linger=0), []
+    monkeypatch.setattr(host.stopping, "wait", lambda seconds: sent_by_then.append(len(shop.broker.sent)))
+    workers = [Worker(shop.settings, host, "publish") for _ in range(2)]
+    assert all(worker.enlist() for worker in workers)
+    workers[slot].drain(PublishStep())
+    assert sent_by_then == [messages] * pauses
 
 
 @pytest.mark.empty_database

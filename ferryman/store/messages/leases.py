@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -32,6 +32,7 @@ _SAVE = """ferryman.save_lane(
     %(stage)s, %(lane)s, %(token)s, %(fingerprint)s, %(release)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[],
     %(folded_to)s, %(suspects)s, %(suspect)s, %(suspect_runs)s, %(verdict)s)"""
 _TRIED_AT_ONCE = 16
+_FEW_LANES = 16
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
 
@@ -73,6 +74,8 @@ class Lease:
     """The last holder died, or lost the database, before it could free the lane."""
     has_due_repeats: bool
     """It is time to follow up a send that the broker never answered."""
+    caught_up: bool = field(default=False, kw_only=True)
+    """This holder's batch has reached the end of the queue."""
     fingerprint: str = ""
     """A digest of the settings that the worker has for the endpoint."""
 
@@ -181,6 +184,11 @@ class Turns:
         self._seen_at: str | None = None
         self.first_lane: int | None = None
         """The lane that the worker's hint named. It is tried once, ahead of the others."""
+
+    @property
+    def are_few(self) -> bool:
+        """Whether few enough lanes wait for their turn that one worker would soon reach them all."""
+        return len(self._waiting) <= _FEW_LANES
 
     def take_next(self, stage: Stage, fingerprints: Mapping[str, str], token: str) -> Lease | None:
         """Take the lane with work that has waited longest, of the endpoints that this process has the settings of."""

@@ -69,6 +69,7 @@ class Batch:
             lease.cursor = lease.cursor.after_read(self.snapshot, self.last, reached_end=not self.full)
         if left:
             lease.cursor = lease.cursor.back_to(min(left) - 1)
+        lease.caught_up = not (self.full or left)
         lease.suspects = max(lease.suspects - max(len(self.messages), 1), 0) if self.full else 0
         if lease.suspect is not None and lease.suspect <= lease.cursor.position:
             lease.suspect, lease.suspect_runs, lease.timeout_error = None, 0, None
