@@ -138,6 +138,7 @@ def _echoes(handlers: dict[str | None, Any], settings: Settings) -> list[str]:
 
 
 def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
+    """Yield each topic of the deployment that has a mirror, with that mirror."""
     for consumer in settings.consumers:
         try:
             yield from mirrors_of(consumer)
@@ -240,6 +241,7 @@ def _xml_text(body: str | bytes) -> str:
 
 
 def _text(message: Incoming, body: bytes) -> str:
+    """Decode a body by the charset of its content type, or else as UTF-8."""
     if message.content_type and isinstance(text := charsets.as_declared(body, message.content_type), str):
         return text
     try:

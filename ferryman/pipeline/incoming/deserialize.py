@@ -147,6 +147,7 @@ def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
 
 
 def _settle(worker: Worker, lease: Lease) -> bool:
+    """Try the consumer's waiting messages again, together."""
     return settling.settle(worker, lease, _FIELDS, Handling, _handle)
 
 

@@ -74,6 +74,7 @@ def _try_together(
     fields: Selection,
     handle: Callable[[Sequence[Call], Isolation, Outcomes], None],
 ) -> bool:
+    """Hand the waiting messages that are due to their handler in one transaction, and record the outcomes."""
     settings, outcomes, started = worker.settings, Outcomes(), time.monotonic()
     with lease.transaction(link):
         taken = blocked.take(lease, consumer.hold_key, link)
@@ -118,6 +119,7 @@ def _try_together(
 
 
 def _key_of(row: Message) -> tuple[str | None, str] | None:
+    """Return the topic and key within which a message keeps its order, or None if it has no key."""
     return None if row.key is None else (row.topic, row.key)
 
 

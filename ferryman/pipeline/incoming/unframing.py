@@ -48,10 +48,12 @@ class Unframing:
         return Decoded(key, body, key_fields)
 
     def _is_framed(self, key: str | bytes) -> bool:
+        """Return whether a key is in the registry's wire format, by the settings or else by its first bytes."""
         # No schema has the id 0. Such a key is a small number, as Java's LongSerializer writes it.
         return self._key_format == "avro" or (self._key_format is None and bool(framing.schema_id(key)))
 
     def _key(self, framed: bytes) -> tuple[str | None, dict[str, Any] | None]:
+        """Decode a key that is in the registry's wire format."""
         try:
             value = self._unframe(framed, "key")
         except Reject as error:

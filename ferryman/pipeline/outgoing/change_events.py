@@ -107,6 +107,7 @@ class ChangeEvents:
 
 
 def _op(before: Raw, after: Raw) -> str:
+    """Return Debezium's letter for the operation that turned one row into the other."""
     return "d" if after == NO_ROW else "c" if before == NO_ROW else "u"
 
 

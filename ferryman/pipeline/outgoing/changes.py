@@ -58,6 +58,7 @@ def change_of(producer: Producer, row: Message, *, parse: bool = True) -> Change
 
 
 def _changed(before: dict[str, Any] | None, after: dict[str, Any] | None) -> frozenset[str]:
+    """Return the columns that differ between two rows, or all of them if one row does not exist."""
     if before is None or after is None:
         return frozenset(before or after or ())
     return frozenset(name for name, value in before.items() if name not in after or after[name] != value)

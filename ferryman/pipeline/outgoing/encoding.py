@@ -126,6 +126,7 @@ class Encoder:
         return self._header(self.body, topic, "value") + self.body.write(remaining)
 
     def _header(self, schema: WireSchema, topic: str, part: str) -> bytes:
+        """Return the bytes that go in front of a key or body, which give its schema's id in the registry."""
         return framing.header(self.registry.id_of(self.registry.subject(topic, part, schema.name), schema.text))
 
 

@@ -99,6 +99,7 @@ class _Chunk:
         return None if progress.again_to is None else FanOut(stop_at=progress.again_to)
 
     def _register(self, keys: Sequence[str], origin: str | None, *, later: bool) -> None:
+        """Register changes for these documents' keys, and count them against the chunk's size."""
         if keys:
             following.register(self._lease, self._lanes, keys, origin, later=later)
             self._room -= len(keys)

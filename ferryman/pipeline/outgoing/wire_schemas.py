@@ -122,6 +122,7 @@ _bundled = cache(bundled)
 
 
 def _plan(producer: Producer) -> Plan | None:
+    """Return the plan of the producer's rules, or None if it has none."""
     return next((converter_of(producer, rules).compiled().plan for rules in rules_of(producer)), None)
 
 
@@ -130,22 +131,26 @@ def _text(schema: Any) -> str:
 
 
 def _no_schema(producer: Producer, suffix: str) -> FerrymanError:
+    """Return the error for a producer whose bodies no schema describes."""
     name = f"{producer.name}.{suffix}"
     return FerrymanError(f'no columns describe its bodies, so it needs a schema; name one with contract="{name}"')
 
 
 def _avro(text: str, write: Callable[[bytes], bytes]) -> WireSchema:
+    """Return the wire schema for the text of an Avro schema, with the function that writes by it."""
     root = schemas.parse(text)
     named = root.inner[0] if root.kind == "array" else root
     return WireSchema(SchemaText("AVRO", text), named.name or named.kind, write)
 
 
 def _checked_json(body: bytes) -> bytes:
+    """Return the body as it is, or raise `Reject` unless it is JSON."""
     exact_json.parse(body)
     return body
 
 
 def _json_row(columns: frozenset[str], body: bytes) -> bytes:
+    """Check that a JSON body is an object whose fields are all among the columns."""
     if not isinstance(row := exact_json.parse(body), dict):
         raise Reject("the body must be an object, as its schema is that of a table's row")
     if not columns.issuperset(row):
@@ -154,6 +159,7 @@ def _json_row(columns: frozenset[str], body: bytes) -> bytes:
 
 
 def _body(write: AvroWriter, fault: str, body: bytes) -> bytes:
+    """Parse a JSON body and write it by a schema. One that does not fit is rejected with the words of `fault`."""
     try:
         return write(exact_json.parse(body))
     except Misfit as error:

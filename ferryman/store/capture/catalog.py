@@ -10,10 +10,12 @@ from ferryman.store.connection.link import Link, db
 
 
 def quoted(name: str) -> str:
+    """Return a name as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str) -> str:
+    """Return a text as an SQL string literal."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
@@ -74,6 +76,7 @@ class Relation:
 
     @property
     def sql(self) -> str:
+        """The quoted name with its schema, for use in SQL."""
         return f"{quoted(self.schema)}.{quoted(self.name)}"
 
     def column(self, name: str) -> Column:
@@ -203,4 +206,5 @@ def relation(name: str, link: Link = db) -> Relation:
 
 
 def tables(link: Link = db) -> list[str]:
+    """Return the names of the application's tables."""
     return [name for (name,) in link.rows(_TABLES)]

@@ -74,16 +74,19 @@ class Counter:
 
 
 def _names(numbers: str, table: str) -> str:
+    """Return SQL for the names of a table's columns that have these numbers, in their order."""
     return f"""array(select attname::text from unnest({numbers}) with ordinality k (n, i)
         join pg_attribute on attrelid = {table} and attnum = n order by i)"""
 
 
 def _operators(oids: str) -> str:
+    """Return SQL for the schema-qualified names of these operators, in their order."""
     return f"""array(select format('operator(%%s.%%s)', oprnamespace::regnamespace, oprname)
         from unnest({oids}) with ordinality k (n, i) join pg_operator o on o.oid = n order by i)"""
 
 
 def _end(table: str, numbers: str) -> str:
+    """Return SQL for one end of a foreign key, as JSON: its table, partition bounds, columns and primary key."""
     primary = f"select p.conkey from pg_constraint p where p.conrelid = c.{table} and p.contype = 'p'"
     key = f"coalesce(({primary}), c.{numbers})"
     return f"""json_build_array(coalesce(pg_partition_root(c.{table})::oid, c.{table})::bigint,

@@ -70,6 +70,7 @@ class Tree:
 
     @property
     def source(self) -> str:
+        """The table with its alias, as an item of a `from` clause."""
         return f"{self.table.sql} as {self.alias}"
 
     @property
@@ -97,14 +98,16 @@ class Tree:
         return f'({text} collate "C")' if any(column.loose_collation for column in self.by) else text
 
     def named(self, columns: Sequence[Column]) -> list[str]:
+        """Return the columns' quoted names, each behind the table's alias."""
         return [f"{self.alias}.{quoted(column.name)}" for column in columns]
 
     def equals(self, columns: Sequence[Column], key: str) -> str:
-        """Whether `columns` hold the key whose text is the SQL expression `key`, in a form that can use an index."""
+        """Return an SQL condition that `columns` equal a key. `key` is SQL for its text. An index can serve it."""
         sides = zip(columns, self.named(columns), values_of(columns, key), strict=True)
         return " and ".join(column.compare(name, "=", value) for column, name, value in sides)
 
     def joins(self, branch: "Tree") -> str:
+        """Return the SQL condition that joins one of this table's parts or look-ups to it."""
         sides = zip(branch.by, branch.named(branch.by), branch.to, self.named(branch.to), strict=True)
         return " and ".join(
             column.compare(name, "=", other) if column.base == target.base else f"{name} = {other}"
@@ -138,6 +141,7 @@ class Tree:
 
     @property
     def _object(self) -> str:
+        """Return SQL for one row as a JSON object, with its parts, look-ups and computed fields."""
         if self.columns is None and not self.branches and not self.shape.expressions:
             return f"row_to_json({self.alias}.*)"
         fields = [f"{self.alias}.*"] if self.columns is None else self.named(self.columns)
@@ -146,6 +150,7 @@ class Tree:
         return f"(select row_to_json(_fields.*) from (select {', '.join(fields)}) _fields)"
 
     def _json(self, match: str) -> str:
+        """Return SQL for the JSON of the rows that meet a condition: an array for many, or else the one object."""
         rows = f"select {self.row_json} from {self.source} where {match} and {self.condition}"
         return f"array_to_json(array({rows} order by {self.order}))" if self.shape.many else f"({rows})"
 
@@ -181,6 +186,7 @@ def values_of(columns: Sequence[Column], key: str) -> list[str]:
 
 
 def _element(key: str, index: int, column: Column) -> str:
+    """Return SQL for one column's value, taken out of the JSON array that a key of several columns is."""
     if column.base.element or column.base.fields:
         record = f"json_to_record(json_build_object('_value', {key}::json -> {index}))"
         return f"(select _value from {record} as _element (_value {column.base.sql}))"
@@ -193,6 +199,7 @@ def alias_of(table: Relation, above: Sequence[str]) -> str:
 
 
 def resolve(shape: Shape, link: Link = db, above: tuple[tuple[Relation, str], ...] = ()) -> Tree:
+    """Look a shape's tables and columns up in the catalog, and return the tree from which its SQL is built."""
     table = relation(shape.table, link)
     alias = alias_of(table, [alias for _, alias in above])
     is_referred_to = bool(above) and not shape.many
@@ -260,6 +267,7 @@ def _referred_columns(shape: Shape, table: Relation, parent: Relation, link: Lin
 def _parent_columns(
     shape: Shape, table: Relation, by: tuple[Column, ...], parent: Relation, link: Link
 ) -> tuple[Column, ...]:
+    """Return the parent's columns that a branch joins to: those given, or else those of its foreign key."""
     declared = (
         key.references
         for key in table.foreign_keys
@@ -311,6 +319,7 @@ def read(tree: Tree, keys: Sequence[str], link: Link = db, size: int | None = No
 
 
 def count(tree: Tree) -> int:
+    """Return how many keys the source has."""
     by = ", ".join(tree.named(tree.by))
     if not all(column.has_one_spelling for column in tree.by):
         by = tree.key

@@ -49,6 +49,7 @@ def tables_read(expression: str, scope: Sequence[Relation], link: Link) -> dict[
 
 
 def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield a node of a query plan, and every node below it."""
     yield node
     for inner in node.get("Plans", ()):
         yield from _nodes(inner)

@@ -59,6 +59,7 @@ class ForeignKeys:
         return self._roots.get(table, table)
 
     def of(self, table: int) -> list[Reference]:
+        """Return a table's foreign keys, which include those declared on its partitions."""
         return self._keys.get(self.root(table), [])
 
     def ancestors(self, tables: Iterable[int]) -> set[int]:

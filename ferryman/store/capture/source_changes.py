@@ -134,6 +134,7 @@ def clear(job: int) -> None:
 
 
 def _state(endpoint: int, tree: Tree) -> _State:
+    """Return what a producer's bodies depend on now: where they are sent, and the definition of each table."""
     return _State(
         db.value(_INSTALLATION),
         list(db.rows("select broker, topic from ferryman.endpoint where id = %s", [endpoint])[0]),
@@ -142,6 +143,7 @@ def _state(endpoint: int, tree: Tree) -> _State:
 
 
 def _table(tree: Tree) -> _TableShape:
+    """Return the facts about one table whose change would make a backfill due."""
     key = [column.name for column in tree.by]
     chosen = None if tree.columns is None else [column.name for column in tree.columns]
     mentions = " ".join([tree.shape.where or "", *tree.shape.order_by])
@@ -157,10 +159,12 @@ def _table(tree: Tree) -> _TableShape:
 
 
 def _lookups(state: _State) -> dict[str, object]:
+    """Return the joining columns and the table of each look-up, by its path."""
     return {path: (it.referred_by, it.members[0].name) for path, it in state.tables.items() if it.referred_by}
 
 
 def _unrecorded(endpoint: int, now: _State) -> list[Due]:
+    """Return the reasons for a backfill that have arisen since the source's state was last stored."""
     text = db.value("select state::text from ferryman.source_state where endpoint = %s", [endpoint])
     if text is None or (before := msgspec.json.decode(text, type=_State)) == now:
         return []
@@ -184,6 +188,7 @@ def _unrecorded(endpoint: int, now: _State) -> list[Due]:
 
 
 def _option_changes(old: _TableShape, new: _TableShape) -> Iterator[Due]:
+    """Yield a reason for a backfill for each of a table's options that has changed, such as its key or filter."""
     name = new.members[0].name
     if old.key != new.key:
         yield Due(f"the key of {name} has changed", removes=True)
@@ -194,6 +199,7 @@ def _option_changes(old: _TableShape, new: _TableShape) -> Iterator[Due]:
 
 
 def _column_changes(old: _TableShape, new: _TableShape, same_installation: bool) -> Iterator[Due]:
+    """Yield a reason for a backfill for each change of columns that altered rows without firing a trigger."""
     files = {member.oid: member.file for member in old.members}
     rewritten = same_installation and any(files.get(it.oid, it.file) != it.file for it in new.members)
     table, publishes_all = new.members[0].name, old.chosen is None and new.chosen is None
@@ -217,6 +223,8 @@ def _column_changes(old: _TableShape, new: _TableShape, same_installation: bool)
 
 
 def _member_changes(old: _TableShape, new: _TableShape, same_installation: bool) -> Iterator[Due]:
+    """Yield a reason for a backfill for each partition that has come or gone."""
+
     def identity(member: _Member) -> object:
         return (member.oid, member.attached_by) if same_installation else member.name
 

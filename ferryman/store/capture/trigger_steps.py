@@ -103,6 +103,7 @@ def steps(captures: Sequence[Capture], family: str = "capture") -> Iterator[Trig
 
 
 def _define(routine: Routine) -> str:
+    """Return the statements that create a trigger's function, with its search path and output settings pinned."""
     # The owner's rights and the owner's search path, whoever writes. Temporary tables come last, so none can pose.
     path = ", ".join(["pg_catalog", *map(quoted, db.value("select current_schemas(false)::text[]")), "pg_temp"])
     pinned = " ".join(f"set {name} = {value}" for name, value in OUTPUT_SETTINGS.items())

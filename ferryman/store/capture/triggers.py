@@ -96,6 +96,7 @@ def _has_one_spelling(tree: Tree) -> bool:
 
 
 def watches(capture: Capture) -> Iterator[TableTriggers]:
+    """Yield the triggers that each of a producer's tables needs."""
     for number, path in enumerate(capture.tree.watched()):
         body = _trigger_body(capture, path)
         # It looks rows up by key, and a plan that was cached while the table was small must not scan it for each.
@@ -127,6 +128,7 @@ end"""
 
 
 def _key(path: tuple[Tree, ...]) -> str:
+    """Return SQL for the key that a change to the last table of this path registers."""
     root, tree = path[0], path[-1]
     if tree is root or part_path(path):
         return tree.key
@@ -211,6 +213,7 @@ def _collect_changed_keys(path: tuple[Tree, ...], old: str, new: str) -> str:
 
 
 def _truncate(capture: Capture, path: tuple[Tree, ...]) -> str:
+    """Return what a trigger does on `TRUNCATE`: register the keys that go, or record a capture error."""
     record = f"perform ferryman.record_capture_error({capture.endpoint}, tg_table_name"
     if capture.on_truncate == "ignore":
         return f"{record}, 'the table was truncated, and on_truncate is \"ignore\"');"
@@ -300,6 +303,7 @@ def _collecting_block(capture: Capture, path: tuple[Tree, ...]) -> str:
 
 
 def _trigger_body(capture: Capture, path: tuple[Tree, ...]) -> str:
+    """Return the PL/pgSQL of the trigger function for one of a producer's tables."""
     names = ", ".join(map(literal, ("*", capture.producer, *capture.former_names)))
     via = literal(part_path(path)) if len(path) > 1 else "null"
     targets = f"ferryman.pause_targets('producer', {literal(capture.producer)}, {literal(capture.broker)})"

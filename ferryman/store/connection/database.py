@@ -82,6 +82,7 @@ class Database(PooledPostgresqlDatabase):
             return bool(super().connect(reuse_if_open))  # type: ignore[no-untyped-call]
 
     def _has_room(self, idle: int = 0) -> bool:
+        """Return whether the pool stays within its maximum with this many idle connections and one more."""
         return not self._max_connections or len(self._in_use) + idle < self._max_connections
 
     def _is_closed(self, conn: Any) -> bool:
@@ -91,17 +92,20 @@ class Database(PooledPostgresqlDatabase):
         return bool(super()._is_closed(conn))  # type: ignore[no-untyped-call]
 
     def _can_reuse(self, conn: Any) -> bool:
+        """Tell peewee's pool whether to keep a connection that has been returned."""
         conn.returned_at = time.monotonic()
         return self._has_room(len(self._connections)) and bool(super()._can_reuse(conn))  # type: ignore[no-untyped-call]
 
     @property
     def url(self) -> str:
+        """The database's URL, from the settings or else from `DATABASE_URL`."""
         url = self._url or os.environ.get("DATABASE_URL")
         if not url:
             raise FerrymanError("DATABASE_URL is not set; set it to postgresql://user:password@host:port/database")
         return url
 
     def _connect(self) -> Any:
+        """Take a connection from the pool, or open one to the URL."""
         try:
             given = psycopg2.extensions.parse_dsn(self.url)
         except psycopg2.ProgrammingError:
@@ -170,10 +174,12 @@ class Database(PooledPostgresqlDatabase):
             self._guard.sealed = False
 
     def commit(self) -> None:
+        """Commit, unless users' code asks for it inside a transaction that Ferryman must end."""
         self.refuse_if_sealed()
         super().commit()
 
     def rollback(self) -> None:
+        """Roll back, unless users' code asks for it inside a transaction that Ferryman must end."""
         self.refuse_if_sealed()
         super().rollback()
 

@@ -15,6 +15,7 @@ def database_codec(link: Link = db) -> str:
 
 @cache
 def _codec(encoding: str) -> str:
+    """Return Python's codec for a PostgreSQL encoding, or ASCII if it has none."""
     # SQL_ASCII stores whatever bytes it is given, and Ferryman gives it UTF-8.
     if encoding in ("UTF8", "SQL_ASCII"):
         return "utf-8"

@@ -60,6 +60,7 @@ class Link:
         return copied_rows(output.getvalue())
 
     def _prepared(self, connection: Any, sql: str) -> str:
+        """Put Ferryman's settings in front of a statement, if this link needs them."""
         return with_settings(connection, sql) if self.sets_up else sql
 
 
@@ -85,6 +86,7 @@ def with_settings(connection: Any, sql: str) -> str:
 
 
 def _with_own_settings(pool: Database) -> Link:
+    """Return a link to one of Ferryman's pools, on which each transaction begins by setting what it needs."""
     return Link(pool.connection, partial(pool.atomic, settings=Session.start), sets_up=True)
 
 
@@ -154,6 +156,8 @@ def _plain_cursor(connection: Any) -> Any:
 
 @cache
 def _psycopg_cursor() -> type:
+    """Return a cursor class for psycopg 3 that gives the last statement's result, as psycopg2 does."""
+
     # Parameters are bound in the client, as the server takes none in `set` or with several statements.
     class LastResultCursor(import_module("psycopg").ClientCursor):  # type: ignore[misc]
         def execute(self, sql: str, parameters: Parameters = None) -> None:
@@ -165,6 +169,8 @@ def _psycopg_cursor() -> type:
 
 
 def _django(connection: Any) -> Link:
+    """Return a link to one of Django's connections."""
+
     def driver() -> Any:
         connection.ensure_connection()
         return connection.connection
@@ -173,6 +179,7 @@ def _django(connection: Any) -> Link:
 
 
 def _sqlalchemy(session: Any) -> Link:
+    """Return a link to an SQLAlchemy session or connection. A session is flushed first, unless it is flushing."""
     # Inside a flush event a session can neither flush nor start a savepoint, but its connection can be written on.
     # SQLAlchemy has no public way to tell, and tests/store/test_sqlalchemy_events.py fails if this name changes.
     if getattr(session, "_flushing", False):

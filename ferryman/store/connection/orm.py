@@ -95,6 +95,7 @@ def _start(link: Link) -> None:
 
 @contextmanager
 def _peewee_batch(using: peewee.Database, link: Link) -> Iterator[None]:
+    """Run a batch in a transaction of the application's peewee database, and close the connection if it fails."""
     _seal(using)
     vars(_thread).setdefault("databases", set()).add(using)
     try:

@@ -38,6 +38,7 @@ class _Chain:
 
 @contextmanager
 def _orm_savepoint(link: Link) -> Iterator[None]:
+    """Run one call of users' code in a savepoint that their ORM knows of."""
     if settings := before_call():
         link.run(settings)
     with link.atomic():

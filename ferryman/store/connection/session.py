@@ -50,6 +50,7 @@ class PooledConnection(psycopg2.extensions.connection):
     """How many cursors it has opened. While that stays the same, users' code has changed no setting."""
 
     def cursor(self, *arguments: Any, **options: Any) -> Any:
+        """Open a cursor, and count it."""
         self.cursors_opened += 1
         return super().cursor(*arguments, **options)
 

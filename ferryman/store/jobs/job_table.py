@@ -179,6 +179,7 @@ def dispatch() -> list[PoolDemand]:
 
 
 def demand() -> list[PoolDemand]:
+    """Return each pool that has jobs to run, with their number, its workers and its maximum of workers."""
     return db.rows("select * from ferryman.pools_with_jobs()")
 
 

@@ -63,4 +63,5 @@ def have_backlog(consumers: Sequence[str], moment: datetime) -> bool:
 
 
 def forget_old() -> None:
+    """Delete the records of times without a reader that ended over 30 days ago."""
     db.run("delete from ferryman.reading_gap where until < now() - interval '30 days'")

@@ -80,6 +80,7 @@ def signals(subject: str, since: datetime, seen: Sequence[int]) -> list[Signal]:
 
 
 def signal_payload(signal: int) -> str | None:
+    """Return the JSON of the event that has ended a run's wait, if it is still stored."""
     payload: str | None = db.value("select payload::text from ferryman.signal where id = %s", [signal])
     return payload
 
@@ -109,6 +110,7 @@ def store_items(job: int, step: str, items: Sequence[bytes]) -> None:
 
 
 def item(job: int, step: str, position: int) -> bytes:
+    """Return one item of the list that a run's step loops over."""
     sql = "select value from ferryman.job_item where job = %s and step = %s and position = %s"
     return bytes(db.value(sql, [job, step, position]))
 
@@ -120,5 +122,6 @@ def repeats(job: int) -> tuple[int, datetime | None]:
 
 
 def steps_taken(job: int) -> list[str]:
+    """Return the names of the steps that a run has attempted."""
     rows = db.rows("select distinct record ->> 'step' from ferryman.job_step where job = %s", [job])
     return [step for (step,) in rows]

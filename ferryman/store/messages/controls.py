@@ -29,11 +29,12 @@ class Pause:
 
     @property
     def subject(self) -> str:
+        """Its target in words, such as `producer "cards"`."""
         return subject_of(self.target)
 
     @property
     def stamp(self) -> str:
-        """Tells this pause from every other, also from a later one of the same stage and target."""
+        """A text that identifies this pause. A later pause of the same stage and endpoint has another."""
         return f"{self.stage} {self.paused_at.timestamp():.6f} {self.target}"
 
 

@@ -107,6 +107,7 @@ def _rename(endpoint: Declared, name: str) -> None:
 
 
 def _named(endpoint: Declared) -> tuple[object, object]:
+    """Return the conditions that select an endpoint's row."""
     return EndpointRow.kind == endpoint.kind, EndpointRow.name == endpoint.name
 
 

@@ -137,6 +137,7 @@ class Messages:
 
     @cached_property
     def rows(self) -> list[Message]:
+        """The messages as one object each, made from the columns."""
         used = 1 + max(map(list(_DEFAULTS).index, self._columns), default=-1)
         fields = [self._columns.get(name) or repeat(default) for name, default in _DEFAULTS.items()]
         return list(map(Message, *fields[:used])) if self.positions else []

@@ -62,4 +62,5 @@ def mark_over(alert: Alert, targets: list[str]) -> None:
 
 
 def _same(alert: Alert) -> tuple[object, object]:
+    """Return the conditions that select an alert's row."""
     return AlertRow.location == alert.location, AlertRow.measure == alert.measure

@@ -42,7 +42,7 @@ class Cause:
 
 
 def causes(chosen: MessageFilter) -> list[Cause]:
-    """Return the causes of the matches that have an error, most frequent first, up to the filter's limit."""
+    """Group the chosen messages by the first line of their error, and return the largest groups first."""
     search = Search(chosen)
     if not search.row_places:
         return []
@@ -72,6 +72,7 @@ def causes(chosen: MessageFilter) -> list[Cause]:
 
 
 def _cause(cause: str, digest: str, *rest: Any) -> Cause:
+    """Make a `Cause` of a row of the query."""
     *facts, lines = rest
     facts.append([Variant(_named(line, its_digest), int(messages)) for line, its_digest, messages in lines])
     return Cause(_named(cause, digest), *facts)

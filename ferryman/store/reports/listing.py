@@ -112,6 +112,7 @@ def summaries(search: Search, place: MessageTable, source: str, more: str = "") 
 
 
 def page(chosen: MessageFilter, before: int | None, size: int) -> Page:
+    """Return the newest `size` matches whose id is below `before`, and where the next page begins."""
     with snapshot():
         search = Search(chosen)
         parameters = search.parameters | {"before": min(before or MAX_ID, MAX_ID), "size": size + 1}
@@ -200,6 +201,7 @@ def _ranges(search: Search, parameters: dict[str, Any]) -> tuple[list[tuple[int,
 
 
 def _merged(spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Merge the ranges of ids that overlap or touch, the highest first."""
     merged: list[tuple[int, int]] = []
     for low, high in sorted((span for span in spans if span[0] <= span[1]), key=lambda span: -span[1]):
         if merged and high >= merged[-1][0] - 1:
@@ -217,6 +219,7 @@ def all_matches(places: Sequence[MessageTable], columns: str) -> str:
 
 
 def count(chosen: MessageFilter, at_most: int | None = None) -> int:
+    """Return how many messages match, and stop counting at `at_most`."""
     search = Search(chosen)
     if not search.places:
         return 0

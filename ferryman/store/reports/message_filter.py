@@ -78,10 +78,12 @@ class MessageFilter:
 
     @property
     def stages(self) -> list[Stage]:
+        """The stages of its direction."""
         return [stage for stage in STAGES.values() if stage.direction == self.direction]
 
     @property
     def kind(self) -> str:
+        """Either `producer` or `consumer`, by its direction."""
         return self.stages[0].kind
 
     @property
@@ -142,11 +144,13 @@ class Search:
         }
 
     def lanes(self, column: str = "m.lane") -> str:
+        """Return the SQL condition that `column` is a lane of the chosen endpoint."""
         if self.endpoint is None:
             return "true"
         return f"{column} between ferryman.first_lane({self.endpoint:d}) and ferryman.last_lane({self.endpoint:d})"
 
     def _where(self, time: str, *more: str, until: str | None = None) -> str:
+        """Return the filter as an SQL condition on the messages `m` of one table."""
         chosen = self.filter
         own_topic = """m.topic is null
             and ferryman.endpoint_of(m.lane) in (select id from ferryman.endpoint where topic = %(topic)s)"""
@@ -166,6 +170,7 @@ class Search:
 
     @property
     def queues(self) -> list[MessageTable]:
+        """The queues' tables that can hold a match."""
         places = []
         for stage in self.filter.stages:
             # A ready body that has to be routed or checked waits in the serializer's queue.
@@ -178,6 +183,7 @@ class Search:
 
     @property
     def parked(self) -> list[MessageTable]:
+        """The table of parked messages, if it can hold a match."""
         where = self._where(
             _TOUCHED, "m.status = any (%(unfinished)s)", "m.stage = any (%(stages)s)", until=_WAITING_SINCE
         )
@@ -185,6 +191,7 @@ class Search:
 
     @property
     def history(self) -> list[MessageTable]:
+        """The table of finished messages that have a row of their own, if it can hold a match."""
         where = self._where("m.finished_at", "m.status = any (%(finished)s)")
         place = MessageTable(
             self.filter.stages[0].history, where, "m.status", "null", "null::timestamptz", "m.finished_at"
@@ -203,6 +210,7 @@ class Search:
 
     @property
     def finished_batches(self) -> list[MessageTable]:
+        """The table of finished batches, if it can hold a match."""
         chosen = self.filter
         if chosen.by_error or not set(self.parameters["finished"]) - {"discarded"}:
             return []
@@ -224,6 +232,7 @@ class Search:
 
     @property
     def places(self) -> list[MessageTable]:
+        """Every table that can hold a match."""
         return [*self.row_places, *self.queued_batches, *self.finished_batches]
 
 

@@ -18,6 +18,7 @@ def name() -> str | None:
 
 
 def record_name(name: str) -> None:
+    """Record the name of the deployment that is migrating."""
     db.run(
         """insert into ferryman.deployment as d (name) values (%s)
         on conflict (only_row) do update set name = excluded.name where d.name <> excluded.name""",
