@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ferryman.operations.shown import require_seal, seal_of
+from ferryman.operations.shown import Changed, require_seal, seal_of
 from ferryman.operations.triage import AuditedAct, by_lane, unmatched
 from ferryman.pipeline.incoming.duplicates import Duplicates
 from ferryman.store.jobs import copies
@@ -92,24 +92,26 @@ def erase(
         holders=copies.holders(chosen.direction, gone, chosen.key) if gone or chosen.key else [],
         dry_run=dry_run,
         through=max(matched, default=0),
-        seal=_seal(matched),
+        seal=f"{seal_of(len(matched), sum(matched))}/{counts['unfinished']}",
     )
 
 
 def require_as_shown(chosen: MessageFilter, through: int, shown: str | None) -> None:
-    """Raise `Changed` unless the filter matches the same messages as in the dry run that gave `through` and `shown`."""
+    """Raise `Changed` unless the filter matches the same messages as in the dry run that gave `through` and `shown`.
+
+    Some of them may have finished since, but no more may be discarded than it said.
+    """
     if shown is not None:
-        require_seal(shown, _seal([match.id for chunk in _chunks(chosen, through) for match in chunk]), "message")
+        now = erase(chosen, by="", dry_run=True, through=through)
+        messages, _, discarded = shown.partition("/")
+        require_seal(messages, now.seal.partition("/")[0], "message")
+        if (len(str(now.discarded)), str(now.discarded)) > (len(discarded), discarded):
+            raise Changed("nothing was done, because more of the messages would now be discarded unsent or unhandled")
 
 
 def _chunks(chosen: MessageFilter, through: int) -> Iterator[list[Match]]:
     for chunk in interventions.chunks(Search(chosen)):
         yield [match for match in chunk if match.id <= through]
-
-
-def _seal(ids: list[int]) -> str:
-    """Return the seal of the messages with these ids."""
-    return seal_of(len(ids), sum(ids))
 
 
 def _discard(direction: str, lane: int, ids: list[int], by: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from ferryman.config.events import OnMessage
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError
 from ferryman.jobs import kinds
@@ -55,6 +56,12 @@ def start_verify_consumer(
         settings.broker_of(consumer).log(routes[0].topic).close()
     except FerrymanError as error:
         raise FerrymanError(f"{consumer} cannot be verified: {error}") from None
+    events = [it.name for it in settings.events if isinstance(it.on, OnMessage) and it.on.consumer == name]
+    if repair and events:
+        raise FerrymanError(
+            f'a repair of {consumer} would start the event "{events[0]}" again for old messages; if that does no harm, '
+            "`ferryman replay` applies the topic again"
+        )
     endpoints.id_of("consumer", name)
     if not fingerprints.is_migrated(settings, consumer):
         raise FerrymanError(f"{consumer} was migrated with other settings than these; run `ferryman migrate`")

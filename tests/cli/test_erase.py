@@ -2,7 +2,12 @@
 
 import json
 
-from ferryman import Again, Consumer, Event, EventHandler, OnMessage, Producer, database, enqueue, enqueue_many
+import pytest
+
+from ferryman import Again, Consumer, Event, EventHandler, OnMessage, Producer, Table, database, enqueue, enqueue_many
+from ferryman.operations.erasure import erase
+from ferryman.operations.messages import MessageFilter
+from ferryman.operations.shown import Changed
 
 ADDRESS = "Elm_Street"
 BODY = json.dumps({"address": ADDRESS})
@@ -106,3 +111,44 @@ def test_a_record_that_is_read_again_is_not_stored_again_after_its_erasure(shop,
     assert tables_with(shop, "ann@example") == []
     shop.feed("inbox", record)
     assert shop.statuses("incoming") == ["processed"]
+
+
+def test_a_deletion_that_waits_or_has_a_body_is_left_to_go_on(shop, ferryman):
+    def handler(body, message):
+        raise Again(30)
+
+    shop.sql("create table person (id int primary key); insert into person values (7)")
+    events = Producer("people", source=Table("person"), envelope="debezium")
+    shop.configure(events, Consumer("inbox", topics=["in"], handler=handler))
+    shop.feed("inbox", {"key": "7", "body": None})
+    shop.sql("delete from person")
+    shop.drain("serialize", "deserialize")
+    assert (shop.statuses("incoming"), shop.statuses()) == (["waiting"], ["ready", "ready"])
+    for direction, deletions in (("incoming", 1), ("outgoing", 2)):
+        (outcome,) = ferryman.json("erase", direction, "--topic", "in" if deletions == 1 else "shop.people", "--yes")
+        assert (outcome["spared"], outcome["discarded"]) == (deletions, 0)
+
+
+def test_an_erasure_asks_again_if_it_would_now_discard_more(shop):
+    shop.sql("create table person (id int primary key)")
+    shop.configure(Producer("people", source=Table("person")))
+    shop.sql("insert into person values (7)")
+    chosen = MessageFilter("outgoing", key="7")
+    shown = erase(chosen, by="me", dry_run=True)
+    shop.drain("serialize")
+    with pytest.raises(Changed, match="would now be discarded"):
+        erase(chosen, by="me", through=shown.through, shown=shown.seal)
+    assert (shown.spared, shop.statuses()) == (1, ["ready"])
+
+
+def test_a_repeat_of_an_erased_state_is_erased_although_the_key_has_a_newer_one(shop, ferryman):
+    shop.configure(Consumer("inbox", topics=["in"], handler=lambda body, message: None))
+    state = {"key": "ann", "source": "crm", "state_of": "people"}
+    first = state | {"body": BODY, "message_id": "1", "state_sequence": 1}
+    for message in (first, state | {"body": None, "message_id": "2", "state_sequence": 2}, first):
+        shop.feed("inbox", message)
+        shop.drain()
+        if shop.statuses("incoming") == ["processed"]:
+            ferryman("erase", "incoming", "--key", "ann", "--yes")
+    assert shop.statuses("incoming") == ["processed", "processed", "duplicate"]
+    assert tables_with(shop, ADDRESS) == []

@@ -49,13 +49,13 @@ def test_an_outage_of_kafka_is_named_with_its_backlog_and_passes_by_itself(start
             site.sql("select ferryman.enqueue('paid', n::text, body => 'x') from generate_series(1, %s) n", count)
 
         pay(1)
-        wait_until(lambda: "All is well" in (text := overview()) and "paid 0 – 0 1" in text, 60, 0.2)
+        wait_until(lambda: "All is well" in (text := overview()) and "paid 0 – 0 1" in text, 60, interval=0.2)
         kafka.kill()
         pay(7)
-        wait_until(lambda: 'broker "main"' in overview(), 60, 0.2)
+        wait_until(lambda: 'broker "main"' in overview(), 60, interval=0.2)
         assert "All is well" not in (text := overview()) and "paid 7 " in text
         kafka.start()
-        wait_until(lambda: "All is well" in (text := overview()) and "paid 0 – 0 8" in text, 90, 0.2)
+        wait_until(lambda: "All is well" in (text := overview()) and "paid 0 – 0 8" in text, 60, interval=0.2)
         assert site.sql("select distinct status, attempts from ferryman.outgoing") == [("sent", 0)]
         with closing(confluent_kafka.Consumer({"bootstrap.servers": kafka.url, "group.id": "looking"})) as reader:
             assert reader.get_watermark_offsets(confluent_kafka.TopicPartition("paid", 0), 30)[1] >= 8
@@ -67,11 +67,11 @@ def test_a_rabbitmq_consumer_that_is_cut_off_is_named_and_catches_up(start, rabb
         site, overview = start(f"""FERRYMAN = Settings(
             NAME, brokers={{"bus": RabbitMQ({url!r}, NAME)}}, interval=0.2,
             consumers=[Consumer("inbox", queue=NAME, topics=["#"], handler=accept)])""")
-        wait_until(lambda: site.sql("select from ferryman.worker where stage = 'load'"), 60)
+        wait_until(lambda: site.sql("select 1 from ferryman.worker where stage = 'load'"), 60)
         proxy.cut()
         with closing(RabbitMQ(rabbitmq.url, site.name).sender("shop", MAX_BODY)) as sender:
             deliver(sender, numbered("a", 5, key=None))
-        wait_until(lambda: 'consumer "inbox"' in overview(), 60, 0.2)
+        wait_until(lambda: 'consumer "inbox"' in overview(), 60, interval=0.2)
         assert "All is well" not in (text := overview()) and "guest:guest" not in text
         proxy.mend()
-        wait_until(lambda: "All is well" in (text := overview()) and "inbox 0 0 – 0 5" in text, 90, 0.2)
+        wait_until(lambda: "All is well" in (text := overview()) and "inbox 0 0 – 0 5" in text, 60, interval=0.2)

@@ -33,6 +33,20 @@ def test_a_mirrors_waiting_messages_say_why_and_can_be_discarded_while_they_are_
     assert shop.sql("select id from ferryman.incoming where status = 'waiting'") == [(team,)]
 
 
+def test_a_message_that_began_to_wait_after_the_question_is_not_discarded(shop, visit):
+    shop.sql(
+        "create table team (id int primary key); create table player (id int primary key, team_id int references team)"
+    )
+    shop.configure(Consumer("copy", topics=["shop.team", "shop.player"], handler=Mirror()))
+    send(shop, ("player", 1, {"id": 1, "team_id": 1}))
+    shop.feed("copy", {"topic": "shop.player", "key": "2", "body": '{"id": 2, "team_id": 2}'})
+    console = visit()
+    question = console.page("/incoming/discard?all=1&status=waiting")
+    send(shop, ("team", 1, {"id": 1}))
+    console.submit(question)
+    assert shop.statuses("incoming") == ["processed", "waiting", "processed"]
+
+
 def test_a_send_that_a_webhook_puts_off_is_found_from_the_banner_and_discarded(shop, visit, monkeypatch, request):
     monkeypatch.setattr(health, "DEFERRED_SECONDS", 0)
     monkeypatch.setattr(backoff, "LONGEST_PAUSE_SECONDS", 0.05)

@@ -525,7 +525,7 @@ def test_a_compacted_topic_verifies_on_both_sides_although_its_offsets_have_hole
 
     for statement in (FILL, "update product set name = 'second'", "delete from product where id > 15"):
         write(statement)
-    wait_until(is_compacted, 90, 0.3)
+    wait_until(is_compacted, 90, interval=0.3)
     site.sql(f"set local ferryman.suppressed = '*'; {DRIFT}; delete from copy where id = 4")
     assert verified("products") == DRIFTED
     assert verified("--consumer", "copy") == {"missing": ["4"]}

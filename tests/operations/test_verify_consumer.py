@@ -7,9 +7,23 @@ from dataclasses import replace
 
 import pytest
 
-from ferryman import Consumer, FerrymanError, Mirror, Producer, RabbitMQ, Rules, Table
+from ferryman import (
+    Consumer,
+    Event,
+    EventHandler,
+    FerrymanError,
+    Mirror,
+    OnMessage,
+    Producer,
+    RabbitMQ,
+    Rules,
+    Table,
+    database,
+)
 from ferryman.operations import controls
+from ferryman.operations.erasure import erase
 from ferryman.operations.foreground import run_here
+from ferryman.operations.messages import MessageFilter
 from ferryman.operations.verification import rounds
 from ferryman.operations.verify import start_verify_consumer
 from ferryman.transports.protocol import Envelope
@@ -113,7 +127,9 @@ def test_every_format_is_compared_and_a_repair_passes_for_no_repeat(shop, option
     relay(shop)
     assert found(shop) == {}
     shop.sql(f"{DRIFT}; insert into product values (5)")
-    assert mended(shop) == DRIFTED | {"extra": ["5", "21"]}
+    if "envelope" in options.get("both", {}):
+        assert says(run(shop), "cannot spell their keys as the topic does")
+    assert mended(shop, delete_extra="both" in options) == DRIFTED | {"extra": ["5", "21"]}
     assert is_equal(shop)
 
 
@@ -240,11 +256,60 @@ def test_an_object_that_shares_its_message_is_compared_and_not_repaired(shop, tm
     assert (report["samples"], report["queued"]) == ({"stale": ["1"]}, 0) and says(report, "ferryman replay")
 
 
-def test_a_function_and_a_broker_with_no_log_are_refused(shop):
+@pytest.mark.parametrize("keep", ["latest", "all"])
+def test_a_deletion_that_waits_does_not_outlive_a_new_state_of_its_key(shop, keep):
+    table = "create table {}pair (a int, b int, name text, primary key (a, b))"
+    shop.sql(f"create schema source; {table.format('source.')}; {table.format('')}")
+    shop.sql("create table note (a int, b int, foreign key (a, b) references pair)")
+    copy = Consumer("copy", topics=["shop.pair"], handler=Mirror(), keep=keep)
+    shop.configure(Producer("pair", source=Table("source.pair")), copy)
+    shop.sql("insert into source.pair values (1, 1); insert into pair values (7, 2); insert into note values (7, 2)")
+    relay(shop)
+    assert run(shop, repair=True)["queued"] == 1
+    settle(shop)
+    assert [(key, status) for key, status, _ in unfinished(shop)] == [("[7,2]", "waiting")]
+    shop.sql("insert into source.pair values (7, 2, 'real')")
+    relay(shop)
+    shop.sql("delete from note")
+    settle(shop)
+    assert (shop.sql("select name from pair where a = 7"), unfinished(shop)) == ([("real",)], [])
+
+
+def test_a_repair_undoes_neither_an_erasure_nor_the_work_of_a_function(shop):
+    def forget(body, message):
+        database.execute_sql("delete from product where id = %s", [message.key])
+
+    mirrored(shop, handlers={"theirs": forget})
+    shop.sql(DRIFT)
+    erase(MessageFilter("incoming", key="3"), by="me", keys=True)
+    report = run(shop, repair=True)
+    settle(shop)
+    assert says(report, "has been erased") and found(shop) == {"missing": ["3"]}
+    shop.broker.sent.append(Envelope("shop.product", b"4", b"{}", "m", 0, "", "theirs", None, False))
+    relay(shop)
+    report = run(shop, repair=True)
+    assert (report["samples"], report["queued"]) == ({"missing": ["3", "4"]}, 0) and says(report, "a function may")
+
+
+def test_rows_are_kept_while_a_message_cannot_be_read(shop, tmp_path):
+    shop.sql("create table item (sku text primary key, price int)")
+    (rules := tmp_path / "list.yaml").write_text("table: item\nmatch: sku\neach: items\nfields: {sku: sku, p: price}")
+    shop.configure(Consumer("copy", topics=["lists"], rules=rules))
+    post(shop, "lists", "list-01", {"items": [{"sku": "a", "p": 100000}, {"sku": "b", "p": 1}]})
+    relay(shop)
+    shop.sql("alter table item alter price type smallint using 1")
+    report = run(shop, repair=True)
+    assert (report["extra"], report["queued"]) == (2, 0) and says(report, "cannot be read")
+
+
+def test_a_function_a_broker_with_no_log_and_a_repair_that_starts_events_are_refused(shop):
     mirrored(shop)
     by_function = [Consumer("copy", topics=["t"], handler=print)]
     with pytest.raises(FerrymanError, match="has no mirror and no rules"):
         start_verify_consumer(replace(shop.settings, consumers=by_function), "copy")
+    events = [Event("came", on=OnMessage("copy"), handlers=[EventHandler(id)])]
+    with pytest.raises(FerrymanError, match='start the event "came" again'):
+        start_verify_consumer(replace(shop.settings, events=events), "copy", repair=True)
     brokers = {"main": RabbitMQ("amqp://127.0.0.1:1")}
     with pytest.raises(FerrymanError, match="cannot be verified"):
         start_verify_consumer(replace(shop.settings, producers=[], brokers=brokers), "copy")

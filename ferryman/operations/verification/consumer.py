@@ -216,7 +216,7 @@ class ConsumerVerification(Rounds[ConsumerCheckpoint]):
 
     def _count_doubts(self, suspects: Sequence[KeyState]) -> None:
         for it in suspects:
-            if it.space == UNTRACED:
+            if it.space == UNTRACED or it.error:
                 _add(self.asides.untraced, self.router.routes[it.route].topic)
             elif it.posting is None:
                 self.spaces[it.space].unsent += 1
@@ -283,13 +283,24 @@ class ConsumerVerification(Rounds[ConsumerCheckpoint]):
                 for it in self._pile("messages").read(range(start, min(start + width, buckets.stop)), KeyState):
                     if it.place in repairs and latest(repairs[it.place], it) is it:
                         del repairs[it.place]
-            inbox.store_again(self.endpoint, [record for it in repairs.values() for _, record in it.records])
-            self.report.queued += len(repairs)
+            going = self._permitted(list(repairs.values()))
+            inbox.store_again(self.endpoint, [record for it in going for _, record in it.records])
+            self.report.queued += len(going)
             self._repairs.remove(buckets)
             state.bucket = buckets.stop % BUCKETS
             if not state.bucket:
                 state.repairs, state.step = 0, state.after_repair
             self._save("repairing", buckets.stop, BUCKETS)
+
+    def _permitted(self, repairs: list[KeyState]) -> list[KeyState]:
+        """Leave out the repairs that might undo a function's later work, and those that would undo an erasure."""
+        unhandled = self.asides.unhandled
+        alone = [it for it in repairs if it.posting is None or it.records[0][1].topic not in unhandled]
+        erased = verify_inbox.erased(self.endpoint, [record for it in alone for _, record in it.records])
+        going = [it for it in alone if not any((r.topic, r.partition, r.offset) in erased for _, r in it.records)]
+        self.asides.beside_function += len(repairs) - len(alone)
+        self.asides.erased += len(alone) - len(going)
+        return going
 
     def _catch_up(self, lock: bool) -> None:
         """Read the topics as far as the consumer has loaded them."""

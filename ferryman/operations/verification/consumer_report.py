@@ -51,6 +51,8 @@ class ConsumerAsides(msgspec.Struct):
     waiting: int = 0
     shared: int = 0
     undeletable: int = 0
+    beside_function: int = 0
+    erased: int = 0
     unsent: dict[int, int] = {}
     """By key space, the extra rows that have no message at all."""
     columns: dict[str, int] = {}
@@ -80,6 +82,8 @@ def consumer_caveats(report: ConsumerReport, asides: ConsumerAsides, spaces: Seq
         f"of the differing keys have a waiting message, which a repair leaves to go on; see {listing}": asides.waiting,
         "of the differing keys cannot be repaired alone, as their message holds other objects too; "
         "`ferryman replay` applies the topic again": asides.shared,
+        "key(s) were not repaired, as a function may have handled a later message": asides.beside_function,
+        "key(s) were not repaired, because their message has been erased here": asides.erased,
         "extra key(s) cannot be repaired, because no tombstone would delete them": asides.undeletable,
         "message(s) are handled by a function, and were left out": sum(asides.unhandled.values()),
     }

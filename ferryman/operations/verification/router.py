@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,6 +32,7 @@ from ferryman.store.connection.link import Link, acting_on, current_link
 from ferryman.store.connection.orm import handlers_link
 from ferryman.store.connection.user_settings import before_call, users_calls
 from ferryman.store.messages.mirror_layouts import Layout
+from ferryman.store.messages.tables import REPAIR_SOURCE
 from ferryman.transports.protocol import Record
 
 # Only the output of dates is set, so that a date in a body is read as the handler reads it.
@@ -70,6 +72,8 @@ class KeySpace(msgspec.Struct):
         given: The columns and parts that its messages have given so far.
         keys: How many keys the table has.
         unsent: How many of those have no message.
+        spelling: Which of a copy's `message_keys` is how the topic spells a key. It is -1 if none is, and None until
+            a message has shown it.
         spared: Why the rows that have no message are not to be deleted, if they are not.
     """
 
@@ -79,6 +83,7 @@ class KeySpace(msgspec.Struct):
     given: set[str] = set()
     keys: int = 0
     unsent: int = 0
+    spelling: int | None = None
     spared: str | None = None
 
 
@@ -184,9 +189,15 @@ class Router:
         its = self.routes[route]
         with self.session(route) as tables:
             copy = tables()
-        left = [(it, copy.message_keys(it.claim.key)) for it in states if not copy.ignores_tombstones]
+
+        def spellings(state: KeyState) -> list[str]:
+            keys, usual = copy.message_keys(state.claim.key), max(self._learned.spaces[state.space].spelling or 0, 0)
+            return keys[usual:] + keys[:usual]
+
+        left = [(it, spellings(it)) for it in states if not copy.ignores_tombstones]
         while left := [(it, keys) for it, keys in left if keys and not it.records]:
-            records = [Record(its.topic, keys.pop(0).encode(), None, (), None, type=its.type) for _, keys in left]
+            tombstone = partial(Record, its.topic, body=None, headers=(), timestamp=None, type=its.type)
+            records = [tombstone(keys.pop(0).encode(), source=REPAIR_SOURCE) for _, keys in left]
             for (it, _), record, reading in zip(left, records, self._read(route, records), strict=True):
                 if not isinstance(reading, str) and (reading.space, _spelt(reading.claims[0].key)) == it.place:
                     it.records = [([], record)]
@@ -239,6 +250,10 @@ class Router:
                 self._learned.layouts[route] = copy.learned
             space = self.space_of(route, copy)
             for index, claims in zip(records, said, strict=True):
+                if self._learned.spaces[space].spelling is None and len(claims) == 1 and records[index].key:
+                    keys = [it.encode() for it in copy.message_keys(claims[0].key)]
+                    key = records[index].key or b""
+                    self._learned.spaces[space].spelling = keys.index(key) if key in keys else -1
                 its = [next(differences) for _ in claims]
                 found[index] = _Reading(space, claims, its, copy.sets, copy.ignores_tombstones)
 

@@ -34,6 +34,8 @@ def reason_to_spare(
     with router.session(space.routes[0]) as tables:
         if writer := next(_other_writers(settings, consumer, routes, tables()), None):
             return writer
+    if space.spelling == -1:
+        return "a repair cannot spell their keys as the topic does, so a deletion could overtake a new message"
     if space.unsent > max(FEW_ROWS, LARGEST_SHARE * space.keys):
         return "they are over a tenth of the table, as when its producer has never been backfilled"
     return None

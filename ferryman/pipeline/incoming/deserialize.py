@@ -137,7 +137,7 @@ def _relate(consumer: Consumer, row: Message, earlier: Parked) -> str | None:
     if earlier.retries:
         return "holds"
     if consumer.latest and not row.forced:
-        return "replaced" if earlier.kind == (row.state_of or row.type) else None
+        return "replaced" if earlier.made_up or earlier.kind == (row.state_of or row.type) else None
     if earlier.status == "processing_failed":
         return "holds" if consumer.hold_key else None
     if earlier.status == "waiting" and row.state and earlier.state and not consumer.hold_key:

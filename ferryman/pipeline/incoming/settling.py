@@ -25,7 +25,7 @@ from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import is_outage
 from ferryman.store.connection.link import Link, db
 from ferryman.store.connection.orm import handlers_link
-from ferryman.store.messages import blocked, receipts
+from ferryman.store.messages import blocked, erasure, receipts
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.message import Message, Selection
 
@@ -102,6 +102,7 @@ def _try_together(
         notes = handling.logs()
         blocked.finish("processed", {rows[p].id: notes.get(p) for p in outcomes.results}, link)
         blocked.finish("duplicate", {rows[p].id: reason for p, reason in checked.duplicates.items()}, link)
+        erasure.erase_repeats(checked.originals, link)
         arrivals.announce(map(handling.message, outcomes.results))
         receipts.write(checked.receipts(outcomes.results, outcomes.waits), link)
         waits = {rows[p].id: wait for p, wait in outcomes.waits.items() if isinstance(wait, Blocked)}

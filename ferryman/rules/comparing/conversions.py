@@ -18,7 +18,7 @@ from ferryman.formats.scalars import text_of
 from ferryman.messages import Incoming
 from ferryman.rules.applying import ObjectState
 from ferryman.rules.comparing.copies import Claim, Copy, Holding
-from ferryman.rules.comparing.images import Expression, Image, TableNode, Texts, equal
+from ferryman.rules.comparing.images import Expression, Image, TableNode, Texts, as_in_json, equal
 from ferryman.rules.converter import Converter, RulesInput
 from ferryman.rules.incoming import Row
 from ferryman.rules.keys import key_columns, key_values
@@ -69,8 +69,7 @@ class RulesCopy(Copy):
         fields = {}
         with suppress(Reject):  # a value that the rules' map does not have
             for index, (text, (_, owner, leaf)) in enumerate(zip(key, key_columns(self._entity), strict=True)):
-                is_json = owner.types[leaf.columns[0]].kind in ("integer", "decimal", "boolean")
-                value = exact_json.parse(text or "") if is_json else text
+                value = as_in_json(text, owner.types[leaf.columns[0]])
                 fields[str(index)] = leaf.value.write(value) if leaf.value and leaf.value.write else value
             return [key_text(fields), exact_json.encode(list(fields.values())).decode()]
         return []

@@ -5,12 +5,14 @@ PostgreSQL spells both sides, so two values are equal exactly if storing the one
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
 from ferryman import exact_json
+from ferryman.errors import Reject
 from ferryman.formats.column_types import ColumnType
 from ferryman.rules.statements import Given
 from ferryman.rules.writing.query import Query, listed
@@ -156,6 +158,14 @@ class TableNode:
             for parent, rows in zip(parents, loaded, strict=True):
                 parent.branches[name] = rows
         return found
+
+
+def as_in_json(text: str | None, of: ColumnType) -> Any:
+    """Return a stored value's text as the JSON value that a sender would give: a number, a boolean or the text."""
+    with suppress(Reject):  # such as NaN
+        if of.kind in ("integer", "decimal", "boolean"):
+            return exact_json.parse(text or "")
+    return text
 
 
 def equal(one: Expression, other: Expression) -> str:

@@ -10,7 +10,7 @@ from ferryman import exact_json
 from ferryman.formats.records import key_text
 from ferryman.messages import Incoming
 from ferryman.rules.comparing.copies import Claim, Copy, Holding
-from ferryman.rules.comparing.images import Image, TableNode, Texts
+from ferryman.rules.comparing.images import Image, TableNode, Texts, as_in_json
 from ferryman.rules.mirror.bodies import Fields
 from ferryman.rules.mirror.declaration import Mirror
 from ferryman.rules.mirror.states import State, TopicReader
@@ -65,7 +65,7 @@ class MirrorCopy(Copy):
 
     def message_keys(self, key: Texts) -> list[str]:
         by_column = dict(zip(self._reader.key_names, key, strict=True))
-        fields = {each[0]: by_column[each[0]] for each in self._reader.key}
+        fields = {each[0]: as_in_json(by_column[each[0]], self.root.types[each[0]]) for each in self._reader.key}
         return [key_text(fields), exact_json.encode(fields).decode()]
 
     def _claims(self, messages: Sequence[Incoming]) -> list[list[Claim]]:

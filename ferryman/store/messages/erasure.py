@@ -9,7 +9,7 @@ from ferryman.store.connection.link import Link, db
 from ferryman.store.messages import history
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.stripping import IS_ERASED
-from ferryman.store.reports.message_filter import MessageFilter, Search
+from ferryman.store.reports.message_filter import FAILED, MessageFilter, MessageTable, Search
 
 Standing = Literal["finished", "unfinished", "spared", "erased"]
 
@@ -22,8 +22,10 @@ _EMPTIED = (
 ), 'erased', {detail}, {by})"""
 )
 # Discarding a deletion would keep at the receiver the very data that is to go. A change that is only a key may be one.
-_SPARED = """m.error is null and m.body is null and (m.data is null or m.data = 'null'
-    or case when ferryman.is_change(m.data) then ferryman.row_after(m.data) = 'null' else false end)"""
+# So is Debezium's delete event, which has a body.
+_MAY_DELETE = """case when m.body is not null then position('"op":"d"'::bytea in m.body) > 0
+    when ferryman.is_change(m.data) then ferryman.row_after(m.data) = 'null'
+    else m.data is null or m.data = 'null' end"""
 _QUOTED_ERROR = " (error|cause)=(.*?)(?= (?:cause|since|until|limit)=|$)"
 
 
@@ -35,12 +37,14 @@ def standings(direction: str, ids: Sequence[int], *, keys: bool) -> dict[int, St
     """
     search = Search(MessageFilter(direction, ids=tuple(ids)))
     finished = f"case when {IS_ERASED} and {'m.key is null' if keys else 'true'} then 'erased' else 'finished' end"
-    unfinished = f"case when {_SPARED} then 'spared' else 'unfinished' end"
-    selects = [
-        f"""select m.id, {finished if place in (*search.history, *search.finished_batches) else unfinished}
-        from {place.table} m where {place.where}"""
-        for place in search.places
-    ]
+
+    def standing(place: MessageTable) -> str:
+        if place in (*search.history, *search.finished_batches):
+            return finished
+        is_on_its_way = f"({place.status} not in {FAILED} or {place.due_at} is not null)"
+        return f"case when {is_on_its_way} and {_MAY_DELETE} then 'spared' else 'unfinished' end"
+
+    selects = [f"select m.id, {standing(place)} from {place.table} m where {place.where}" for place in search.places]
     return dict(db.rows("set local jit = off;" + " union all ".join(selects), search.parameters))
 
 
@@ -85,7 +89,8 @@ def erase_repeats(originals: Mapping[int, int], link: Link = db) -> None:
     """Erase the duplicates whose original has been erased, or a repeated delivery would bring its contents back.
 
     Args:
-        originals: By the id of an incoming message that has just become a duplicate, the id of the one that it repeats.
+        originals: By the id of an incoming message that has just become a duplicate, the id of the one that it repeats
+            or that has overtaken it.
         link: The connection on which it did.
     """
     if originals:
@@ -93,9 +98,15 @@ def erase_repeats(originals: Mapping[int, int], link: Link = db) -> None:
             f"""update ferryman.incoming_duplicate m
             set {_EMPTIED.format(detail="'it repeats message ' || original", by="erased_by")},
                 key = case when has_key then m.key end, raw_key = case when has_key then m.raw_key end
-            from unnest(%(repeats)s::bigint[], %(originals)s::bigint[]) r (repeat, original), lateral (
-                select m.key is not null as has_key, m.journal -> -1 ->> 'by' as erased_by
-                from ferryman.incoming_history m where m.id = original and {IS_ERASED} offset 0) erased
+            from unnest(%(repeats)s::bigint[], %(originals)s::bigint[]) r (repeat, newest)
+                join ferryman.incoming_duplicate d on d.id = repeat, lateral (
+                select m.id as original, m.key is not null as has_key, m.journal -> -1 ->> 'by' as erased_by from (
+                    select * from ferryman.incoming_history where id = newest
+                    union all -- A state that a newer one has overtaken is found by its id.
+                    select * from ferryman.incoming_history
+                    where key_hash = d.key_hash and message_id = d.message_id and origin = d.origin and d.state
+                        and ferryman.endpoint_of(lane) = ferryman.endpoint_of(d.lane)
+                ) m where {IS_ERASED} limit 1) erased
             where m.id = repeat and m.id = any (%(repeats)s::bigint[])""",
             {"repeats": array(originals), "originals": array(originals.values())},
         )

@@ -12,7 +12,15 @@ from ferryman.store.connection.link import db
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.queues import park
 from ferryman.store.messages.stripping import finish_unwanted
-from ferryman.store.messages.tables import BY_INDEX, MAX_ATTEMPTS, PUBLISH, SERIALIZE, insert_from, tallied
+from ferryman.store.messages.tables import (
+    BY_INDEX,
+    MAX_ATTEMPTS,
+    PUBLISH,
+    REPAIR_SOURCE,
+    SERIALIZE,
+    insert_from,
+    tallied,
+)
 
 IN_LANE = "lane = %(lane)s and stage = %(stage)s"
 IS_BLOCKED = "status = 'waiting' and awaits ? 'blocked'"
@@ -51,6 +59,8 @@ class Parked:
     """Of an incoming message: the producer whose state it is, or else its type."""
     retries: bool
     """It waits because its handler or serializer raised `Again`."""
+    made_up: bool
+    """It is a tombstone that a repair has queued for a row with no message."""
 
 
 def due(lease: Lease, rows: int) -> list[int]:
@@ -111,7 +121,7 @@ def with_keys(lease: Lease, keys: Collection[str]) -> dict[str, list[Parked]]:
     for number, position, key, topic, raw_key, *rest in db.rows(
         f"""{BY_INDEX} select distinct on (key, topic, raw_key, status, state, case when not ({HELD}) then id end)
             id, position, key, topic, raw_key, status, coalesce(state, false), coalesce(via, type),
-            due_at is not null and (awaits ? 'retry_at') is true
+            due_at is not null and (awaits ? 'retry_at') is true, (origin = '{REPAIR_SOURCE}') is true
         from ferryman.parked
         where {IN_LANE} and {_IN_KEY_ORDER} and key is not null
             and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k))

@@ -11,6 +11,8 @@ LANES_PER_ENDPOINT = 64
 BATCH_ROWS = 2000
 """The most messages in a batch, whether it is claimed, sent or stored."""
 BATCH_BYTES = 2 * 2**20
+REPAIR_SOURCE = "ferryman verify"
+"""The sender of the tombstones that a consumer's repair makes up."""
 SMALLEST_QUEUED_BATCH = 32
 """Fewer messages than this enter a queue as rows, which costs less."""
 SMALLEST_UNINDEXED_BATCH = 100

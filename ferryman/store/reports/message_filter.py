@@ -204,7 +204,8 @@ class Search:
         stages = [it.name for it in self.filter.stages if it.status in self.parameters["unfinished"]]
         if self.filter.by_error or not stages:
             return []
-        where = self._where("m.registered_at", f"m.stage in ({', '.join(map(repr, stages))})")
+        in_stages = f"m.stage in ({', '.join(map(repr, stages))})"
+        where = self._where("m.registered_at", in_stages, until="greatest(m.ready_at, m.registered_at)")
         status = "case m.stage when 'publish' then 'ready' else 'new' end"
         return [MessageTable("ferryman.queued_in_batch", where, status, due_at="null::timestamptz", batch_where="true")]
 
@@ -237,7 +238,8 @@ class Search:
 
 
 _TOUCHED = "coalesce(m.last_tried_at, m.registered_at)"
-_LAST_NOTED = "coalesce((m.journal -> -1 ->> 'at')::timestamptz, m.registered_at)"
+# When a message that is on its way got its status. `ready_at` is when its body was made, or when it began to wait.
+_LAST_NOTED = "greatest((m.journal -> -1 ->> 'at')::timestamptz, m.ready_at, m.registered_at)"
 _WAITING_SINCE = f"case when m.status in {FAILED} then {_TOUCHED} else {_LAST_NOTED} end"
 
 

@@ -7,7 +7,9 @@ from ferryman.messages import stored_key
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import db
+from ferryman.store.messages.stripping import IS_ERASED
 from ferryman.transports.offsets import Partition
+from ferryman.transports.protocol import Record
 
 KeyProgress = Literal["moving", "waiting", "failed"]
 _RANKED: tuple[KeyProgress, ...] = ("failed", "waiting", "moving")
@@ -31,6 +33,18 @@ def loaded(endpoint: int, *, lock: bool = False) -> dict[Partition, int]:
         [endpoint],
     )
     return {Partition(topic, number): offset for topic, number, offset in rows}
+
+
+def erased(endpoint: int, records: Sequence[Record]) -> set[tuple[str, int | None, int | None]]:
+    """Return the topic, partition and offset of the erased messages that share a key with one of these records."""
+    keys = [it.message_id or str(it.offset) if it.key is None else stored_key(it.key)[0] for it in records]
+    rows = db.rows(
+        f"""select topic, partition, "offset" from ferryman.incoming_history m
+        where lane between ferryman.first_lane(%(endpoint)s) and ferryman.last_lane(%(endpoint)s)
+            and key_hash = any (array(select hashtext(k) from unnest(%(keys)s::text[]) k)) and {IS_ERASED}""",
+        {"endpoint": endpoint, "keys": array(map(for_database, keys))},
+    )
+    return set(map(tuple, rows))
 
 
 def progress(endpoint: int, sought: Sequence[Sought]) -> list[KeyProgress | None]:
