@@ -24,7 +24,7 @@ from .summary import Summary
 @click.option("--seed", type=int, help="Chooses the faults and the writes.  [default: a new one]")
 @click.option("--faults", type=click.IntRange(1), default=500, help="Go on until this many have struck,")
 @click.option("--messages", type=click.IntRange(0), default=1_000_000, help="and this many have been applied.")
-@click.option("--rate", type=click.IntRange(1), help="Changes a second.  [default: a third of what the machine carries]")
+@click.option("--rate", type=click.IntRange(1), help="Changes a second.  [default: a third of the capacity]")
 @click.option("--minutes", type=click.FloatRange(0), default=60.0, help="Begin no round after this long.")
 @click.option("--only", type=click.Choice(list(KINDS)), multiple=True, help="Only this kind. May be repeated.")
 @click.option("--alone/--no-alone", default=True, help="Begin with a round for each kind by itself.")

@@ -58,6 +58,8 @@ class Kafka(Broker):
             # Kafka lowers this to the number of replicas, so it counts only while there are three nodes.
             "min.insync.replicas": 2,
         }
+        # With this feature, a node that is killed after the others have left for good is not elected leader again.
+        self.server.features["eligible.leader.replicas.version"] = 0
         self.cluster = KafkaCluster(self.server, [f"WORKER{n}" for n in range(workers)])
 
     def prepare(self, stack: ExitStack) -> None:

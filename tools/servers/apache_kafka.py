@@ -75,6 +75,8 @@ class ApacheKafka(Server):
     ) -> None:
         super().__init__(directory=directory)
         self.settings = dict(settings or {})
+        self.features: dict[str, int] = {}
+        """Feature levels other than the defaults. They are fixed when the storage is formatted, at the first start."""
         self.advertised_port = advertised_port
         self.proxied_port = free_port()
         self._security = KafkaSecurity(security) if security else None
@@ -175,7 +177,8 @@ class ApacheKafka(Server):
         properties.write_text("".join(f"{name}={_escaped(value)}\n" for name, value in settings.items()), "ascii")
         if not (data / "meta.properties").exists():
             users = self._security.format_options() if self._security else []
-            run(self.tool("kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(properties), *users))
+            options = [*users, *(f"--feature={name}={level}" for name, level in self.features.items())]
+            run(self.tool("kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(properties), *options))
         return Process([*_java(self._java_options), "kafka.Kafka", properties], cwd=self.directory, log=self.log)
 
     def _is_ready(self) -> bool:
