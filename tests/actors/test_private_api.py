@@ -7,14 +7,14 @@ from pathlib import Path
 import fakeredis
 import pytest
 from dramatiq.brokers.redis import RedisBroker
-from ferryman.actors.broker import Broker
+from ferryman.actors.broker import HintBroker
 from playhouse.pool import PooledPostgresqlDatabase
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_dramatiq_reaches_redis_through_the_method_that_connects_first(monkeypatch):
-    broker, client = Broker(), fakeredis.FakeRedis()
+    broker, client = HintBroker(), fakeredis.FakeRedis()
     calls = []
     monkeypatch.setattr(broker, "connect", lambda: calls.append("connect") or client)
     monkeypatch.setattr(RedisBroker, "_dispatch", lambda _, command: lambda *arguments: calls.append(command))
@@ -23,7 +23,7 @@ def test_dramatiq_reaches_redis_through_the_method_that_connects_first(monkeypat
 
 
 def test_dramatiqs_consumer_has_what_the_blocking_one_uses():
-    broker = Broker()
+    broker = HintBroker()
     consumer = broker.consume("queue", prefetch=3, timeout=70)
     assert type(consumer) is broker.consumer_class
     assert (consumer.broker, consumer.queue_name, consumer.prefetch, consumer.timeout) == (broker, "queue", 3, 70)

@@ -41,8 +41,10 @@ def install(folder, requirement, editable=False):
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     python = folder / "bin" / "python"
-    options = [*OFFLINE, "--ignore-installed", "--no-compile", *(["--editable"] if editable else [])]
+    options = [*OFFLINE, "--ignore-installed", *(["--editable"] if editable else [])]
     run([python, *PIP[1:], "install", *options, requirement], cwd=folder)
+    if editable:  # or each program would compile the source anew, where Python may not cache bytecode
+        run([python, "-m", "compileall", "-q", requirement])
     actors = Path(run([python, "-c", "import ferryman.actors as a; print(a.__file__)"], cwd=folder))
     assert actors.is_relative_to(requirement if editable else folder)
     if not editable:

@@ -65,5 +65,7 @@ def test_a_stuck_job_holds_up_nothing_and_outlives_its_worker_and_redis(site):
     wait_until(lambda: value("select status from ferryman.jobs where event = 'count'") == "done")
     assert site.sql("select n from counted order by n") == [(1,), (2,), (3,)]
     wait_until(lambda: value("select count(*) from ferryman.jobs where pool = 'light' and status = 'done'"))
-    seconds = site.sql("select date_trunc('second', created_at) from ferryman.jobs where event = 'second'")
-    assert len(seconds) == len(set(seconds)) > 1
+    # Two clocks start one job a second between them. A start may be late, so two can share a second.
+    ((started, seconds),) = site.sql("""select count(*), date_part('epoch', max(created_at) - min(created_at))
+        from ferryman.jobs where event = 'second'""")
+    assert 1 < started < seconds + 3
