@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import signal
+import sys
 import tempfile
 import time
 import traceback
@@ -62,6 +63,7 @@ def main(
         click.echo(f"{minute:2}:{second:02}  {text}")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.setswitchinterval(0.0005)  # or the writers' threads delay each packet that crosses a proxy by 5 ms
     say(f"starting {broker}, seed {seed}, logs in {folder}")
     try:
         with assemble(broker, folder, strict_database=strict_database) as rig:

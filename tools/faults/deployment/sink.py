@@ -27,6 +27,7 @@ def copy_one(body: str, message: Incoming) -> None:
     _run("keep", [message])
 
 
+# No release is more work than the first, on which the run measures its rate.
 _LANES = 3 if RELEASE % 2 else 4
 
 FERRYMAN = Settings(
@@ -34,7 +35,7 @@ FERRYMAN = Settings(
     brokers=BROKERS,
     consumers=[
         Consumer(**named("payments"), topics=["payments"], handler=add_payments, lanes=_LANES),
-        Consumer(**named("items"), topics=["items"], handler=copy_one if RELEASE % 2 else copy_batch, lanes=_LANES),
+        Consumer(**named("items"), topics=["items"], handler=copy_batch, lanes=_LANES),
         Consumer("invoices", topics=["invoices"], handler=copy_batch if RELEASE % 2 else copy_one),
     ],
 )
