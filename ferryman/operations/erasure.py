@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ferryman.operations.shown import Changed, require_seal, seal_of
+from ferryman.operations.shown import Changed, is_no_more, require_seal, seal_of
 from ferryman.operations.triage import AuditedAct, by_lane, unmatched
 from ferryman.pipeline.incoming.duplicates import Duplicates
 from ferryman.store.jobs import copies
@@ -105,7 +105,7 @@ def require_as_shown(chosen: MessageFilter, through: int, shown: str | None) -> 
         now = erase(chosen, by="", dry_run=True, through=through)
         messages, _, discarded = shown.partition("/")
         require_seal(messages, now.seal.partition("/")[0], "message")
-        if (len(str(now.discarded)), str(now.discarded)) > (len(discarded), discarded):
+        if not is_no_more(str(now.discarded), discarded):
             raise Changed("nothing was done, because more of the messages would now be discarded unsent or unhandled")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ferryman.operations import messages
-from ferryman.operations.shown import require_seal, seal, seal_of
+from ferryman.operations.shown import is_no_more, require_seal, seal, seal_of
 from ferryman.store.reports import listing, overview
 from ferryman.store.reports.causes import Cause, causes
 from ferryman.store.reports.listing import Group, Summary
@@ -79,7 +79,7 @@ def require_as_shown(chosen: MessageFilter, shown: str | None) -> None:
     if shown is not None:
         present = _seal(listing.groups(chosen))
         (before, _, digest), (now, _, present_digest) = shown.partition(":"), present.partition(":")
-        if not (digest == present_digest and (len(now), now) <= (len(before), before)):
+        if not (digest == present_digest and is_no_more(now, before)):
             require_seal(shown, present, "message")
 
 

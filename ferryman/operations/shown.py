@@ -28,6 +28,11 @@ def seal_of(count: int, digest: object) -> str:
     return f"{count}:{digest}"
 
 
+def is_no_more(count: str, shown: str) -> bool:
+    """Return whether a count is at most the one that was shown. Both are digits, and `shown` comes from a form."""
+    return (len(count), count) <= (len(shown), shown)
+
+
 def require_same(shown: str | None, things: Iterable[object], noun: str) -> None:
     """Raise `Changed` unless `shown` is the seal of `things`, or None because nothing was shown."""
     require_seal(shown, seal(things), noun)

@@ -147,8 +147,13 @@ def _mirrored(settings: Settings) -> Iterator[tuple[str, Mirror]]:
 
 
 def _choose(handlers: dict[str | None, Any], message: Incoming) -> Any:
-    """Return the handler for the message's type, or else for its topic, or else the default one."""
-    return handlers.get(message.type or "") or handlers.get(message.topic) or handlers[None]
+    """Return a message's handler."""
+    return _for_type_or_topic(handlers, message.type, message.topic)
+
+
+def _for_type_or_topic(handlers: dict[str | None, Any], type: str | None, topic: str) -> Any:
+    """Return the handler for the type, or else for the topic, or else the default one."""
+    return handlers.get(type or "") or handlers.get(topic) or handlers[None]
 
 
 def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Function:
@@ -172,8 +177,7 @@ def _applying(consumer: Consumer, rules: Rules, echoes: Sequence[str]) -> Functi
 
 def declared_handlers(consumer: Consumer) -> Callable[[str | None, str], Any]:
     """Return a function that gives the function, `Mirror` or `Rules` for a message's type and topic, or None."""
-    given = _handlers(consumer)
-    return lambda type, topic: given.get(type or "") or given.get(topic) or given[None]
+    return partial(_for_type_or_topic, _handlers(consumer))
 
 
 def rules_for(consumer: Consumer) -> Callable[[str | None, str], Converter | None]:

@@ -67,6 +67,12 @@ class Compiled:
         return "".join(f"select from {table} limit 0;" for table in dict.fromkeys(it.table.sql for it in entities))
 
     @cached_property
+    def field_types(self) -> dict[str, str]:
+        """The SQL type of the column that each of the message's own fields is stored in."""
+        root = self.plan.root
+        return {it.name: root.types[it.columns[0]].sql for it in root.fields if it.value and it.columns}
+
+    @cached_property
     def body_of(self) -> Callable[[Any], bytes]:
         """The function from a row, as it was read from the database, to its body."""
         render, write = outgoing.renderer(self.plan), self._syntax.writer(self.plan)
@@ -145,8 +151,7 @@ class Converter:
 
     def field_types(self, link: Link = db) -> dict[str, str]:
         """Return the SQL type of the column that each of the message's own fields is stored in."""
-        root = self.compiled(link).plan.root
-        return {it.name: root.types[it.columns[0]].sql for it in root.fields if it.value and it.columns}
+        return self.compiled(link).field_types
 
     def forget(self) -> None:
         """Drop the cached plans, so that the next message reads the tables' definitions again."""

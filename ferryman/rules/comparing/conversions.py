@@ -62,8 +62,7 @@ class RulesCopy(Copy):
         return {it.table.oid for it in references if it.missing == "create"}
 
     def field_types(self, message: Incoming) -> dict[str, str]:
-        root = self._entity
-        return {it.name: root.types[it.columns[0]].sql for it in root.fields if it.value and it.columns}
+        return self._compiled.field_types
 
     def message_keys(self, key: Texts) -> list[str]:
         fields = {}
