@@ -11,10 +11,9 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, 
 from ferryman.errors import Outage, suggestion
 from ferryman.findings import Finding
 from ferryman.transports.offsets import MemoryOffsets, Partition, Positions
-from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Subscription, Topology
 
-from .clients import LoginRefused, Trouble, close_consumer, create, offsets_at, partitions_of
+from .clients import LoginRefused, Trouble, close_consumer, committed, create, offsets_at, partitions_of
 from .cluster import Cluster
 from .config import TOPIC_NAME, TOPIC_RULE, Config
 from .log import KafkaLog
@@ -121,7 +120,7 @@ def _group(config: Config, subscription: Subscription) -> list[Finding]:
     places = [TopicPartition(config.prefix + topic, 0) for topic in subscription.topics]
     with _non_member(config, subscription.group) as consumer:
         try:
-            consumer.committed(places, timeout=SILENCE_SECONDS)
+            committed(consumer, places)
         except KafkaException as error:
             if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                 cause = f'these credentials may not use group "{config.prefix}{subscription.group}"'

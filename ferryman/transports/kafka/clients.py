@@ -1,6 +1,7 @@
 """Creating and closing librdkafka's clients, and turning their errors into readable messages."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -15,6 +16,11 @@ from .config import Config
 Client = TypeVar("Client")
 
 MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+_NO_COORDINATOR_YET = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
 
 
 class LoginRefused(Outage):
@@ -122,6 +128,22 @@ def offsets_at(consumer: Consumer, topic: str, partitions: Iterable[int], when: 
     return {
         place.partition: place.offset for place in answered(consumer.offsets_for_times(wanted, timeout=SILENCE_SECONDS))
     }
+
+
+def committed(consumer: Consumer, places: list[TopicPartition]) -> list[TopicPartition]:
+    """Return the offsets that the consumer's group has committed in these partitions.
+
+    A cluster's first group has no coordinator for a moment, and neither has a group whose coordinator is moving. The
+    client gives up on that after two tries, so the question is repeated here.
+    """
+    deadline = time.monotonic() + SILENCE_SECONDS
+    while True:
+        try:
+            return answered(consumer.committed(places, timeout=SILENCE_SECONDS))
+        except KafkaException as error:
+            if error.args[0].code() not in _NO_COORDINATOR_YET or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 def answered(places: list[TopicPartition]) -> list[TopicPartition]:

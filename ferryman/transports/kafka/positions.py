@@ -7,10 +7,9 @@ from typing import Any, Self
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, TopicPartition
 
 from ferryman.transports.offsets import Partition, Position, Positions
-from ferryman.transports.progress import SILENCE_SECONDS
 from ferryman.transports.protocol import Subscription
 
-from .clients import answered, offsets_at
+from .clients import committed, offsets_at
 from .cluster import NO_TOPIC_ID, Cluster, Topic
 
 log = logging.getLogger("ferryman.kafka")
@@ -29,14 +28,14 @@ class Commit:
     first_offset: int = 0
 
     @classmethod
-    def of(cls, committed: TopicPartition) -> Self:
+    def of(cls, place: TopicPartition) -> Self:
         """Read a committed offset. Metadata that another program wrote is ignored."""
-        match (committed.metadata or "").split(":"):
+        match (place.metadata or "").split(":"):
             case ["ferryman", topic_id, owner, first] if first.isdecimal():
-                return cls(committed.offset, topic_id, owner or None, int(first))
+                return cls(place.offset, topic_id, owner or None, int(first))
             case ["topic-id", topic_id]:  # as written before schema 9
-                return cls(committed.offset, topic_id)
-        return cls(committed.offset)
+                return cls(place.offset, topic_id)
+        return cls(place.offset)
 
 
 def commit_metadata(position: Position, owner: str) -> str:
@@ -75,7 +74,7 @@ def _starts(
 ) -> dict[int, Position]:
     """Return a position for each of the partitions `numbers` of one topic. `known` holds its stored positions."""
     current = {number for number, it in known.items() if it.topic_id == topic.id}
-    answers = answered(client.committed([TopicPartition(name, number) for number in numbers], timeout=SILENCE_SECONDS))
+    answers = committed(client, [TopicPartition(name, number) for number in numbers])
     commits = {it.partition: Commit.of(it) for it in answers if it.offset >= 0}
     firsts, ends = (offsets_at(client, name, numbers, when) for when in (OFFSET_BEGINNING, OFFSET_END))
     replaced = not current and any(it.topic_id for it in known.values())
