@@ -104,18 +104,25 @@ def pending_lanes(settings: Settings, direction: str) -> list[PendingLane]:
     if not workers.tick(names, stalled_after):
         return []
 
+    free_slots = _free_slots(settings, [*names, "dedupe"])
     free_lanes: Any = (
-        LaneState.select(LaneState.stage, LaneState.id)
-        .where(LaneState.stage.in_(names), LaneState.name.in_(list(settings.endpoints[stages[0].kind])), LaneState.free)
+        LaneState.select(LaneState.id)
+        .where(LaneState.name.in_(list(settings.endpoints[stages[0].kind])), LaneState.free)
         .order_by(LaneState.served_at, LaneState.id)
     )
-    with_work = free_lanes.where(LaneState.open, LaneState.has_work)
+    with_work = free_lanes.where(LaneState.open, LaneState.has_work, LaneState.reserved_for.is_null())
     stalled = free_lanes.where(LaneState.latest, LaneState.unfolded_since <= fn.now() - stalled_after)
+    wanted = {name: with_work.where(LaneState.stage == name) for name in names}
+    wanted["dedupe"] = stalled.where(LaneState.stage.in_(names))
     with db.atomic():
         db.run(BY_INDEX)
-        pending = [PendingLane(stage, lane) for stage, lane in with_work.tuples()]
-        pending += [PendingLane("dedupe", lane) for _, lane in stalled.tuples()]
-    return _within_maximums(settings, pending) if pending else []
+        # A stage's running workers reach the other lanes in turn.
+        return [
+            PendingLane(stage, lane)
+            for stage, lanes in wanted.items()
+            if free_slots[stage] > 0
+            for (lane,) in lanes.limit(free_slots[stage]).tuples()
+        ]
 
 
 def readers_wanted(settings: Settings) -> list[str]:
@@ -125,7 +132,7 @@ def readers_wanted(settings: Settings) -> list[str]:
     for consumer in settings.consumers:
         its = [reader for reader in readers if reader.pool == consumer.name]
         lacks_first = all(reader.slot > 0 for reader in its)
-        if lacks_first or (all(reader.behind for reader in its) and len(its) < _maximum(settings, "load")):
+        if lacks_first or (all(reader.behind for reader in its) and len(its) < _maximums(settings, ["load"])["load"]):
             wanted.append(consumer.name)
     return wanted
 
@@ -136,21 +143,17 @@ def pools_wanted(settings: Settings, timetable: Timetable) -> list[str]:
     return workers_wanted(settings, job_table.dispatch())
 
 
-def _within_maximums(settings: Settings, pending: list[PendingLane]) -> list[PendingLane]:
-    """Keep as many of each stage's lanes as it has free slots. Its running workers reach the others in turn."""
+def _free_slots(settings: Settings, stages: list[str]) -> dict[str, int]:
+    """Return how many more workers each of these stages may have."""
     working = Counter(slot.stage for slot in _live_workers())
-    kept = []
-    for stage in dict.fromkeys(lane.stage for lane in pending):
-        free_slots = max(_maximum(settings, stage) - working[stage], 0)
-        kept += [lane for lane in pending if lane.stage == stage][:free_slots]
-    return kept
+    return {stage: maximum - working[stage] for stage, maximum in _maximums(settings, stages).items()}
 
 
 def _live_workers() -> Any:
     return WorkerSlot.select().where(WorkerSlot.expires_at > fn.now())
 
 
-def _maximum(settings: Settings, stage: str) -> int:
-    """Return the most workers that the stage may have: an operator's choice, or else the setting."""
-    chosen: int | None = StageState.select(StageState.max_workers).where(StageState.name == stage).scalar()
-    return chosen or settings.max_workers(stage)
+def _maximums(settings: Settings, stages: list[str]) -> dict[str, int]:
+    """Return the most workers that each stage may have: an operator's choice, or else the setting."""
+    chosen = {stage.name: stage.max_workers for stage in StageState.select(StageState.name, StageState.max_workers)}
+    return {stage: chosen.get(stage) or settings.max_workers(stage) for stage in stages}

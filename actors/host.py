@@ -18,7 +18,7 @@ from dramatiq.cli import LOGFORMAT
 from ferryman import logs
 from ferryman.config.loading import load_settings
 from ferryman.errors import FerrymanError, describe
-from ferryman.pipeline.outgoing.publish import close_senders
+from ferryman.pipeline.outgoing.sending import close_senders
 from ferryman.runtime.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database
 from ferryman.store.upkeep import schema

@@ -4,7 +4,7 @@ import dramatiq
 
 from ferryman.config.loading import load_settings
 from ferryman.pipeline import dedupe as deduping
-from ferryman.pipeline.outgoing import serialize as serializing
+from ferryman.pipeline.outgoing.handover import SerializeStep
 from ferryman.pipeline.outgoing.publish import PublishStep
 from ferryman.store.messages.tables import MAX_ATTEMPTS
 
@@ -25,10 +25,12 @@ def dedupe(lane: int | None = None) -> None:
 def serialize(lane: int | None = None) -> None:
     """Turn registered changes into bodies. Retries are off: a message whose serializer fails waits for an operator.
 
+    Under a light load it also publishes those bodies, if `publish` has a slot to spare.
+
     Args:
         lane: The lane to start with. The worker then serves the stage's other lanes in turn.
     """
-    work("serialize", serializing.step, lane)
+    work("serialize", SerializeStep(), lane)
 
 
 @stage_actor(max_retries=MAX_ATTEMPTS - 1)

@@ -29,6 +29,7 @@ from ferryman.store.upkeep import deployment
 log = logging.getLogger("ferryman")
 
 REPORT_SECONDS = 2.0
+_DIGEST_LENGTH = 16
 # These say how long to try and when to warn, or name an object of the process. They change no message.
 _LEFT_OUT = {"timeout", "limits", "pause_after", "max_backlog", "wait_timeout", "using"}
 _FILE_OPTIONS = {"rules", "xslt", "contract"}
@@ -67,7 +68,10 @@ def of_worker(worker: Worker, kind: str) -> Mapping[str, str]:
     known = _of_workers.setdefault(worker, {})
     expires, found = known.get(kind, (0.0, {}))
     if time.monotonic() >= expires:
-        found = {name: fingerprint(worker.settings, it) for name, it in worker.settings.endpoints[kind].items()}
+        # Only a fingerprint that lacks its second digest can change, once the endpoint's files can be read.
+        whole = {name: it for name, it in found.items() if len(it) > _DIGEST_LENGTH}
+        endpoints = worker.settings.endpoints[kind]
+        found = {name: whole.get(name) or fingerprint(worker.settings, it) for name, it in endpoints.items()}
         known[kind] = (time.monotonic() + REPORT_SECONDS, found)
         _report(kind, found)
     return found
@@ -94,7 +98,7 @@ def _report(kind: str, ours: Mapping[str, str]) -> None:
 
 def _digest(value: object) -> str:
     """Return a short digest of a value's `repr`."""
-    return sha256(repr(value).encode()).hexdigest()[:16]
+    return sha256(repr(value).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def _plain(value: object) -> object:

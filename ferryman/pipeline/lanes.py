@@ -4,13 +4,15 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ferryman.config.endpoints import Endpoint
+from ferryman.config.settings import Settings
 from ferryman.errors import BrokerOutage, FerrymanError, describe
 from ferryman.logs import RECURRING
 from ferryman.narrowing import Narrowing
 from ferryman.pipeline import fingerprints
-from ferryman.runtime.backstop import Backstop, StageCode, is_schema_fault, reconnect_if_lost
+from ferryman.runtime.backstop import Backstop, StageCode, Work, is_schema_fault, reconnect_if_lost
 from ferryman.runtime.user_code import BATCH_SECONDS
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
@@ -27,25 +29,74 @@ log = logging.getLogger("ferryman")
 
 REVIVED_ROWS = 1000
 """Half a batch: a backfill or a bulk requeue leaves the other half to live messages."""
+QUICK_SECONDS = 0.5
+"""Lanes share turns only while a turn takes less than this. Slower work is better spread over several workers."""
+STAY_SECONDS = 0.5
 
 
-def serve(worker: Worker, stage: Stage, code: StageCode) -> bool:
-    """Work a batch of the lane that has waited longest, and return whether there was work."""
-    ours = fingerprints.of_worker(worker, stage.kind)
-    lease = worker.turns.take_next(stage, ours, worker.token)
-    if lease is None:
+class Shared(NamedTuple):
+    """The result of a turn that several lanes shared."""
+
+    worked: bool
+    unfinished: Sequence[tuple[Lease, Work]] = ()
+    """The lanes that are still held, each with the function that finishes its turn alone."""
+
+
+class Sharing(NamedTuple):
+    """The functions with which a stage serves several lightly loaded lanes in one turn, which saves round trips."""
+
+    group: Callable[[Settings, str], Sequence[str]]
+    """Names the endpoints whose lanes may share a turn with those of a given endpoint, if any may."""
+    work: Callable[[Worker, Sequence[Lease]], Shared]
+
+
+def serve(worker: Worker, stage: Stage, code: StageCode, sharing: Sharing | None = None) -> bool:
+    """Work a batch of the lane that has waited longest, or of several lanes, and return whether there was work."""
+    turns = worker.turns
+    if not (held := turns.take_next(stage, fingerprints.of_worker(worker, stage.kind))):
         return False
-    until = time.monotonic() + BATCH_SECONDS
-    worked = _hold(worker, lease, code)
-    worker.keeps_up = lease.caught_up and not lease.has_due and worker.turns.are_few
-    # Suspects run one at a time. With one for each turn, their lane would stand nearly still among busy ones.
-    while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
-        if lease := leases.take(stage, {lease.name: lease.fingerprint}, worker.token, lane=lease.lane):
-            _hold(worker, lease, code)
+    began = time.monotonic()
+    worked = _share(worker, held, code, sharing) if sharing and len(held) > 1 else _hold(worker, held[0], code)
+    worker.keeps_up = all(lease.caught_up and not lease.has_due for lease in held) and turns.are_few
+    first = held[0]
+    if time.monotonic() - began > QUICK_SECONDS:
+        turns.separate(first.name)
+    elif sharing and worked and turns.may_combine(first.name):
+        turns.combine(sharing.group(worker.settings, first.name))
+    if first.suspects:
+        _run_suspects(worker, first, code, began + BATCH_SECONDS)
+    elif stage is DESERIALIZE and worked and not first.caught_up and turns.are_few:
+        # A turn costs much the same however few messages it has, so one batch a round would starve a backlog.
+        turns.stay_with(first.lane, STAY_SECONDS)
     return worked
 
 
-def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
+def _run_suspects(worker: Worker, first: Lease, code: StageCode, until: float) -> None:
+    """Go on with a lane whose messages run one at a time. With one for each turn, it would stand nearly still."""
+    lease: Lease | None = first
+    while lease and lease.suspects and time.monotonic() < until and not worker.should_leave():
+        if lease := leases.take(lease.stage, {lease.name: lease.fingerprint}, worker.token, lane=lease.lane):
+            _hold(worker, lease, code)
+
+
+def _share(worker: Worker, held: Sequence[Lease], code: StageCode, sharing: Sharing) -> bool:
+    """Work on a batch of each lane in one turn, and return whether there was work."""
+    try:
+        worked, unfinished = sharing.work(worker, held)
+    except Exception as error:  # each lane now gets a turn of its own, in which the cause is found and recorded
+        log.debug("a shared turn at %s failed: %s", held[0].stage.name, describe(error))
+        reconnect_if_lost()
+        worker.turns.separate(held[0].name)
+        for lease in held:
+            lease.caught_up = False
+            lease.rest(0, None)
+        return True
+    for lease, begun in unfinished:
+        worked |= _hold(worker, lease, code, begun)
+    return worked
+
+
+def _hold(worker: Worker, lease: Lease, code: StageCode, begun: Work | None = None) -> bool:
     """Work on one batch under the lease, and return whether there was work.
 
     An error that no single message caused is recorded on the lane, which then rests.
@@ -55,7 +106,7 @@ def _hold(worker: Worker, lease: Lease, code: StageCode) -> bool:
         settled = lease.has_due and code.settle(worker, lease)
         if lease.has_due:
             _revive(worker, lease, code)
-        return Backstop(worker, lease, code, partial(_fail_alone, worker)).work() or settled or not lease.has_due
+        return Backstop(worker, lease, code, partial(_fail_alone, worker)).work(begun) or settled or not lease.has_due
     except Overtaken:
         lease.rest(0, None)
     except Exception as error:  # whatever it is, it is recorded on the lane, where `status` finds it

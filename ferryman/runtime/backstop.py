@@ -56,11 +56,14 @@ class BatchRun:
         return batch
 
 
+Work = Callable[[Worker, Lease, BatchRun], bool]
+
+
 @dataclass(frozen=True)
 class StageCode:
     """The functions with which a stage lets the backstop run its work."""
 
-    work: Callable[[Worker, Lease, BatchRun], bool]
+    work: Work
     """Works one batch, frees the lane with its last transaction, and returns whether there was work."""
     check: Callable[[Worker, Lease], None]
     """Raises if the stage's statements fail even for a blank message."""
@@ -110,14 +113,15 @@ class Backstop:
         self._confirmed: dict[int, tuple[int, int]] = {}
         self._holds_lane = True
 
-    def work(self) -> bool:
+    def work(self, begun: Work | None = None) -> bool:
         """Run one batch, and return whether there was work.
 
-        An error that no message caused is raised with the lane still held.
+        An error that no message caused is raised with the lane still held. `begun` finishes a batch that the stage has
+        already begun, and takes the place of the stage's work in the first run.
         """
         run = BatchRun(confirmed=self._confirmed)
         try:
-            return self._code.work(self._worker, self._lease, run)
+            return (begun or self._code.work)(self._worker, self._lease, run)
         except Exception as error:  # nothing may jam a lane, not even a bug
             try:
                 self._narrow(self._examine(error, run))

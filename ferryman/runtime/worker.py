@@ -18,12 +18,12 @@ from typing import Any
 
 from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, describe
+from ferryman.runtime.turns import Turns
 from ferryman.store.connection.database import DATABASE_ERRORS, database, lease_database
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import Link, lease_db
 from ferryman.store.connection.orm import close_thread_connections
 from ferryman.store.messages import workers
-from ferryman.store.messages.leases import Turns
 
 log = logging.getLogger("ferryman")
 
@@ -84,23 +84,45 @@ class Worker:
         """Whether it stopped while there may have been more to do."""
         self.keeps_up = False
         """Whether its last step left no backlog behind."""
-        self.turns = Turns()
+        self.turns = Turns(self.token)
+        self._second: Worker | None = None
         self._maximum = maximum or settings.max_workers(stage)
         self._held_until = 0.0
         self._dismissed = False
         self._call: _Call | None = None
         self._lock = threading.Lock()
 
-    def enlist(self) -> bool:
-        """Take a slot and return True, or return False if the stage already has its maximum of workers."""
+    def enlist(self, lowest: int = 0) -> bool:
+        """Take a slot, from `lowest` on, and return True. Return False if the stage has its maximum of workers."""
         asked = time.monotonic()
         process = f"{socket.gethostname()}:{os.getpid()}"
         with lease_database.borrowed():
-            slot = workers.enlist(lease_db, self.stage, self.pool, self._maximum, self.token, process)
+            slot = workers.enlist(lease_db, self.stage, self.pool, self._maximum, self.token, process, lowest)
         if slot is not None:
             self.slot = slot
+            self.turns.reserves = slot == 0
             self._extend(asked)
         return slot is not None
+
+    def second_slot(self, stage: str) -> "Worker | None":
+        """Return a worker of another stage that runs in this one's thread, or None if that stage has no slot to spare.
+
+        It never takes the stage's first slot, whose worker is the one that looks out for new work.
+        """
+        if self._second and self._second.should_leave():
+            self.give_up_second_slot()
+        if self._second is None and (second := Worker(self.settings, self.host, stage)).enlist(lowest=1):
+            second.turns.reserves = True
+            self._second = second
+        return self._second
+
+    def give_up_second_slot(self) -> None:
+        """Free the slot that `second_slot` took, if there is one."""
+        second, self._second = self._second, None
+        if second:
+            second._held_until = 0.0
+            with suppress(*DATABASE_ERRORS), lease_database.borrowed():
+                workers.retire(lease_db, second.token, abandoned=False)
 
     def holds_lease(self) -> bool:
         """Return whether the lease still holds.
@@ -149,6 +171,7 @@ class Worker:
         thread.start()
         abandoned = self._watch(thread)
         self._held_until = 0.0
+        self.give_up_second_slot()
         call = self._call if abandoned else None
         # If the database is away the lease runs out by itself.
         with suppress(*DATABASE_ERRORS), lease_database.borrowed():
@@ -205,6 +228,8 @@ class Worker:
             elif now - renewed >= RENEW_SECONDS and self.holds_lease():
                 renewed = now
                 self._renew()
+                if second := self._second:
+                    second._renew()
             if now > give_up or self._enforce_limit(thread, now):
                 return True
 

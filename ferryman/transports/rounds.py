@@ -62,6 +62,9 @@ def send_in_halves(
 
 def _rounds(envelopes: Sequence[Envelope], indexes: Iterable[int]) -> list[list[int]]:
     """Group the indexes into rounds, of which the nth holds the nth message of each ordering key."""
+    keys = [envelope.ordering_key for envelope in envelopes if envelope.ordering_key is not None]
+    if len(set(keys)) == len(keys):
+        return [list(indexes)]
     first: list[int] = []
     rounds = [first]
     depths: dict[str, int] = {}

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from ferryman import Consumer, Mirror, Producer, Table, Webhook
 from ferryman.operations import health
-from ferryman.pipeline.outgoing import publish
+from ferryman.pipeline.outgoing import sending
 from ferryman.store.reports import overview
 from ferryman.transports.webhook import backoff
 from tests.console.scenes import words
@@ -50,7 +50,7 @@ def test_a_message_that_began_to_wait_after_the_question_is_not_discarded(shop, 
 def test_a_send_that_a_webhook_puts_off_is_found_from_the_banner_and_discarded(shop, visit, monkeypatch, request):
     monkeypatch.setattr(health, "DEFERRED_SECONDS", 0)
     monkeypatch.setattr(backoff, "LONGEST_PAUSE_SECONDS", 0.05)
-    request.addfinalizer(publish.close_senders)
+    request.addfinalizer(sending.close_senders)
     shop.sql("create table product (id int primary key)")
     with closing(Receiver()) as receiver:
         receiver.answer = lambda call: 504 if call.key == "1" else 200

@@ -179,7 +179,7 @@ def test_bug_that_stops_a_lane_is_a_finding(shop, monkeypatch):
     shop.sql("create table item (id int primary key)")
     shop.configure(Producer("items", source=Table("item")))
     shop.sql("insert into item values (1)")
-    monkeypatch.setattr(outbox, "serialize_keys", lambda *_: {}["surprise"])
+    monkeypatch.setattr(outbox, "serialize_keys", lambda *_, **__: {}["surprise"])
     shop.drain()
     assert shop.statuses() == ["new"]
     assert "cannot serialize: KeyError: 'surprise'" in findings(shop)

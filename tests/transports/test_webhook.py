@@ -15,7 +15,7 @@ import ferryman
 from ferryman import Consumer, FerrymanError, Producer, Settings, Table, Webhook
 from ferryman.config.validation import faults
 from ferryman.dev.ports import free_port
-from ferryman.pipeline.outgoing import publish
+from ferryman.pipeline.outgoing import sending
 from ferryman.store.reports import overview
 from ferryman.transports import Topology
 from ferryman.transports.webhook import backoff
@@ -30,7 +30,7 @@ def quick_backoff(monkeypatch):
     monkeypatch.setattr(backoff, "LONGEST_PAUSE_SECONDS", 0.05)
     monkeypatch.setattr(backoff, "LONGEST_DELAY_SECONDS", 0.1)
     yield
-    publish.close_senders()
+    sending.close_senders()
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_retry_after_holds_every_process(shop, hook, receiver):
     receiver.answer = lambda call: (429, {"Retry-After": "600"}, b"slow down")
     hook(("a", 1))
     shop.drain()
-    publish.close_senders()  # another process knows nothing of the answer
+    sending.close_senders()  # another process knows nothing of the answer
     receiver.answer = lambda call: 200
     enqueue(shop, *[(f"k{n}", n) for n in range(20)])
     shop.sql("update ferryman.lane set rest_until = '-infinity'")
@@ -141,7 +141,7 @@ def test_rate_is_shared_by_processes(shop, hook, receiver):
     hook(*[(f"k{n}", n) for n in range(20)], rate=0.01)
     for _ in range(3):
         shop.drain()
-        publish.close_senders()
+        sending.close_senders()
         shop.sql("update ferryman.lane set rest_until = '-infinity'")
     assert len(receiver.calls) == 1
     assert overview.lane_errors() == []

@@ -15,7 +15,7 @@ from .case import Case, Sample, Target
 from .contenders import bare_batches, debezium, deployment
 from .contenders.relay import Relay
 from .contenders.usual import Usual
-from .handling import filled_topic
+from .warming import warm_broker
 
 Start = Callable[[Bench, str], Relay]
 
@@ -36,7 +36,7 @@ def warm(
     bench: Bench, start: Start, first_rows: int = FIRST_ROWS, reader: type[Arrivals] = Arrivals
 ) -> tuple[Relay, Arrivals]:
     """A contender that has carried its first rows, to a broker that has been under load."""
-    bench.shared(filled_topic)
+    bench.shared(warm_broker)
     if getattr(start, "func", start) in (debezium.ready, debezium.captured):
         bench.shared(debezium.warm_up)
     topic = bench.topic()

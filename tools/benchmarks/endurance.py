@@ -9,7 +9,7 @@ from .arrivals import Arrivals
 from .bench import Bench, session
 from .case import Case, Invalid, Sample, Target
 from .contenders import deployment
-from .handling import filled_topic
+from .warming import warm_broker
 
 MINUTES = 10
 AHEAD = 40_000
@@ -27,7 +27,7 @@ def _feed(relay: deployment.Deployment, arrivals: Arrivals, stop: threading.Even
 
 
 def _endure(bench: Bench) -> Sample:
-    bench.shared(filled_topic)
+    bench.shared(warm_broker)
     topic = bench.topic(_SHORT_RETENTION)
     relay, arrivals = deployment.captured(bench, topic), Arrivals(bench, topic)
     relay.write(arrivals.expect(rows.TRANSACTION_ROWS))

@@ -10,7 +10,7 @@ from .bench import Bench
 from .case import Case, Invalid, Sample, Target
 from .contenders import debezium, deployment
 from .draining import FIRST_ROWS, WORKER_MEMORY, Start, timed
-from .handling import filled_topic
+from .warming import warm_broker
 
 BACKLOG = 200_000
 WARM_UP = 100_000
@@ -49,7 +49,7 @@ def _warm_up_debezium(bench: Bench) -> None:
 
 
 def _drain(start: Start, singly: bool, bench: Bench) -> Sample:
-    bench.shared(filled_topic)
+    bench.shared(warm_broker)
     if start is debezium.enveloped:
         bench.shared(_warm_up_debezium)
     topic, backlog = bench.topic(), bench.size(BACKLOG)

@@ -5,7 +5,7 @@ import time
 from .rig import Rig
 from .writers import writing
 
-SHARE_OF_CAPACITY = 1 / 3
+SHARE_OF_CAPACITY = 1 / 4
 """The rest of the machine is left for restarting processes and for working off the backlog of a fault."""
 
 _BURST_SECONDS = 6

@@ -24,7 +24,9 @@ log = logging.getLogger("ferryman")
 
 ROWS = 1800
 """Spread unevenly over four lanes, this still gives each no more than one batch for a batch handler."""
+FEW_ROWS = 200
 POLL_SECONDS = 1.0
+LONGEST_REST_SECONDS = 0.1
 HEALTHY_SECONDS = 4.0
 BEHIND_SECONDS = 3.0
 SPARE_IDLE_SECONDS = 10.0
@@ -82,7 +84,11 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
             caught_up = now
         worker.behind = now - caught_up > BEHIND_SECONDS
         if records or reader.progress():
+            began = time.monotonic()
             _store(worker, endpoint, reader, records, batch_rows)
+            if caught_up == now and len(records) < FEW_ROWS:
+                # Storing a few records costs as much as many, so a reader that keeps up works only half of the time.
+                worker.host.stopping.wait(min(time.monotonic() - began, LONGEST_REST_SECONDS))
         # Flows date messages by when the consumer had read everything. A Kafka reader gets nothing until it has joined.
         has_begun = now - opened > HEALTHY_SECONDS or (not records and (last_record > opened or prefetching))
         has_read_all = has_begun and caught_up == now and not worker.prefetched()

@@ -157,5 +157,4 @@ def serialize_in_bulk(worker: Worker, lease: Lease, run: BatchRun, events: Chang
         outbox_batches.replace_changes(batch, made, _CONTENT_TYPE)
         source.require_current()
         batch.advance()
-    worker.host.hand_on("publish")
     return True

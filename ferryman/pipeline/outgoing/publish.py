@@ -1,20 +1,19 @@
 """The publish stage: sending ready bodies to the broker, and recording which of them it confirmed or refused."""
 
-import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import replace
+from functools import partial
 
 from ferryman import logs
 from ferryman.config.endpoints import Producer
 from ferryman.config.settings import Settings
 from ferryman.errors import BrokerOutage, storable
-from ferryman.masking import masked
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.outgoing import throttling
-from ferryman.pipeline.outgoing.envelopes import envelopes_of, wire_key
-from ferryman.runtime.backstop import BatchRun, StageCode
+from ferryman.pipeline.outgoing.envelopes import wire_key
+from ferryman.pipeline.outgoing.sending import Outcome, send, sender
+from ferryman.runtime.backstop import BatchRun, StageCode, reconnect_if_lost
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database
 from ferryman.store.connection.link import db
@@ -24,17 +23,13 @@ from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
 from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.receipts import Receipt
-from ferryman.store.messages.tables import MAX_ATTEMPTS, PUBLISH
-from ferryman.transports.protocol import Broker, Deferral, Sender
-
-_senders: dict[tuple[str, Broker], Sender] = {}
-_senders_lock = threading.Lock()
-
+from ferryman.store.messages.tables import BATCH_ROWS, MAX_ATTEMPTS, PUBLISH
 
 _FIELDS = Selection(
     *("key", "raw_key", "topic", "body", "headers", "type", "content_type", "reply_to", "correlation_id"),
     *("state", "requeued", "attempts", "wire_id", "wire_time"),
 )
+_LastBodies = Mapping[str, tuple[int, Receipt]]
 
 
 class PublishStep:
@@ -44,7 +39,9 @@ class PublishStep:
         self.to_retry = False
 
     def __call__(self, worker: Worker) -> bool:
-        return lanes.serve(worker, PUBLISH, StageCode(self._publish, _check))
+        return lanes.serve(
+            worker, PUBLISH, StageCode(self._publish, _check), lanes.Sharing(_group, self._publish_together)
+        )
 
     def _publish(self, worker: Worker, lease: Lease, run: BatchRun) -> bool:
         """Claim a batch, drop or hold what must not go out, send the rest, and record the outcome.
@@ -60,9 +57,7 @@ class PublishStep:
         as_stored = not (lease.has_parked or producer.skip_unchanged or broker.rate)
         batch = run.claim(lease, _FIELDS, throttling.batch_rows(broker), as_stored=as_stored)
         found = bool(batch.messages)
-        if producer.latest:
-            dedupe.fold(batch, run)
-            _drop_overtaken(batch, topic)
+        _drop_superseded(settings, batch, run)
         lanes.apply_key_order(batch, _relate)
         if broker.throttled and batch.messages and not throttling.wait_for_turn(worker, batch, broker):
             return False
@@ -72,14 +67,45 @@ class PublishStep:
             lease.release()
             return found
 
-        outcome = _send(worker, batch, run)
+        unconfirmed = replace(batch, messages=batch.messages.without(run.confirmed)) if run.confirmed else batch
+        (outcome,) = send(worker, [unconfirmed])
+        needs_more = run.confirmed or bodies or producer.pause_after
+        try:
+            if outcome.is_complete and not needs_more and _commit_all_sent(worker, [(batch, outcome)]):
+                return True
+        except DATABASE_ERRORS:
+            run.confirmed.update(outcome.confirmed())
+            raise
+        return self._conclude(worker, batch, run, outcome, bodies)
+
+    def _publish_together(self, worker: Worker, held: Sequence[Lease]) -> lanes.Shared:
+        """Send a batch of each lane in one call, and record those that were confirmed throughout in one statement."""
+        batches = queues.claim_each(held, _FIELDS, BATCH_ROWS, pack=True)
+        found = any(batch.messages for batch in batches)
+        for batch in batches:
+            _drop_superseded(worker.settings, batch, BatchRun())
+        sent = list(zip(batches, send(worker, batches), strict=True))
+        try:
+            if _commit_all_sent(worker, [(batch, outcome) for batch, outcome in sent if outcome.is_complete]):
+                sent = [(batch, outcome) for batch, outcome in sent if not outcome.is_complete]
+        except DATABASE_ERRORS:  # each lane records its own batch, and finds out what is in the way
+            reconnect_if_lost()
+        return lanes.Shared(found, [(batch.lease, partial(self._resume, batch, outcome)) for batch, outcome in sent])
+
+    def _resume(self, batch: Batch, outcome: Outcome, worker: Worker, _: Lease, run: BatchRun) -> bool:
+        """Record the outcome of a batch that was sent in a shared turn."""
+        run.asked, run.positions = BATCH_ROWS, batch.messages.positions
+        return self._conclude(worker, batch, run, outcome, {})
+
+    def _conclude(self, worker: Worker, batch: Batch, run: BatchRun, outcome: Outcome, bodies: _LastBodies) -> bool:
+        """Record whatever became of a batch's messages, and free the lane. Raises if the broker is unavailable."""
+        settings, lease = worker.settings, batch.lease
+        producer = settings.producer(lease.name)
+        topic, broker = settings.topic_of(producer), settings.broker_of(producer)
         refused, unsent, outage = outcome.refused, outcome.unsent, outcome.outage
+        run.confirmed.update(outcome.confirmed())
         if not worker.holds_lease():
             _repair(worker, lease, batch.rows, topic)
-        elif not (refused or unsent or outage or bodies or producer.pause_after) and _commit_all_sent(
-            batch, run, topic
-        ):
-            return True
         with lease.transaction(release=True):
             _record(batch, run.confirmed, refused, topic, settings.interval)
             receipts.write({subject: body for subject, (position, body) in bodies.items() if position in run.confirmed})
@@ -109,55 +135,18 @@ def _check(worker: Worker, lease: Lease) -> None:
         queues.finish(lease, [position], "sent", topic="", partitions=[-1], offsets=[-1])
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    """The broker's `Report` on the messages that it did not confirm, by their positions in the queue."""
-
-    refused: dict[int, str] = field(default_factory=dict)
-    unsent: list[int] = field(default_factory=list)
-    may_still_arrive: list[int] = field(default_factory=list)
-    deferred: dict[int, Deferral] = field(default_factory=dict)
-    outage: str | None = None
-    retry_after: float | None = None
+def _group(settings: Settings, name: str) -> list[str]:
+    """Return the producers whose lanes may share a turn with this one's. They are all of the same broker."""
+    broker = settings.broker_of(settings.producer(name))
+    if broker.throttled or broker.rate or _needs_own_turn(settings.producer(name)):
+        return []
+    producers = map(settings.producer, settings.endpoints["producer"])
+    return [it.name for it in producers if settings.broker_of(it) is broker and not _needs_own_turn(it)]
 
 
-def _send(worker: Worker, batch: Batch, run: BatchRun) -> _Outcome:
-    """Send the messages that the broker has not confirmed yet, and add those that it confirms to `run.confirmed`."""
-    if not (messages := batch.messages.without(run.confirmed) if run.confirmed else batch.messages):
-        return _Outcome()
-    settings, producer, positions = worker.settings, worker.settings.producer(batch.lease.name), messages.positions
-    envelopes = envelopes_of(messages, producer, settings.topic_of(producer), batch.lease.sequence)
-    report = sender(settings, producer).send(envelopes, worker.may_go_on)
-    run.confirmed.update(zip(positions, zip(report.partitions, report.offsets, strict=True), strict=True))
-    for index in (*report.refused, *report.unsent):
-        run.confirmed.pop(positions[index], None)
-    # What may be an outage is put to the test if other keys wait behind the batch: they might get through.
-    outage = None if report.deferred and batch.full else report.outage
-    deferred = {} if outage else report.deferred
-    return _Outcome(
-        {positions[index]: masked(error) for index, error in report.refused.items()},
-        sorted(positions[index] for index in report.unsent),
-        sorted(positions[index] for index in report.unsent - report.untried),
-        {positions[index]: deferral for index, deferral in deferred.items()},
-        outage,
-        report.retry_after,
-    )
-
-
-def sender(settings: Settings, producer: Producer) -> Sender:
-    """Return this process's client for the producer's broker. It is made on first use, and shared by all workers."""
-    place = (settings.name, settings.broker_of(producer))
-    with _senders_lock:
-        if place not in _senders:
-            _senders[place] = place[1].sender(settings.name, settings.max_body)
-        return _senders[place]
-
-
-def close_senders() -> None:
-    """Close the process's broker clients."""
-    with _senders_lock:
-        while _senders:
-            _senders.popitem()[1].close()
+def _needs_own_turn(producer: Producer) -> bool:
+    """Return whether more is recorded of the producer's sends than their outcome."""
+    return bool(producer.skip_unchanged or producer.pause_after)
 
 
 def _relate(row: Message, earlier: Parked) -> str | None:
@@ -181,6 +170,14 @@ def _follow_up_unconfirmed(lease: Lease, topic: str) -> None:
             unconfirmed_sends.repeat_newest(lease, topic)
 
 
+def _drop_superseded(settings: Settings, batch: Batch, run: BatchRun) -> None:
+    """Drop the states that a newer state of their key makes needless, whether that is waiting or has been sent."""
+    producer = settings.producer(batch.lease.name)
+    if producer.latest:
+        dedupe.fold(batch, run)
+        _drop_overtaken(batch, settings.topic_of(producer))
+
+
 def _drop_overtaken(batch: Batch, topic: str) -> None:
     """Drop the requeued states whose key has had a newer state sent, so that the topic does not end on the older."""
     if not batch.messages.column("requeued"):
@@ -192,7 +189,7 @@ def _drop_overtaken(batch: Batch, topic: str) -> None:
         batch.drop(stale)
 
 
-def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
+def _drop_unchanged(batch: Batch, topic: str) -> _LastBodies:
     """Drop the messages whose body equals the last one sent for their key, for `skip_unchanged`.
 
     Returns, by subject, the position and the receipt of the last body that is still to be sent.
@@ -219,21 +216,29 @@ def _drop_unchanged(batch: Batch, topic: str) -> dict[str, tuple[int, Receipt]]:
     return bodies
 
 
-def _commit_all_sent(batch: Batch, run: BatchRun, topic: str) -> bool:
-    """Record a batch that the broker confirmed throughout, in one round trip.
+def _commit_all_sent(worker: Worker, sent: Sequence[tuple[Batch, Outcome]]) -> bool:
+    """Record batches that the broker confirmed throughout, and free their lanes, in one round trip.
 
-    Returns False, with nothing done, if it needs the general way of `_record`.
+    Returns False, with nothing done, if they need the general way of `_record`.
     """
-    lease, cursor = batch.lease, batch.lease.cursor
-    if batch.stored and not set(batch.messages.positions).issuperset(chain(*batch.stored.values())):
+    if not sent or not worker.holds_lease():
         return False
-    batch.advance()
+    settings, cursors = worker.settings, [batch.lease.cursor for batch, _ in sent]
+    all_sent = []
+    for batch, outcome in sent:
+        batch.advance()
+        topic = settings.topic_of(settings.producer(batch.lease.name))
+        all_sent.append(outbox.Sent(batch, topic, outcome.partitions, outcome.offsets))
     try:
-        outbox.commit_all_sent(batch, run.confirmed, topic)
-    except Overtaken:
-        lease.cursor = cursor
-        return False
-    logs.finished("producer", lease.name, "sent", _ids_and_keys(batch, run.confirmed))
+        outbox.commit_all_sent(all_sent)
+    except Exception as error:
+        for (batch, _), cursor in zip(sent, cursors, strict=True):
+            batch.lease.cursor = cursor
+        if isinstance(error, Overtaken):
+            return False
+        raise
+    for batch, _ in sent:
+        logs.finished("producer", batch.lease.name, "sent", _ids_and_keys(batch))
     return True
 
 
@@ -250,9 +255,9 @@ def _record(
             lanes.log_failure(lease, "send_failed", row.id, row.key, refused[row.position])
 
 
-def _ids_and_keys(batch: Batch, positions: Container[int]) -> Iterator[tuple[int, str | None]]:
-    """Yield the id and key of the messages at these positions, for the log."""
-    yield from ((row.id, row.key) for row in batch.rows if row.position in positions)
+def _ids_and_keys(batch: Batch, positions: Container[int] | None = None) -> Iterator[tuple[int, str | None]]:
+    """Yield the id and key of the batch's messages, or of those at these positions, for the log."""
+    yield from ((row.id, row.key) for row in batch.rows if positions is None or row.position in positions)
 
 
 def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -> None:

@@ -1,10 +1,10 @@
 """The serialize stage: reading the rows that have changed, and making their bodies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from ferryman.config.endpoints import Producer
+from ferryman.config.settings import Settings
 from ferryman.errors import FerrymanError, Reject
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.outgoing import change_events, changes, following
@@ -21,9 +21,10 @@ from ferryman.store.capture.documents import Tree
 from ferryman.store.connection.database import DATABASE_ERRORS, is_outage
 from ferryman.store.connection.link import db
 from ferryman.store.connection.user_settings import users_calls
-from ferryman.store.messages import folding, outbox, queues, waiting
+from ferryman.store.messages import folding, leases, outbox, queues, waiting
 from ferryman.store.messages.leases import MAX_USER_BATCH, Lease, Overtaken
 from ferryman.store.messages.message import Message, Selection
+from ferryman.store.messages.outbox import Head
 from ferryman.store.messages.parking import Parked
 from ferryman.store.messages.queues import Batch
 from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, SERIALIZE
@@ -40,7 +41,13 @@ _fitting: dict[str, int] = {}
 
 def step(worker: Worker) -> bool:
     """Serialize one batch of the lane that has waited longest, and return whether there was work."""
-    return lanes.serve(worker, SERIALIZE, StageCode(_serialize, _check))
+    return lanes.serve(worker, SERIALIZE, StageCode(_serialize, _check), lanes.Sharing(_group, _serialize_keys))
+
+
+def _group(settings: Settings, name: str) -> list[str]:
+    """Return the producer's own name if its lanes may share turns, which they may if it runs no code of the user's."""
+    producer = settings.producer(name)
+    return [name] if producer.latest and not Renderer.of(producer, settings.max_body).needs_python else []
 
 
 def _check(worker: Worker, lease: Lease) -> None:
@@ -57,12 +64,17 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
 
     It takes the fastest way that the producer allows: wholly in SQL, in bulk for an envelope, or message by message.
     """
+    if _group(worker.settings, lease.name) and not (lease.has_parked or run.limit):
+        found_keys, unfinished = _serialize_keys(worker, [lease])
+        if not unfinished:
+            return found_keys
+    return _serialize_claimed(worker, lease, run)
+
+
+def _serialize_claimed(worker: Worker, lease: Lease, run: BatchRun) -> bool:
+    """Claim a lane's next changes, make and queue their bodies, and return whether there were any."""
     producer = worker.settings.producer(lease.name)
     renderer = Renderer.of(producer, worker.settings.max_body)
-    if producer.latest and not (renderer.needs_python or lease.has_parked or run.limit):
-        found_keys = _serialize_keys(worker, lease, producer)
-        if found_keys is not None:
-            return found_keys
     source = source_of(worker.settings, producer, lease.endpoint)
     tree = source.tree if source else None
     if source and producer.envelope:
@@ -111,45 +123,61 @@ def _serialize(worker: Worker, lease: Lease, run: BatchRun) -> bool:
         _record_failures(batch, producer, outcomes)
         waiting.mark_waiting(lease, outcomes.waits, producer.wait_timeout)
         batch.advance(left=[position for position in keys if position not in outcomes])
-    if outcomes.results:
-        worker.host.hand_on("publish")
     return found
 
 
-def _serialize_keys(worker: Worker, lease: Lease, producer: Producer) -> bool | None:
-    """Serialize the head of the lane wholly in SQL, which is possible while it holds nothing but changed keys.
+def _serialize_keys(worker: Worker, held: Sequence[Lease]) -> lanes.Shared:
+    """Serialize the heads of a producer's lanes wholly in SQL, which is possible while they hold only changed keys.
 
-    Returns whether there was work, or None if the messages have to be claimed and looked at. That is also the way
-    for a batch that fails here, as the backstop can then narrow it down.
+    A lane is left unfinished if its messages have to be claimed and looked at. That is also the way for a batch that
+    fails here, as the backstop can then narrow it down.
     """
-    # A schema is registered before the statement that would find its table altered, so it must be the current one.
-    has_schema = registry_format(producer) is not None
-    if (source := source_of(worker.settings, producer, lease.endpoint, check=has_schema)) is None:
-        return None
-    serialize = partial(outbox.serialize_keys, lease, source.tree, source.version, worker.settings.max_body)
-    if has_schema and (encoder := encoder_of(worker.settings, producer, source.tree)):
-        if encoder.key:
-            return None
-        encoder.register()
-        serialize = partial(serialize_encoded_keys, lease, source, encoder, worker.settings.max_body)
+    heads: dict[int, Head] = {}
+    serialize = _key_serializer(worker.settings, held[0])
     try:
-        head = serialize()
-        if head.outcome == "fold":
-            with lease.transaction():
-                folding.fold(lease, head.first, None if head.batch.full else head.batch.last)
-            head = serialize(folded=True)
+        if serialize:
+            heads = {head.batch.lease.lane: head for head in serialize(held, False)}
+            to_fold = [head for head in heads.values() if head.outcome == "fold"]
+            for _, first, batch in to_fold:
+                with batch.lease.transaction():
+                    folding.fold(batch.lease, first, None if batch.full else batch.last)
+            if to_fold:
+                heads |= {head.batch.lease.lane: head for head in serialize([it.batch.lease for it in to_fold], True)}
     except (Overtaken, Reject, *DATABASE_ERRORS) as error:
         if is_outage(error):
             raise
+    finished = {lane: head for lane, head in heads.items() if head.outcome in ("done", "empty")}
+    for head in finished.values():
+        head.batch.lease.suspects = 0
+        head.batch.advance()
+    if finished:
+        leases.release([head.batch.lease for head in finished.values()])
+    return lanes.Shared(
+        any(head.outcome == "done" for head in finished.values()),
+        [(lease, _serialize_claimed) for lease in held if lease.lane not in finished],
+    )
+
+
+def _key_serializer(settings: Settings, lease: Lease) -> Callable[[Sequence[Lease], bool], list[Head]] | None:
+    """Return the function that serializes the changed keys of the lane's producer, or None if it has none.
+
+    The function takes the lanes, and whether their superseded changes have been dropped.
+    """
+    producer = settings.producer(lease.name)
+    # A schema is registered before the statement that would find its table altered, so it must be the current one.
+    has_schema = registry_format(producer) is not None
+    if (source := source_of(settings, producer, lease.endpoint, check=has_schema)) is None:
         return None
-    if head.outcome == "mixed":
+    if not (has_schema and (encoder := encoder_of(settings, producer, source.tree))):
+        return lambda held, folded: outbox.serialize_keys(
+            held, source.tree, source.version, settings.max_body, folded=folded
+        )
+    if encoder.key:
         return None
-    lease.suspects = 0
-    head.batch.advance()
-    lease.release()
-    if head.outcome == "done":
-        worker.host.hand_on("publish")
-    return head.outcome == "done"
+    encoder.register()
+    return lambda held, folded: [
+        serialize_encoded_keys(each, source, encoder, settings.max_body, folded=folded) for each in held
+    ]
 
 
 def _fold(batch: Batch, run: BatchRun, producer: Producer) -> None:

@@ -18,8 +18,7 @@ class Snapshot:
     unseen_from: int
     """No transaction from this one on had ended."""
     begun_before: int
-    """Every transaction that had taken a position has a lower xid than this. It is the reader's own xid, so the reader
-    must not have written anything before it took the snapshot."""
+    """The reader's own xid. Every transaction that had taken a position before the reader began has a lower one."""
 
     @classmethod
     def parse(cls, text: str) -> "Snapshot":
@@ -54,7 +53,8 @@ class Cursor:
     def after_read(self, snapshot: Snapshot, last: int, reached_end: bool) -> "Cursor":
         """Return the cursor after a batch, in which every row up to `last` that the snapshot saw has left the queue.
 
-        It watches the transactions that were open at the time.
+        It watches the transactions that were open at the time. `last` must be a position that had been given out
+        before the reader's transaction began, because of those that began later the snapshot may not know.
         """
         open_then = [*snapshot.running, *range(snapshot.unseen_from, snapshot.begun_before)]
         floors = dict.fromkeys(open_then, self.position) | dict(self.after_empty_read(snapshot).floors)

@@ -1,11 +1,9 @@
 """Taking, saving and freeing the lease by which one worker at a time holds a lane of a stage."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ferryman.store.connection.bulk import array, as_json
 from ferryman.store.connection.database import DATABASE_ERRORS, sqlstate
@@ -23,16 +21,18 @@ _UNSYNCED = "set local synchronous_commit = off;"
 
 _TAKE = f"""
 select (lane).cursor, (lane).watched::text[]::bigint[], (lane).floors, {_SNAPSHOT}, waiting, waiting_names, now()::text,
-    (lane).id, name, (lane).sequence, (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs,
+    (lane).id, name, horizon, (lane).sequence, (lane).folded_to, (lane).suspects, (lane).suspect, (lane).suspect_runs,
     (lane).verdict, has_due, has_parked, (lane).unreleased > 1, ((lane).doubt_due_at <= now()) is true
-from ferryman.take_lane(%s, %s::jsonb, %s, make_interval(secs => %s), %s::integer[], %s::timestamptz, {MAX_USER_BATCH})
+from ferryman.take_lanes(
+    %s, %s::jsonb, %s, %s::jsonb, %s, make_interval(secs => %s), %s::integer[], %s::timestamptz, {MAX_USER_BATCH})
 """
 _REQUIREMENT_FAILED = "FM001"
-_SAVE = """ferryman.save_lane(
-    %(stage)s, %(lane)s, %(token)s, %(fingerprint)s, %(release)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[],
-    %(folded_to)s, %(suspects)s, %(suspect)s, %(suspect_runs)s, %(verdict)s)"""
-_TRIED_AT_ONCE = 16
-_FEW_LANES = 16
+HELD_LANES = """json_to_recordset(%(lanes)s::json) as l (
+    lane integer, cursor bigint, watched xid8[], floors bigint[], folded_to bigint, suspects integer, suspect bigint,
+    suspect_runs integer, verdict text, fingerprint text)"""
+"""SQL for a table `l` of the lanes that a worker holds, with their progress. `parameters_of` gives its parameters."""
+_SAVE = f"""(select bool_and(ferryman.save_lane(%(stage)s, lane, %(token)s, fingerprint, %(release)s,
+    cursor, watched, floors, folded_to, suspects, suspect, suspect_runs, verdict)) from {HELD_LANES})"""
 _HELD = "where stage = %(stage)s and id = %(lane)s and holder = %(token)s"
 
 
@@ -54,6 +54,8 @@ class Lease:
     lane: int
     name: str
     """The name of the lane's producer or consumer."""
+    horizon: int
+    """The last position that had been given out when the lane was taken. The cursor goes no further in this turn."""
     sequence: int
     """The sequence number for the first message that this holder sends."""
     folded_to: int
@@ -103,21 +105,7 @@ class Lease:
         """
         with working_as(self.token), link.atomic():
             yield
-            self._save(link, release)
-
-    def run_alone(self, statement: str, parameters: Mapping[str, object]) -> list[Any]:
-        """Run one statement as a transaction of its own. It raises `Overtaken` where it calls `ferryman.require`."""
-        try:
-            with working_as(self.token):
-                return db.rows(statement, self._progress(release=False) | dict(parameters))
-        except DATABASE_ERRORS as error:
-            if sqlstate(error) == _REQUIREMENT_FAILED:
-                raise Overtaken from error
-            raise
-
-    def commit_and_release(self, calls: Sequence[str], parameters: Mapping[str, object]) -> None:
-        """Make the SQL calls and free the lane, as `transaction(release=True)` would, in one round trip."""
-        self.run_alone(f"select {', '.join(calls)}; select ferryman.require({_SAVE})", {**parameters, "release": True})
+            _save([self], link, release)
 
     def go_back_to(self, position: int) -> None:
         """Move the cursor back so that `position` is read next.
@@ -129,23 +117,7 @@ class Lease:
 
     def release(self) -> None:
         """Save the lane's progress and free it, outside any transaction."""
-        self._save(db, release=True, prefix=_UNSYNCED)
-
-    def _save(self, link: Link, release: bool, prefix: str = "") -> None:
-        """Store the lane's progress. Raises `Overtaken` if the lease is lost."""
-        if not link.value(f"{prefix} select {_SAVE}", self._progress(release)):
-            raise Overtaken
-
-    def _progress(self, release: bool) -> dict[str, object]:
-        """Return the parameters of `ferryman.save_lane`."""
-        # After a migration the triggers may register by another key or filter, which this worker would misread.
-        fingerprint = self.fingerprint if self.stage is SERIALIZE else None
-        return (
-            self.parameters
-            | self.cursor_parameters
-            | {name: getattr(self, name) for name in ("folded_to", "suspects", "suspect", "suspect_runs")}
-            | {"verdict": self.timeout_error, "fingerprint": fingerprint, "release": release}
-        )
+        release([self])
 
     def rest(self, seconds: float, error: str | None, link: Link = db, *, broker_outage: bool = False) -> None:
         """Free the lane with its messages as they are, and keep workers off it for a while."""
@@ -176,35 +148,61 @@ class Lease:
         )
 
 
-class Turns:
-    """Gives a worker the lanes of a stage in turn, so that it looks at all of them only once for each round."""
+def parameters_of(leases: Sequence[Lease]) -> dict[str, object]:
+    """Return the parameters of `HELD_LANES`, and the stage and token, for lanes that one worker holds."""
+    lanes = [
+        {name: getattr(lease, name) for name in ("lane", "folded_to", "suspects", "suspect", "suspect_runs")}
+        | {
+            "cursor": lease.cursor.position,
+            "watched": [*lease.cursor.floors],
+            "floors": [*lease.cursor.floors.values()],
+        }
+        # After a migration the triggers may register by another key or filter, which a serializer would misread.
+        | {"verdict": lease.timeout_error, "fingerprint": lease.fingerprint if lease.stage is SERIALIZE else None}
+        for lease in leases
+    ]
+    return {"stage": leases[0].stage.name, "token": leases[0].token, "lanes": as_json(lanes)}
 
-    def __init__(self) -> None:
-        self._waiting: deque[tuple[int, str]] = deque()
-        self._seen_at: str | None = None
-        self.first_lane: int | None = None
-        """The lane that the worker's hint named. It is tried once, ahead of the others."""
 
-    @property
-    def are_few(self) -> bool:
-        """Whether few enough lanes wait for their turn that one worker would soon reach them all."""
-        return len(self._waiting) <= _FEW_LANES
+def run_alone(leases: Sequence[Lease], statement: str, parameters: Mapping[str, object]) -> list[Any]:
+    """Run one statement as a transaction of its own. It raises `Overtaken` where it calls `ferryman.require`."""
+    try:
+        with working_as(leases[0].token):
+            return db.rows(statement, parameters_of(leases) | dict(parameters))
+    except DATABASE_ERRORS as error:
+        if sqlstate(error) == _REQUIREMENT_FAILED:
+            raise Overtaken from error
+        raise
 
-    def take_next(self, stage: Stage, fingerprints: Mapping[str, str], token: str) -> Lease | None:
-        """Take the lane with work that has waited longest, of the endpoints that this process has the settings of."""
-        first, self.first_lane = self.first_lane, None
-        if first is not None and (lease := take(stage, fingerprints, token, lane=first)):
-            return lease
-        while some := dict(islice(self._waiting, _TRIED_AT_ONCE)):
-            ours = {name: fingerprints[name] for name in some.values()}
-            lease, _, _ = _take(stage, ours, token, among=list(some), served_by=self._seen_at)
-            for lane in some:
-                self._waiting.popleft()
-                if lease and lane == lease.lane:
-                    return lease
-        lease, waiting, self._seen_at = _take(stage, fingerprints, token)
-        self._waiting.extend(waiting)
-        return lease
+
+def commit_and_release(leases: Sequence[Lease], calls: Sequence[str], parameters: Mapping[str, object]) -> None:
+    """Make the SQL calls and free the lanes, as `Lease.transaction(release=True)` would, in one round trip."""
+    work = f"select {', '.join(calls)};" if calls else _UNSYNCED
+    run_alone(leases, f"{work} select ferryman.require({_SAVE})", {**parameters, "release": True})
+
+
+def release(leases: Sequence[Lease]) -> None:
+    """Save the lanes' progress and free them, outside any transaction."""
+    _save(leases, db, release=True, prefix=_UNSYNCED)
+
+
+def _save(leases: Sequence[Lease], link: Link, release: bool, prefix: str = "") -> None:
+    """Store the lanes' progress. Raises `Overtaken` if a lease is lost."""
+    if not link.value(f"{prefix} select {_SAVE}", parameters_of(leases) | {"release": release}):
+        raise Overtaken
+
+
+class Taken(NamedTuple):
+    """The result of `take_several`."""
+
+    leases: Sequence[Lease] = ()
+    """In the order of their lanes, so that any two statements lock those in the same order."""
+    waiting: Sequence[int] = ()
+    """The other lanes that may have work."""
+    waiting_names: Sequence[str] = ()
+    """The names of their endpoints, unless the caller chose the lanes."""
+    at: str | None = None
+    """The database's time."""
 
 
 def take(
@@ -219,26 +217,29 @@ def take(
         stalled_for: Take instead a lane, paused or not, in which states have waited this many seconds unseen by dedupe.
         lane: Take this lane or none. By default it is the one that has waited longest.
     """
-    return _take(stage, fingerprints, token, stalled_for, None if lane is None else [lane])[0]
+    among = None if lane is None else [lane]
+    return next(iter(take_several(stage, fingerprints, token, {}, stalled_for=stalled_for, among=among).leases), None)
 
 
-def _take(
+def take_several(
     stage: Stage,
     fingerprints: Mapping[str, str],
     token: str,
+    groups: Mapping[str, str],
+    *,
+    reserve: bool = False,
     stalled_for: float | None = None,
     among: Sequence[int] | None = None,
     served_by: str | None = None,
-) -> tuple[Lease | None, list[tuple[int, str]], str | None]:
-    """Take a lane in the database.
-
-    Return the lease, the other waiting lanes with their endpoints' names, and the database's time.
-    """
-    found = db.rows(_TAKE, [stage.name, as_json(fingerprints), token, stalled_for, among and array(among), served_by])
-    if not found:
-        return None, [], None
-    position, watched, floors, snapshot, waiting, names, now, *rest = found[0]
-    cursor = Cursor(position, dict(zip(watched, floors, strict=True)))
-    lease = Lease(token, stage, cursor, Snapshot.parse(snapshot), *rest)
-    lease.fingerprint = fingerprints[lease.name]
-    return lease, list(zip(waiting, names or (), strict=False)), now
+) -> Taken:
+    """Take a lane, and those that can share its turn. The SQL function `ferryman.take_lanes` explains the arguments."""
+    whose = [stage.name, as_json(fingerprints), token, as_json(groups), reserve]
+    if not (found := db.rows(_TAKE, [*whose, stalled_for, among and array(among), served_by])):
+        return Taken()
+    *rows, (_, _, _, snapshot_text, waiting, names, now, *_) = found
+    snapshot, leases = Snapshot.parse(snapshot_text), []
+    for position, watched, floors, _, _, _, _, *rest in rows:
+        lease = Lease(token, stage, Cursor(position, dict(zip(watched, floors, strict=True))), snapshot, *rest)
+        lease.fingerprint = fingerprints[lease.name]
+        leases.append(lease)
+    return Taken(sorted(leases, key=lambda lease: lease.lane), waiting, names or (), now)

@@ -113,6 +113,7 @@ class LaneState(Stored):
     open = BooleanField()
     has_work = BooleanField()
     unfolded_since = DateTimeField(null=True)
+    reserved_for = TextField(null=True)
 
 
 class WorkerSlot(Stored):

@@ -11,7 +11,7 @@ from ferryman.store.capture.documents import PIN_OUTPUT, Tree, verbatim
 from ferryman.store.connection.bulk import array, as_json
 from ferryman.store.connection.link import db
 from ferryman.store.messages.cursor import Snapshot
-from ferryman.store.messages.leases import Lease
+from ferryman.store.messages.leases import HELD_LANES, Lease, Overtaken, commit_and_release, run_alone
 from ferryman.store.messages.message import COLUMNS, Messages
 from ferryman.store.messages.queues import CHOSEN, Batch, chosen
 from ferryman.store.messages.receipts import digest
@@ -56,52 +56,76 @@ class Head(NamedTuple):
     """The stretch of the queue that it looked at. The messages themselves stay in the database."""
 
 
-def serialize_keys(lease: Lease, tree: Tree, version: str, max_body: int, *, folded: bool = False) -> Head:
-    """Serialize the head of a lane and commit, if the head holds nothing but changed keys. The lane stays held.
+def serialize_keys(
+    leases: Sequence[Lease], tree: Tree, version: str, max_body: int, *, folded: bool = False
+) -> list[Head]:
+    """Serialize the head of each of a producer's lanes that holds nothing but changed keys, and commit.
 
-    Raises `Overtaken`, with nothing done, if the lane is lost or the tables no longer have that `version`.
-    With `folded`, it does not ask for superseded changes to be dropped first.
+    The lanes stay held. Raises `Overtaken`, with nothing done, if a lane is lost or the tables no longer have that
+    `version`. With `folded`, it does not ask for superseded changes to be dropped first.
     """
     reading = f"select convert_to({tree.document('_wanted._key')}, 'UTF8') from (select unnest($1)) _wanted (_key)"
     exact_names, folded_names = catalog.spellings(tree.shape.tables)
-    ((outcome, first, last, full, snapshot, _),) = lease.run_alone(
-        f"""{READING} select head.*, ferryman.require(case when head.outcome <> 'done' then true else
-            ferryman.holds_lane(%(stage)s, %(lane)s, %(token)s, %(fingerprint)s)
-            and ferryman.has_definition(%(exact_names)s::text[], %(folded_names)s::text[], %(version)s) end)
-        from ferryman.serialize_keys(
-            %(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s,
-            {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s) head""",
-        {"folded_to": 2**63 - 1 if folded else lease.folded_to, "max_body": max_body, "reading": reading}
+    rows = run_alone(
+        leases,
+        f"""{READING} with heads as materialized (
+            select l.lane, l.fingerprint, head.* from {HELD_LANES}, lateral ferryman.serialize_keys(
+                l.lane, l.cursor, l.watched, l.floors, greatest(l.folded_to, %(folded_to)s),
+                {BATCH_ROWS}, {BATCH_BYTES}, %(max_body)s, %(reading)s) head)
+        select outcome, first, last, is_full, snapshot, (
+            select ferryman.require(case when count(*) = 0 then true else
+                bool_and(ferryman.holds_lane(%(stage)s, lane, %(token)s, fingerprint))
+                and ferryman.has_definition(%(exact_names)s::text[], %(folded_names)s::text[], %(version)s) end)
+            from heads where outcome = 'done')
+        from heads""",
+        {"folded_to": 2**63 - 1 if folded else 0, "max_body": max_body, "reading": reading}
         | {"exact_names": exact_names, "folded_names": folded_names, "version": version},
     )
-    stretch = Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot))
-    return Head(outcome, first, stretch)
-
-
-def commit_all_sent(batch: Batch, places: Mapping[int, tuple[int, int]], topic: str) -> None:
-    """Move a batch that the broker has confirmed throughout to the history, and free its lane, in one round trip.
-
-    `places` gives each position's partition and offset. Raises `Overtaken`, with nothing done, if the lane is lost or
-    a stored batch has been unpacked since it was claimed.
-    """
-    parameters: dict[str, object] = {"topic": topic}
-
-    def arrays(number: int, positions: Sequence[int]) -> str:
-        partitions, offsets = zip(*map(places.__getitem__, positions), strict=True)
-        parameters.update({f"partitions{number}": array(partitions), f"offsets{number}": array(offsets)})
-        return f"%(topic)s, %(partitions{number})s::integer[], %(offsets{number})s::bigint[]"
-
-    calls = [
-        f"ferryman.require(ferryman.mark_batch_sent(%(lane)s, {at:d}, {arrays(at, positions)}) > 0)"
-        for at, positions in batch.stored.items()
+    return [
+        Head(outcome, first, Batch(lease, Messages({}), last or 0, bool(full), snapshot and Snapshot.parse(snapshot)))
+        for lease, (outcome, first, last, full, snapshot, _) in zip(leases, rows, strict=True)
     ]
-    if sum(map(len, batch.stored.values())) < len(batch.messages):
-        rows = sorted(set(batch.messages.positions).difference(*batch.stored.values()))
-        parameters["rows"] = array(rows)
-        calls.append(
-            f"ferryman.finish_publish(%(lane)s, %(rows)s::bigint[], 'sent', true, {arrays(0, rows)}, null, null)"
-        )
-    batch.lease.commit_and_release(calls, parameters)
+
+
+class Sent(NamedTuple):
+    """A batch that the broker has confirmed throughout, with the partition and offset of each message."""
+
+    batch: Batch
+    topic: str
+    partitions: Sequence[int]
+    offsets: Sequence[int]
+
+
+def commit_all_sent(all_sent: Sequence[Sent]) -> None:
+    """Move batches to the history and free their lanes, in one round trip.
+
+    Raises `Overtaken`, with nothing done, if a lane is lost or a stored batch has been unpacked since it was claimed.
+    """
+    calls: list[str] = []
+    parameters: dict[str, object] = {}
+
+    def given(value: object) -> str:
+        parameters[name := f"value{len(parameters)}"] = value
+        return f"%({name})s"
+
+    def places(topic: str, partitions: Sequence[int], offsets: Sequence[int]) -> str:
+        return f"{given(topic)}, {given(array(partitions))}::integer[], {given(array(offsets))}::bigint[]"
+
+    for batch, topic, *columns in all_sent:
+        lane = batch.lease.lane
+        positions, partitions, offsets = map(list, (batch.messages.positions, *columns))
+        # Each stored batch is cut out of the three lists, which leaves the messages that are queued as rows.
+        for at, members in batch.stored.items():
+            start = positions.index(members[0]) if members[0] in positions else 0
+            if positions[(part := slice(start, start + len(members)))] != members:
+                raise Overtaken
+            sent_to = places(topic, partitions[part], offsets[part])
+            calls.append(f"ferryman.require(ferryman.mark_batch_sent({lane:d}, {at:d}, {sent_to}) > 0)")
+            del positions[part], partitions[part], offsets[part]
+        if positions:
+            rows, sent_to = given(array(positions)), places(topic, partitions, offsets)
+            calls.append(f"ferryman.finish_publish({lane:d}, {rows}::bigint[], 'sent', true, {sent_to}, null, null)")
+    commit_and_release([sent.batch.lease for sent in all_sent], calls, parameters)
 
 
 def serialize_in_place(lease: Lease, positions: Sequence[int], tree: Tree | None, latest: bool, max_body: int) -> None:

@@ -11,17 +11,16 @@ from ferryman.store.connection.bulk import array
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import Link, db, undone
 from ferryman.store.messages.cursor import Snapshot
-from ferryman.store.messages.leases import Lease, Overtaken
+from ferryman.store.messages.leases import HELD_LANES, Lease, Overtaken, parameters_of
 from ferryman.store.messages.message import Message, Messages, Selection
 from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, MAX_ATTEMPTS, PUBLISH, insert_from
 
-_CLAIM = """select json_build_array(c.stored_at, c.last, c.is_full, c.snapshot), {fields}
-from ferryman.claim_{stage}(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s) c,
+_CLAIM = f"""select json_build_array(l.lane, c.stored_at, c.last, c.is_full, c.snapshot), {{fields}}
+from {HELD_LANES}, lateral ferryman.claim_{{stage}}(l.lane, l.cursor, l.watched, l.floors, %(rows)s, %(bytes)s) c,
     lateral (select (c.b).*) b"""
 # If a crash of the server undoes this, the same messages are rows again, so it need not wait for the disk.
-_PACK_HEAD = """set local synchronous_commit = off;
-select ferryman.pack_bodies(
-    %(lane)s, %(token)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(rows)s, %(bytes)s);"""
+_PACK_HEAD = f"""set local synchronous_commit = off;
+select ferryman.pack_bodies(lane, %(token)s, cursor, watched, floors, %(rows)s, %(bytes)s) from {HELD_LANES};"""
 _UNPACK_HEAD = """select ferryman.unpack_{stage}(%(lane)s, array(
     select first_position from (
         select first_position, sum(messages) over (order by first_position) - messages as before
@@ -66,7 +65,8 @@ class Batch:
         if self.snapshot is None:
             lease.cursor = lease.cursor.after_empty_read(lease.taken_under)
         else:
-            lease.cursor = lease.cursor.after_read(self.snapshot, self.last, reached_end=not self.full)
+            last = min(self.last, lease.horizon)
+            lease.cursor = lease.cursor.after_read(self.snapshot, last, reached_end=not self.full)
         if left:
             lease.cursor = lease.cursor.back_to(min(left) - 1)
         lease.caught_up = not (self.full or left)
@@ -81,23 +81,36 @@ def claim(lease: Lease, fields: Selection, rows: int, *, as_stored: bool = False
     Messages that are queued as a batch first get a row each, so that any of them can be moved alone. With `as_stored`
     they stay as they are, and the caller must use `unpack` before it moves only some of them.
     """
-    pack_first = _PACK_HEAD if as_stored and lease.stage is PUBLISH else ""
     while True:
-        found = db.binary_rows(
-            _CLAIM.format(fields=fields.sql, stage=lease.stage.name),
-            lease.parameters | lease.cursor_parameters | {"rows": rows, "bytes": BATCH_BYTES},
-            pack_first,
-        )
-        if not found:
-            return Batch(lease, Messages({}), 0, False, None)
-        *places, (_, last, full, snapshot) = (msgspec.json.decode(row[0] or b"") for row in found)
-        parts = [fields.read(row[1:]) for row in found[:-1]]
-        stored = {at: part.positions for (at, *_), part in zip(places, parts, strict=True) if at is not None}
-        if not stored or (as_stored and sum(map(len, parts)) <= rows):
-            return Batch(lease, Messages.joined(parts), last, full, Snapshot.parse(snapshot), stored)
+        (batch,) = claim_each([lease], fields, rows, pack=as_stored and lease.stage is PUBLISH)
+        if not batch.stored or (as_stored and len(batch.messages) <= rows):
+            return batch
         with lease.transaction():
-            unpack(lease, list(stored))
-        pack_first = ""
+            unpack(lease, list(batch.stored))
+        as_stored = False
+
+
+def claim_each(leases: Sequence[Lease], fields: Selection, rows: int, *, pack: bool) -> list[Batch]:
+    """Read the next messages of each lane in one round trip, and leave the stored batches as they are.
+
+    With `pack`, a run of plain bodies at the head of a lane is first made into a stored batch.
+    """
+    found = db.binary_rows(
+        _CLAIM.format(fields=fields.sql, stage=leases[0].stage.name),
+        parameters_of(leases) | {"rows": rows, "bytes": BATCH_BYTES},
+        "set local jit = off;" + (_PACK_HEAD if pack else ""),
+    )
+    batches = {lease.lane: Batch(lease, Messages({}), 0, False, None) for lease in leases}
+    parts: list[tuple[int | None, Messages]] = []
+    for place, *arrays in found:
+        lane, stored_at, last, full, snapshot = msgspec.json.decode(place or b"")
+        if snapshot is None:
+            parts.append((stored_at, fields.read(arrays)))
+            continue
+        messages = Messages.joined([part for _, part in parts])
+        stored = {at: part.positions for at, part in parts if at is not None}
+        batches[lane], parts = Batch(batches[lane].lease, messages, last, full, Snapshot.parse(snapshot), stored), []
+    return list(batches.values())
 
 
 def unpack_head(lease: Lease, first: int, rows: int) -> None:

@@ -10,13 +10,13 @@ _EXPIRY = f"now() + interval '{LEASE_SECONDS} seconds'"
 _UNSYNCED = "set local synchronous_commit = off;"
 
 
-def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process: str) -> int | None:
-    """Give the worker the stage's lowest free slot and return its number, or None if the stage is at its maximum."""
+def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process: str, lowest: int = 0) -> int | None:
+    """Give the worker the stage's first free slot from `lowest` on and return its number, or None if there is none."""
     slot: int | None = link.value(
         f"""{_UNSYNCED} insert into ferryman.worker as w (stage, pool, slot, token, process, expires_at)
         select %(stage)s, %(pool)s, n, %(token)s, %(process)s, {_EXPIRY}
         from generate_series(
-            0, coalesce((select max_workers from ferryman.stage where name = %(stage)s), %(max)s) - 1) n
+            %(lowest)s, coalesce((select max_workers from ferryman.stage where name = %(stage)s), %(max)s) - 1) n
         where n not in (
             select slot from ferryman.worker where stage = %(stage)s and pool = %(pool)s and expires_at > now())
         order by n limit 1
@@ -24,7 +24,7 @@ def enlist(link: Link, stage: str, pool: str, maximum: int, token: str, process:
             expires_at = excluded.expires_at, started_at = now(), behind = false, error = null, prefetched = 0
             where w.expires_at <= now()
         returning slot""",
-        {"stage": stage, "pool": pool, "max": maximum, "token": token, "process": process},
+        {"stage": stage, "pool": pool, "max": maximum, "token": token, "process": process, "lowest": lowest},
     )
     return slot
 
@@ -51,7 +51,8 @@ def retire(link: Link, token: str, *, abandoned: bool) -> None:
     # It did not die, so a message that was running alone is not to blame.
     link.run(
         f"""{_UNSYNCED} update ferryman.lane
-        set holder = null, suspect_runs = case when verdict is null then 0 else suspect_runs end where holder = %s""",
+        set holder = null, reserved_for = null, suspect_runs = case when verdict is null then 0 else suspect_runs end
+        where coalesce(holder, reserved_for) = %s""",
         [token],
     )
 

@@ -81,6 +81,43 @@ begin
     return next;
 end $$;
 
+-- How much waits in a lane that can share a turn with others: one for each message, and one for each 1,024 bytes.
+-- It is null for a lane that needs a turn of its own, because it has over half a batch or something has gone wrong in it.
+create or replace function ferryman.light_load_{stage}(lane integer) returns bigint language plpgsql stable as $$
+#variable_conflict use_variable
+declare
+    most constant integer := {batch_rows} / 2;
+    after bigint;
+    load bigint;
+    batched bigint;
+begin
+    select l.cursor, (
+        select coalesce(sum(1 + size / 1024), 0) from (
+            select coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0)
+            from ferryman.to_{stage} q where q.lane = lane and q.position > l.cursor order by q.position limit most + 1
+        ) head (size)
+    ), (
+        select coalesce(sum(messages), 0) from (
+            select b.messages from ferryman.queued_batch b
+            where b.lane = lane and b.stage = '{stage}' and b.first_position > l.cursor
+            order by b.first_position limit most / {smallest_queued_batch} + 1
+        ) head
+    ) into after, load, batched
+    from ferryman.lane l
+    where l.stage = '{stage}' and l.id = lane and l.unreleased = 0 and l.suspects = 0 and l.error is null
+        and l.doubt_due_at is null
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = '{stage}' and p.due_at <= now())
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = '{stage}' and p.position is not null);
+    load := load + batched;
+    if batched > 0 and load <= most and '{stage}' <> 'serialize' then
+        -- Appending to an array decompresses it, which gives its size.
+        select load + sum(coalesce(pg_column_size(b.body || '{}'), 0) + coalesce(pg_column_size(b.headers || '{}'), 0)
+            + coalesce(octet_length(b.body_prefix), 0)::bigint * b.messages) / 1024 into load
+        from ferryman.queued_batch b where b.lane = lane and b.stage = '{stage}' and b.first_position > after;
+    end if;
+    return case when load <= most then load end;
+end $$;
+
 -- Gives each message of the queued batches at these positions a row of its own, so that it can be handled alone.
 create or replace function ferryman.unpack_{stage}(lane integer, batch_positions bigint[]) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$

@@ -78,7 +78,9 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
         where b.lane = l.id and b.stage = l.stage and b.first_position > greatest(l.cursor, l.folded_to)
         order by b.first_position limit 1)
     ) end as unfolded_since,
-    case when not e.retired then e.fingerprint end as fingerprint
+    case when not e.retired then e.fingerprint end as fingerprint,
+    -- More workers would only split a light load into more and smaller batches. A reservation lapses unless it is renewed.
+    case when l.served_at between now() - interval '0.1 seconds' and clock_timestamp() then l.reserved_for end as reserved_for
 from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
 
 -- Whether a worker's settings for an endpoint are the migrated ones. `endpoints.fingerprints_agree` explains the prefixes.
@@ -89,24 +91,36 @@ $$;
 -- Takes the lease on a lane that has work or, given `stalled_for`, on one whose states dedupe has left unseen that long.
 -- `fingerprints` maps the endpoints that the worker may serve to the fingerprints of its settings.
 --
+-- `groups` maps some of them to a group. If the lane has a light load, other such lanes of its group are taken with it,
+-- until they have one batch's worth between them. With `reserve`, other workers then leave those lanes to this one.
+--
 -- It tries the lanes `among` in order, and passes over those served after `served_by`. With no `among` it looks at
--- every lane, the longest unserved first, and also returns the other lanes that wait, so that a worker need not look
--- at thousands for each batch. It is a function so that its plans are kept: planning costs more than running them.
-create or replace function ferryman.take_lane(
-    stage text, fingerprints jsonb, token text, stalled_for interval, among integer[], served_by timestamptz, suspects integer
-) returns table (lane ferryman.lane, name text, has_due boolean, has_parked boolean, waiting integer[], waiting_names text[])
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+-- every lane, the longest unserved first. It returns a row for each lane taken, and then one with the lanes that still
+-- wait, so that a worker need not look at thousands for each batch. If it takes none, it returns no rows at all.
+-- It is a function so that its plans are kept: planning costs more than running them.
+create or replace function ferryman.take_lanes(
+    stage text, fingerprints jsonb, token text, groups jsonb, reserve boolean,
+    stalled_for interval, among integer[], served_by timestamptz, suspects integer
+) returns table (
+    lane ferryman.lane, name text, has_due boolean, has_parked boolean, horizon bigint, waiting integer[], waiting_names text[]
+) language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
     names text[];
     served timestamptz[];
     last_served timestamptz;
+    looked_at integer := 0;
+    passed_over integer[] := '{}';
+    passed_over_names text[] := '{}';
+    taken_group text;
+    load bigint;
+    room bigint := {batch_rows};
 begin
     if among is null and stalled_for is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
             select s.id, s.name, s.served_at from ferryman.lane_state s
-            where s.stage = stage and case when s.has_work then
+            where s.stage = stage and case when coalesce(s.reserved_for, token) = token and s.has_work then
                 s.free and s.open and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
     elsif among is null then
@@ -115,17 +129,32 @@ begin
             where s.stage = stage and s.latest and case when s.unfolded_since <= now() - stalled_for then
                 s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
+    elsif served_by is not null then
+        among := array(
+            select a.id from unnest(among) a (id) where exists (
+                select from ferryman.lane l where l.stage = stage and l.id = a.id and l.served_at <= served_by offset 0));
     end if;
     for n in 1 .. coalesce(cardinality(among), 0) loop
+        exit when taken_group is not null and n > {lanes_per_endpoint};
+        looked_at := n;
         if names is not null then
             name := names[n];
         else
             select s.name, s.served_at into name, last_served from ferryman.lane_state s
-            where s.stage = stage and s.id = among[n] and case when s.served_at <= coalesce(served_by, 'infinity') then
-                s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
+            where s.stage = stage and s.id = among[n]
+                and s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
                     when stalled_for is null then s.open and s.has_work
-                    else s.latest and s.unfolded_since <= now() - stalled_for end end;
+                    else s.latest and s.unfolded_since <= now() - stalled_for end;
             continue when not found;
+        end if;
+        load := case when groups ->> name = coalesce(taken_group, groups ->> name) then case stage
+            when 'serialize' then ferryman.light_load_serialize(among[n])
+            when 'publish' then ferryman.light_load_publish(among[n]) end end;
+        if taken_group is not null and (load <= room) is not true then
+            passed_over := passed_over || among[n];
+            passed_over_names := passed_over_names || name;
+            exit when groups ->> name = taken_group;
+            continue;
         end if;
         -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.
         update ferryman.lane l set
@@ -134,6 +163,7 @@ begin
             floors = case when l.server_started_at = pg_postmaster_start_time() then l.floors else '{}' end,
             server_started_at = pg_postmaster_start_time(),
             holder = token,
+            reserved_for = case when reserve and load is not null then token end,
             served_at = clock_timestamp(),
             unreleased = l.unreleased + 1,
             crashes = l.crashes + (l.holder is not null)::integer,
@@ -147,16 +177,30 @@ begin
             limit 1 for update skip locked)
         returning l.* into lane;
         continue when not found;
-        -- A lease need not outlive a crash of the server, so it does not wait for the disk.
-        perform set_config('synchronous_commit', 'off', true);
-        select exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.due_at <= now()),
-            exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.position is not null)
-        into has_due, has_parked;
-        waiting := among[n + 1:];
-        waiting_names := names[n + 1:];
+        if horizon is null then
+            -- A lease need not outlive a crash of the server, so it does not wait for the disk.
+            perform set_config('synchronous_commit', 'off', true);
+            select case when is_called then last_value else 0 end into horizon from ferryman.message_number;
+        end if;
+        if load is null then
+            select exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.due_at <= now()),
+                exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.position is not null)
+            into has_due, has_parked;
+            return next;
+            exit;
+        end if;
+        has_due := false;
+        has_parked := false;
         return next;
-        return;
+        taken_group := groups ->> name;
+        room := room - load;
     end loop;
+    if horizon is not null then
+        lane := null;
+        waiting := passed_over || among[looked_at + 1:];
+        waiting_names := case when names is not null then passed_over_names || names[looked_at + 1:] end;
+        return next;
+    end if;
 end $$;
 
 -- Saves a holder's progress, and returns whether the lane is still its own. With `release`, it frees the lane.
@@ -227,7 +271,7 @@ end $$;
 
 -- Records that the stages' dispatcher runs, clears up after dead workers, and returns whether any lane may have work.
 -- It is a function so that its plans are kept: most ticks find nothing, and should cost next to nothing.
--- `standing` is the `stalled_for` of `take_lane`. PostgreSQL cannot rename a parameter of an installed function.
+-- `standing` is the `stalled_for` of `take_lanes`. PostgreSQL cannot rename a parameter of an installed function.
 create or replace function ferryman.tick(stages text[], standing interval) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$

@@ -131,7 +131,9 @@ def _make(table: str, partition: HistoryPartition, *, move: bool) -> bool:
     db.run(f"create table {new} (like {parent} including all); lock table only {parent}")
     # LIKE does not copy it, and under a publication FOR ALL TABLES no row could be deleted without one.
     db.run(f"alter table {new} replica identity full")
-    if table.startswith(("outgoing", "incoming")) and "batch" not in table:
+    if "batch" in table:
+        db.run("select ferryman.skip_array_statistics(%s::regclass)", [new])
+    elif table.startswith(("outgoing", "incoming")):
         # This finds replies. The parent cannot have it, as building it there would read the whole history.
         db.run(f"create index on {new} using hash (correlation_id) where correlation_id is not null")
     if move:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -17,7 +18,7 @@ from ferryman.transports.protocol import Envelope, Report
 from .clients import Trouble, create
 from .config import Config
 from .probe import LeaderProbe
-from .records import headers_of
+from .records import header_maker
 
 FLIGHT_BYTES = 4 << 20
 """How much is copied into the client before confirmations are awaited."""
@@ -122,7 +123,7 @@ class PooledProducer:
             else:
                 errors[index] = error
 
-        produce, prefix, source = self._producer.produce, self._prefix, self._source
+        produce, prefix, headers_of = self._producer.produce, self._prefix, header_maker(self._source)
         wait = partial(self._wait, envelopes, indexes, may_go_on)
         size = 0
         try:
@@ -139,10 +140,10 @@ class PooledProducer:
                     envelope.body,
                     envelope.key,
                     _ANY_PARTITION if partitions is None else partitions[envelope.ordering_key],
-                    partial(delivered, index),
+                    MethodType(delivered, index),  # as `partial` would, with a third of the objects
                     None,
                     0,
-                    headers_of(envelope, source),
+                    headers_of(envelope),
                 )
                 try:
                     try:

@@ -1,6 +1,6 @@
 """Converting messages to and from Kafka records, in the binary mode of CloudEvents' Kafka binding."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from operator import call
 from typing import Any
@@ -13,6 +13,7 @@ from ferryman.transports.wire import sequence, text
 
 _VERSION = ("ce_specversion", b"1.0")
 _STATE = "ce_fmstate"
+_SEQUENCE = b"%020d"
 
 
 def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str, Any]]:
@@ -23,7 +24,7 @@ def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str,
         source,
         ("ce_type", envelope.type),
         ("ce_time", envelope.time),
-        ("ce_sequence", b"%020d" % envelope.sequence),
+        ("ce_sequence", _SEQUENCE % envelope.sequence),
     ]
     if envelope.content_type is not None:
         headers.append(("content-type", envelope.content_type))
@@ -37,6 +38,28 @@ def headers_of(envelope: Envelope, source: tuple[str, bytes]) -> list[tuple[str,
         taken = {name for name, _ in headers} | {_STATE}
         headers += [(name, value) for name, value in envelope.headers if name not in taken]
     return headers
+
+
+def header_maker(source: tuple[str, bytes]) -> Callable[[Envelope], Any]:
+    """Return a function that gives the same headers as `headers_of`, in less time. A result is valid until the next.
+
+    Most messages differ from the one before only in their id, time and sequence, so those are put into one dict.
+    """
+    kind: tuple[object, ...] = ()
+    headers: dict[str, Any] = {}
+
+    def make(envelope: Envelope) -> Any:
+        nonlocal kind, headers
+        if envelope.headers or envelope.reply_to is not None or envelope.correlation_id is not None:
+            return headers_of(envelope, source)
+        if kind != (its_kind := (envelope.type, envelope.content_type, envelope.state, envelope.producer)):
+            pairs = headers_of(envelope, source)
+            kind, headers = its_kind, {name: it.encode() if isinstance(it, str) else it for name, it in pairs}
+        headers["ce_id"], headers["ce_time"] = envelope.id, envelope.time
+        headers["ce_sequence"] = _SEQUENCE % envelope.sequence
+        return headers
+
+    return make
 
 
 def records_of(messages: Iterable[Any], prefix: str) -> list[Record]:

@@ -246,4 +246,4 @@ class _KafkaSend:
 
     def _unconfirmed(self, indexes: Sequence[int]) -> list[int]:
         partitions = self._report.partitions
-        return [index for index in indexes if partitions[index] < 0]
+        return [index for index in indexes if partitions[index] < 0] if -1 in partitions else []
