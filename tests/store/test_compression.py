@@ -1,4 +1,4 @@
-"""Large bodies are stored with the quick compression."""
+"""Large bodies are stored with the quick compression, and ANALYZE leaves the arrays of batches alone."""
 
 from ferryman import Producer
 
@@ -14,3 +14,13 @@ def test_large_body_is_compressed_with_lz4_in_its_queue_and_in_its_days_history(
     assert shop.sql(f"{methods} where attname = 'body' and relkind = 'r' and relname ~ '^(outgoing|incoming)_'") == [
         ("l",)
     ]
+
+
+def test_analyze_gathers_no_statistics_on_the_arrays_of_batches(shop):
+    shop.configure(Producer("notes"))
+    shop.sql("select ferryman.enqueue('notes', n::text, body => 'x') from generate_series(1, 400) n")
+    shop.drain()
+    shop.sql("analyze ferryman.outgoing_batch")
+    analyzed = shop.sql("select distinct attname from pg_stats where tablename ~ '^outgoing_batch_sent_[0-9]'")
+    assert ("lane",) in analyzed
+    assert not {("id",), ("key",), ("key_hash",), ("offset",)} & set(analyzed)

@@ -61,3 +61,38 @@ def test_restored_database_reissues_no_id_and_its_sequence_still_rises(shop):
     first, second = shop.broker.sent
     assert first.id != second.id
     assert first.sequence < second.sequence
+
+
+def test_a_writer_that_begins_after_the_reader_has_written_is_not_passed_over(shop):
+    """Packing a lane's head, or serving another lane first, gives the reader its xid before it reads."""
+    shop.configure(Producer("payments", lanes=1))
+    shop.sql("select ferryman.enqueue('payments', 'a', '1')")
+    older, newer = shop.connect(), shop.connect()
+    shop.sql("select pg_current_xact_id()", on=older)
+    with ferryman.database.borrowed():
+        lease = leases.take(PUBLISH, {"payments": ""}, "test")
+        with db.atomic():
+            db.run("select pg_current_xact_id()")
+            shop.sql("select ferryman.enqueue('payments', 'late', '2')", on=newer)
+            shop.sql("select ferryman.enqueue('payments', 'b', '3')", on=older)
+            older.commit()
+            batch = queues.claim(lease, Selection(), 100)
+        with lease.transaction(release=True):
+            queues.finish(lease, batch.messages.positions, "sent")
+            batch.advance()
+    newer.commit()
+    shop.drain()
+    assert shop.sent() == [("late", 2)]
+
+
+def test_a_turn_does_not_read_the_old_versions_of_its_lane(shop):
+    shop.configure(Producer("payments"))
+    shop.sql("select pg_current_xact_id()", on=shop.connect())
+    shop.sql("do $$ begin for n in 1 .. 1500 loop update ferryman.lane set sequence = n; end loop; end $$")
+    shop.sql("select ferryman.enqueue('payments', 'k', '1')")
+    ((pages,),) = shop.sql("select pg_relation_size('ferryman.lane') / 8192")
+    fetched = "select pg_stat_get_xact_tuples_returned('ferryman.lane_pkey'::regclass)"
+    with ferryman.database.atomic():
+        before = db.value(fetched)
+        leases.take(PUBLISH, {"payments": ""}, "test").release()
+        assert db.value(fetched) - before < 60 < pages / 4

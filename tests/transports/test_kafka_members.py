@@ -1,10 +1,12 @@
 """Readers as members of their group."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
-from confluent_kafka import Producer
+import pytest
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
-from ferryman.transports.kafka import Kafka
+from ferryman.transports.kafka import Kafka, clients
 from tests.transports.traffic import bodies, subscription, take, unique
 from tests.waiting import wait_until
 
@@ -44,3 +46,23 @@ def test_readers_share_partitions_and_one_that_closes_hands_its_own_over(kafka, 
     wait_until(lambda: partitions_read() == [[0], [1]])
     readers.pop().close()
     wait_until(lambda: partitions_read() == [[0, 1]])
+
+
+def consumer_that_answers(*codes):
+    """Stands in for a client whose group's offsets fail with each of these errors, and are then read."""
+    errors = [KafkaException(KafkaError(code)) for code in codes]
+
+    def committed(places, timeout):
+        if errors:
+            raise errors.pop(0)
+        return places
+
+    return SimpleNamespace(committed=committed)
+
+
+def test_offsets_are_asked_for_again_while_the_group_has_no_coordinator():
+    places = [TopicPartition("topic", 0, 7)]
+    waits = (KafkaError.NOT_COORDINATOR, KafkaError.COORDINATOR_NOT_AVAILABLE, KafkaError.COORDINATOR_LOAD_IN_PROGRESS)
+    assert clients.committed(consumer_that_answers(*waits), places) == places
+    with pytest.raises(KafkaException, match="GROUP_AUTHORIZATION_FAILED"):
+        clients.committed(consumer_that_answers(KafkaError.GROUP_AUTHORIZATION_FAILED), places)

@@ -60,7 +60,7 @@ def read(worker: Worker) -> None:
 
 def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> None:
     """Read and store batches from one open reader. It stops fetching while the backlog is over `max_backlog`."""
-    opened = last_record = caught_up = time.monotonic()
+    opened = checked = last_record = caught_up = time.monotonic()
     # Counting the backlog costs as much as it is long, so it is counted after each tenth of the limit.
     uncounted = consumer.max_backlog
     batch_rows = _batch_rows(consumer)
@@ -78,12 +78,15 @@ def _read(worker: Worker, consumer: Consumer, endpoint: int, reader: Reader) -> 
             uncounted = 0
         rows = min(ROWS, consumer.max_backlog)
         records = reader.read(rows, BATCH_BYTES, POLL_SECONDS)
-        if not fingerprints.may_load(worker, consumer):
-            return  # what was read is not acknowledged, so the next reader gets it
+        has_news = bool(records or reader.progress())
+        if has_news or now - checked > fingerprints.REPORT_SECONDS:
+            if not fingerprints.may_load(worker, consumer):
+                return  # what was read is not acknowledged, so the next reader gets it
+            checked = now
         if len(records) < rows // 2:
             caught_up = now
         worker.behind = now - caught_up > BEHIND_SECONDS
-        if records or reader.progress():
+        if has_news:
             began = time.monotonic()
             _store(worker, endpoint, reader, records, batch_rows)
             if caught_up == now and len(records) < FEW_ROWS:

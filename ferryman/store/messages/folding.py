@@ -32,7 +32,7 @@ repeated as materialized (
     ) waiting (key) group by key having count(*) > 1
 )
 select max(first_position), array_agg(first_position) filter (
-    where exists (
+    where exists (select from repeated) and exists (
         select from (select unnest(b.key)) member (key) where (member.key in (select key from repeated)) is true))
 from batches b"""
 

@@ -122,8 +122,8 @@ class Lease:
     def rest(self, seconds: float, error: str | None, link: Link = db, *, broker_outage: bool = False) -> None:
         """Free the lane with its messages as they are, and keep workers off it for a while."""
         link.run(
-            f"""{_UNSYNCED} update ferryman.lane set holder = null, error = %(error)s, broker_outage = %(outage)s,
-                rest_until = clock_timestamp() + make_interval(secs => %(seconds)s),
+            f"""{_UNSYNCED} update ferryman.lane set holder = null, reserved_for = null, error = %(error)s,
+                broker_outage = %(outage)s, rest_until = clock_timestamp() + make_interval(secs => %(seconds)s),
                 suspect_runs = case when verdict is null then 0 else suspect_runs end
             where stage = %(stage)s and id = %(lane)s and coalesce(holder, %(token)s) = %(token)s""",
             self.parameters | {"seconds": seconds, "error": error, "outage": broker_outage},

@@ -35,6 +35,10 @@ def _for_each(expression: str, *columns: str) -> Derived:
     return Derived(f"array(select {expression} from (select {arrays}) m ({names}))")
 
 
+_WIRE_TIMES = "replace(to_json(ferryman.once_if_same(b.registered_at))::text, '+00:00', 'Z')"
+_OFTEN_THE_SAME = ("topic", "type", "content_type", "origin", "state_of", "registered_at")
+
+
 class Message(msgspec.Struct, gc=False):
     """A message in a stage's queue. A stage names the fields that it needs in a `Selection`, and the rest are None."""
 
@@ -76,7 +80,7 @@ class Message(msgspec.Struct, gc=False):
     progress: Annotated[str | None, Derived("b.log")] = None
     """How far those documents have been gone over, if they are too many for one batch."""
     wire_id: Annotated[str, _for_each("ferryman.wire_id(id, ready_at)", "ready_at")] = ""
-    wire_time: Annotated[str, Derived("replace(to_json(b.registered_at)::text, '+00:00', 'Z')", is_json=True)] = ""
+    wire_time: Annotated[str, Derived(_WIRE_TIMES, is_json=True)] = ""
     """When it was registered, in RFC 3339."""
 
     # Incoming messages.
@@ -164,7 +168,8 @@ class Selection:
         for name in ("position", "id", *names):
             array, kind = _DERIVED.get(name, Derived(f'b."{name}"')), _TYPES[name]
             binary = bytes in get_args(kind)
-            columns.append(array.sql if binary or array.is_json else f"to_json({array.sql})")
+            sql = f"ferryman.once_if_same({array.sql})" if name in _OFTEN_THE_SAME else array.sql
+            columns.append(sql if binary or array.is_json else f"to_json({sql})")
             self._decoders[name] = _split_bytes if binary else msgspec.json.Decoder(GenericAlias(list, kind)).decode
         self.sql = ", ".join([*columns, "b.body_prefix"])
         """The select list, over a batch called `b`."""
@@ -174,6 +179,8 @@ class Selection:
         *arrays, prefix = values
         decoded = zip(self._decoders.items(), arrays, strict=True)
         columns = {name: decode(value) for (name, decode), value in decoded if value is not None}
+        count = len(columns["position"])
+        columns |= {name: values * count for name, values in columns.items() if len(values) == 1}
         if prefix and "body" in columns:
             columns["body"] = [None if rest is None else prefix + rest for rest in columns["body"]]
         return Messages(columns)

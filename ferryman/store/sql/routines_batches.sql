@@ -10,6 +10,12 @@ create or replace function ferryman.null_if_unused(elements anyarray) returns an
     select nullif(elements, array_fill(elements[0], array[coalesce(cardinality(elements), 0)]))
 $$;
 
+-- Gives an array whose elements are all the same as an array of one, which is quicker to send to a worker and to read.
+create or replace function ferryman.once_if_same(elements anyarray) returns anyarray language plpgsql immutable strict as $$
+begin
+    return case when elements = array_fill(elements[1], array[cardinality(elements)]) then elements[1:1] else elements end;
+end $$;
+
 -- Whether a large batch holds one of the wanted key hashes. The operator && compares every pair, so it suits only a few.
 create or replace function ferryman.has_any(hashes integer[], wanted integer[]) returns boolean
 language plpgsql immutable parallel safe cost 1000 as $$
@@ -70,7 +76,8 @@ begin
         from unnest(ids, hashes, times, keys, origins, bodies) as m (id, key_hash, registered_at, key, origin, body);
         return;
     end if;
-    positions := array(select ferryman.next_number() from generate_series(1, cardinality(ids)));
+    -- The transaction has its xid, as next_number requires, since it has taken the keys out of their queue.
+    positions := array(select nextval('ferryman.message_number') from (select generate_series(1, cardinality(ids))) each);
     insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
         id, position, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
     select 'publish', lane, cardinality(ids), min(i), max(i), positions[1], positions[cardinality(ids)],
@@ -134,7 +141,7 @@ begin
             p.ids, p.positions, p.hashes, p.times, p.keys, p.ready_times, p.states, p.bodies
         from packed p
         where case when p.all_plain and p.messages >= {smallest_queued_batch} then exists (
-            select from ferryman.lane l where l.stage = 'publish' and l.id = lane and l.holder = token for share) end
+            select from ferryman.lane l where l.ctid = ferryman.lane_row('publish', lane) and l.holder = token for share) end
         returning 1
     )
     delete from ferryman.to_publish q where q.ctid = any (array(select unnest(p.row_ids) from packed p, stored));

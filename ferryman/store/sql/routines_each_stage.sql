@@ -104,7 +104,7 @@ begin
         ) head
     ) into after, load, batched
     from ferryman.lane l
-    where l.stage = '{stage}' and l.id = lane and l.unreleased = 0 and l.suspects = 0 and l.error is null
+    where l.ctid = ferryman.lane_row('{stage}', lane) and l.unreleased = 0 and l.suspects = 0 and l.error is null
         and l.doubt_due_at is null
         and not exists (select from ferryman.parked p where p.lane = lane and p.stage = '{stage}' and p.due_at <= now())
         and not exists (select from ferryman.parked p where p.lane = lane and p.stage = '{stage}' and p.position is not null);

@@ -41,6 +41,33 @@ union all select 'publish', 'ready', * from ferryman.to_publish
 union all select 'deserialize', 'new', * from ferryman.to_deserialize
 union all select stage, case stage when 'publish' then 'ready' else 'new' end, {columns} from ferryman.queued_in_batch;
 
+-- Finds a lane's row for the statement that calls it. The row is updated twice for each batch, and while any transaction
+-- stays open all its old versions remain. An index lists them oldest first, so this reads the index backwards.
+create or replace function ferryman.lane_row(stage text, lane integer) returns tid
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+begin
+    -- With `l.id = lane` the planner would drop the order as pointless.
+    return (select l.ctid from ferryman.lane l where l.stage = stage and l.id between lane and lane order by l.id desc limit 1);
+end $$;
+
+-- The same for all the lanes of a stage.
+create or replace function ferryman.lane_rows(stage text) returns tid[]
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_variable
+begin
+    return array(
+        with recursive lanes (id, row_id) as (
+            select 2147483647, null::tid
+            union all
+            select next.* from lanes, lateral (
+                select l.id, l.ctid from ferryman.lane l where l.stage = stage and l.id < lanes.id order by l.id desc limit 1) next
+        )
+        select row_id from lanes where row_id is not null);
+end $$;
+
 -- What dispatchers and workers ask of a lane.
 create or replace view ferryman.lane_state as
 select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
@@ -80,7 +107,8 @@ select l.stage, l.id, l.served_at, l.endpoint, e.name, e.latest,
     ) end as unfolded_since,
     case when not e.retired then e.fingerprint end as fingerprint,
     -- More workers would only split a light load into more and smaller batches. A reservation lapses unless it is renewed.
-    case when l.served_at between now() - interval '0.1 seconds' and clock_timestamp() then l.reserved_for end as reserved_for
+    case when l.served_at between now() - interval '0.1 seconds' and clock_timestamp() then l.reserved_for end as reserved_for,
+    l.ctid as row_id
 from ferryman.lane l join ferryman.endpoint e on e.id = l.endpoint;
 
 -- Whether a worker's settings for an endpoint are the migrated ones. `endpoints.fingerprints_agree` explains the prefixes.
@@ -120,7 +148,7 @@ begin
     if among is null and stalled_for is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
             select s.id, s.name, s.served_at from ferryman.lane_state s
-            where s.stage = stage and case when coalesce(s.reserved_for, token) = token and s.has_work then
+            where s.row_id = any (ferryman.lane_rows(stage)) and case when coalesce(s.reserved_for, token) = token and s.has_work then
                 s.free and s.open and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
     elsif among is null then
@@ -132,7 +160,7 @@ begin
     elsif served_by is not null then
         among := array(
             select a.id from unnest(among) a (id) where exists (
-                select from ferryman.lane l where l.stage = stage and l.id = a.id and l.served_at <= served_by offset 0));
+                select from ferryman.lane l where l.ctid = ferryman.lane_row(stage, a.id) and l.served_at <= served_by offset 0));
     end if;
     for n in 1 .. coalesce(cardinality(among), 0) loop
         exit when taken_group is not null and n > {lanes_per_endpoint};
@@ -141,7 +169,7 @@ begin
             name := names[n];
         else
             select s.name, s.served_at into name, last_served from ferryman.lane_state s
-            where s.stage = stage and s.id = among[n]
+            where s.row_id = ferryman.lane_row(stage, among[n])
                 and s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
                     when stalled_for is null then s.open and s.has_work
                     else s.latest and s.unfolded_since <= now() - stalled_for end;
@@ -171,10 +199,10 @@ begin
             -- In nanoseconds, so that it still rises after a restore from a backup.
             sequence = greatest(l.sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
         -- Unless another worker has been first, or its holder froze while freeing it.
-        where l.stage = stage and l.id = (
-            select free.id from ferryman.lane free
-            where free.stage = stage and free.id = among[n] and free.served_at = coalesce(served[n], last_served)
-            limit 1 for update skip locked)
+        where l.ctid = (
+            select free.ctid from ferryman.lane free
+            where free.ctid = ferryman.lane_row(stage, among[n]) and free.served_at = coalesce(served[n], last_served)
+            for update skip locked)
         returning l.* into lane;
         continue when not found;
         if horizon is null then
@@ -219,7 +247,7 @@ begin
         error = case when not release then l.error end,
         crashes = case when release then 0 else l.crashes end,
         unreleased = case when release then 0 else l.unreleased end
-    where l.stage = stage and l.id = lane and l.holder = token and (fingerprint is null or exists (
+    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
         select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
     return found;
 end $$;

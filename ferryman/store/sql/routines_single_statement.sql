@@ -15,7 +15,7 @@ language plpgsql set enable_seqscan = off set enable_bitmapscan = off set plan_c
 #variable_conflict use_variable
 begin
     perform from ferryman.lane l
-    where l.stage = stage and l.id = lane and l.holder = token and exists (
+    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
         select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
     for share;
     return found;
