@@ -1114,7 +1114,7 @@ CREATE FUNCTION ferryman.holds_lane(stage text, lane integer, token text, finger
 #variable_conflict use_variable
 begin
     perform from ferryman.lane l
-    where l.stage = stage and l.id = lane and l.holder = token and exists (
+    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
         select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
     for share;
     return found;
@@ -1164,9 +1164,159 @@ CREATE FUNCTION ferryman.lane_of(endpoint integer, lanes integer, key_hash integ
 $$;
 
 
+CREATE FUNCTION ferryman.lane_row(stage text, lane integer) RETURNS tid
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+#variable_conflict use_variable
+begin
+    -- With `l.id = lane` the planner would drop the order as pointless.
+    return (select l.ctid from ferryman.lane l where l.stage = stage and l.id between lane and lane order by l.id desc limit 1);
+end $$;
+
+
+CREATE FUNCTION ferryman.lane_rows(stage text) RETURNS tid[]
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+#variable_conflict use_variable
+begin
+    return array(
+        with recursive lanes (id, row_id) as (
+            select 2147483647, null::tid
+            union all
+            select next.* from lanes, lateral (
+                select l.id, l.ctid from ferryman.lane l where l.stage = stage and l.id < lanes.id order by l.id desc limit 1) next
+        )
+        select row_id from lanes where row_id is not null);
+end $$;
+
+
 CREATE FUNCTION ferryman.last_lane(endpoint integer) RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $$ select (endpoint + 1) * 64 - 1 $$;
+
+
+CREATE FUNCTION ferryman.light_load_deserialize(lane integer) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+declare
+    most constant integer := 2000 / 2;
+    after bigint;
+    load bigint;
+    batched bigint;
+begin
+    select l.cursor, (
+        select coalesce(sum(1 + size / 1024), 0) from (
+            select coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0)
+            from ferryman.to_deserialize q where q.lane = lane and q.position > l.cursor order by q.position limit most + 1
+        ) head (size)
+    ), (
+        select coalesce(sum(messages), 0) from (
+            select b.messages from ferryman.queued_batch b
+            where b.lane = lane and b.stage = 'deserialize' and b.first_position > l.cursor
+            order by b.first_position limit most / 32 + 1
+        ) head
+    ) into after, load, batched
+    from ferryman.lane l
+    where l.ctid = ferryman.lane_row('deserialize', lane) and l.unreleased = 0 and l.suspects = 0 and l.error is null
+        and l.doubt_due_at is null
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'deserialize' and p.due_at <= now())
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'deserialize' and p.position is not null);
+    load := load + batched;
+    if batched > 0 and load <= most and 'deserialize' <> 'serialize' then
+        -- Appending to an array decompresses it, which gives its size.
+        select load + sum(coalesce(pg_column_size(b.body || '{}'), 0) + coalesce(pg_column_size(b.headers || '{}'), 0)
+            + coalesce(octet_length(b.body_prefix), 0)::bigint * b.messages) / 1024 into load
+        from ferryman.queued_batch b where b.lane = lane and b.stage = 'deserialize' and b.first_position > after;
+    end if;
+    return case when load <= most then load end;
+end $$;
+
+
+CREATE FUNCTION ferryman.light_load_publish(lane integer) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+declare
+    most constant integer := 2000 / 2;
+    after bigint;
+    load bigint;
+    batched bigint;
+begin
+    select l.cursor, (
+        select coalesce(sum(1 + size / 1024), 0) from (
+            select coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0)
+            from ferryman.to_publish q where q.lane = lane and q.position > l.cursor order by q.position limit most + 1
+        ) head (size)
+    ), (
+        select coalesce(sum(messages), 0) from (
+            select b.messages from ferryman.queued_batch b
+            where b.lane = lane and b.stage = 'publish' and b.first_position > l.cursor
+            order by b.first_position limit most / 32 + 1
+        ) head
+    ) into after, load, batched
+    from ferryman.lane l
+    where l.ctid = ferryman.lane_row('publish', lane) and l.unreleased = 0 and l.suspects = 0 and l.error is null
+        and l.doubt_due_at is null
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'publish' and p.due_at <= now())
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'publish' and p.position is not null);
+    load := load + batched;
+    if batched > 0 and load <= most and 'publish' <> 'serialize' then
+        -- Appending to an array decompresses it, which gives its size.
+        select load + sum(coalesce(pg_column_size(b.body || '{}'), 0) + coalesce(pg_column_size(b.headers || '{}'), 0)
+            + coalesce(octet_length(b.body_prefix), 0)::bigint * b.messages) / 1024 into load
+        from ferryman.queued_batch b where b.lane = lane and b.stage = 'publish' and b.first_position > after;
+    end if;
+    return case when load <= most then load end;
+end $$;
+
+
+CREATE FUNCTION ferryman.light_load_serialize(lane integer) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+declare
+    most constant integer := 2000 / 2;
+    after bigint;
+    load bigint;
+    batched bigint;
+begin
+    select l.cursor, (
+        select coalesce(sum(1 + size / 1024), 0) from (
+            select coalesce(octet_length(q.body), octet_length(q.data), 0) + coalesce(octet_length(q.headers), 0)
+            from ferryman.to_serialize q where q.lane = lane and q.position > l.cursor order by q.position limit most + 1
+        ) head (size)
+    ), (
+        select coalesce(sum(messages), 0) from (
+            select b.messages from ferryman.queued_batch b
+            where b.lane = lane and b.stage = 'serialize' and b.first_position > l.cursor
+            order by b.first_position limit most / 32 + 1
+        ) head
+    ) into after, load, batched
+    from ferryman.lane l
+    where l.ctid = ferryman.lane_row('serialize', lane) and l.unreleased = 0 and l.suspects = 0 and l.error is null
+        and l.doubt_due_at is null
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'serialize' and p.due_at <= now())
+        and not exists (select from ferryman.parked p where p.lane = lane and p.stage = 'serialize' and p.position is not null);
+    load := load + batched;
+    if batched > 0 and load <= most and 'serialize' <> 'serialize' then
+        -- Appending to an array decompresses it, which gives its size.
+        select load + sum(coalesce(pg_column_size(b.body || '{}'), 0) + coalesce(pg_column_size(b.headers || '{}'), 0)
+            + coalesce(octet_length(b.body_prefix), 0)::bigint * b.messages) / 1024 into load
+        from ferryman.queued_batch b where b.lane = lane and b.stage = 'serialize' and b.first_position > after;
+    end if;
+    return case when load <= most then load end;
+end $$;
 
 
 CREATE FUNCTION ferryman.mark_batch_sent(lane integer, batch_position bigint, topic text, partitions integer[], offsets bigint[]) RETURNS integer
@@ -1290,6 +1440,14 @@ CREATE FUNCTION ferryman.null_if_unused(elements anyarray) RETURNS anyarray
 $$;
 
 
+CREATE FUNCTION ferryman.once_if_same(elements anyarray) RETURNS anyarray
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    AS $$
+begin
+    return case when elements = array_fill(elements[1], array[cardinality(elements)]) then elements[1:1] else elements end;
+end $$;
+
+
 CREATE FUNCTION ferryman.pack_bodies(lane integer, token text, cursor bigint, watched xid8[], floors bigint[], max_rows integer, max_bytes integer) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -1331,7 +1489,7 @@ begin
             p.ids, p.positions, p.hashes, p.times, p.keys, p.ready_times, p.states, p.bodies
         from packed p
         where case when p.all_plain and p.messages >= 32 then exists (
-            select from ferryman.lane l where l.stage = 'publish' and l.id = lane and l.holder = token for share) end
+            select from ferryman.lane l where l.ctid = ferryman.lane_row('publish', lane) and l.holder = token for share) end
         returning 1
     )
     delete from ferryman.to_publish q where q.ctid = any (array(select unnest(p.row_ids) from packed p, stored));
@@ -1389,7 +1547,8 @@ begin
         from unnest(ids, hashes, times, keys, origins, bodies) as m (id, key_hash, registered_at, key, origin, body);
         return;
     end if;
-    positions := array(select ferryman.next_number() from generate_series(1, cardinality(ids)));
+    -- The transaction has its xid, as next_number requires, since it has taken the keys out of their queue.
+    positions := array(select nextval('ferryman.message_number') from (select generate_series(1, cardinality(ids))) each);
     insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
         id, position, key_hash, registered_at, key, origin, ready_at, body, content_type, state)
     select 'publish', lane, cardinality(ids), min(i), max(i), positions[1], positions[cardinality(ids)],
@@ -1854,7 +2013,7 @@ begin
         error = case when not release then l.error end,
         crashes = case when release then 0 else l.crashes end,
         unreleased = case when release then 0 else l.unreleased end
-    where l.stage = stage and l.id = lane and l.holder = token and (fingerprint is null or exists (
+    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
         select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
     return found;
 end $$;
@@ -1915,6 +2074,16 @@ CREATE FUNCTION ferryman.signal_replies(correlation_ids text[], payloads text[])
     from unnest(correlation_ids, payloads) as reply (id, payload)
     where exists (select from ferryman.awaited where event = '')
 $$;
+
+
+CREATE FUNCTION ferryman.skip_array_statistics(batches regclass) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+    execute format('alter table %s ', batches) || (
+        select string_agg(format('alter %I set statistics 0', attname), ', ')
+        from pg_attribute where attrelid = 'ferryman.batch'::regclass and attlen = -1);
+end $$;
 
 
 CREATE FUNCTION ferryman.start_event(event_name text, event_params json) RETURNS bigint[]
@@ -2066,13 +2235,14 @@ CREATE TABLE ferryman.lane (
     doubt_due_at timestamp with time zone,
     server_started_at timestamp with time zone DEFAULT pg_postmaster_start_time(),
     broker_outage boolean DEFAULT false NOT NULL,
+    reserved_for text,
     CONSTRAINT lane_check CHECK ((endpoint = (id / 64))),
     CONSTRAINT lane_stage_check CHECK ((stage = ANY (ARRAY['serialize'::text, 'publish'::text, 'deserialize'::text])))
 )
 WITH (fillfactor='30');
 
 
-CREATE FUNCTION ferryman.take_lane(stage text, fingerprints jsonb, token text, stalled_for interval, among integer[], served_by timestamp with time zone, suspects integer) RETURNS TABLE(lane ferryman.lane, name text, has_due boolean, has_parked boolean, waiting integer[], waiting_names text[])
+CREATE FUNCTION ferryman.take_lanes(stage text, fingerprints jsonb, token text, groups jsonb, reserve boolean, stalled_for interval, among integer[], served_by timestamp with time zone, suspects integer) RETURNS TABLE(lane ferryman.lane, name text, has_due boolean, has_parked boolean, horizon bigint, waiting integer[], waiting_names text[])
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -2084,11 +2254,17 @@ declare
     names text[];
     served timestamptz[];
     last_served timestamptz;
+    looked_at integer := 0;
+    passed_over integer[] := '{}';
+    passed_over_names text[] := '{}';
+    taken_group text;
+    load bigint;
+    room bigint := 2000;
 begin
     if among is null and stalled_for is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
             select s.id, s.name, s.served_at from ferryman.lane_state s
-            where s.stage = stage and case when s.has_work then
+            where s.row_id = any (ferryman.lane_rows(stage)) and case when coalesce(s.reserved_for, token) = token and s.has_work then
                 s.free and s.open and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
     elsif among is null then
@@ -2097,17 +2273,32 @@ begin
             where s.stage = stage and s.latest and case when s.unfolded_since <= now() - stalled_for then
                 s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) end
             order by s.served_at) s;
+    elsif served_by is not null then
+        among := array(
+            select a.id from unnest(among) a (id) where exists (
+                select from ferryman.lane l where l.ctid = ferryman.lane_row(stage, a.id) and l.served_at <= served_by offset 0));
     end if;
     for n in 1 .. coalesce(cardinality(among), 0) loop
+        exit when taken_group is not null and n > 64;
+        looked_at := n;
         if names is not null then
             name := names[n];
         else
             select s.name, s.served_at into name, last_served from ferryman.lane_state s
-            where s.stage = stage and s.id = among[n] and case when s.served_at <= coalesce(served_by, 'infinity') then
-                s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
+            where s.row_id = ferryman.lane_row(stage, among[n])
+                and s.free and ferryman.fingerprints_agree(s.fingerprint, fingerprints ->> s.name) and case
                     when stalled_for is null then s.open and s.has_work
-                    else s.latest and s.unfolded_since <= now() - stalled_for end end;
+                    else s.latest and s.unfolded_since <= now() - stalled_for end;
             continue when not found;
+        end if;
+        load := case when groups ->> name = coalesce(taken_group, groups ->> name) then case stage
+            when 'serialize' then ferryman.light_load_serialize(among[n])
+            when 'publish' then ferryman.light_load_publish(among[n]) end end;
+        if taken_group is not null and (load <= room) is not true then
+            passed_over := passed_over || among[n];
+            passed_over_names := passed_over_names || name;
+            exit when groups ->> name = taken_group;
+            continue;
         end if;
         -- A cursor from before a restart or a restore may watch transaction ids that now mean something else.
         update ferryman.lane l set
@@ -2116,6 +2307,7 @@ begin
             floors = case when l.server_started_at = pg_postmaster_start_time() then l.floors else '{}' end,
             server_started_at = pg_postmaster_start_time(),
             holder = token,
+            reserved_for = case when reserve and load is not null then token end,
             served_at = clock_timestamp(),
             unreleased = l.unreleased + 1,
             crashes = l.crashes + (l.holder is not null)::integer,
@@ -2123,22 +2315,36 @@ begin
             -- In nanoseconds, so that it still rises after a restore from a backup.
             sequence = greatest(l.sequence + 100000, (extract(epoch from clock_timestamp()) * 1e9)::bigint)
         -- Unless another worker has been first, or its holder froze while freeing it.
-        where l.stage = stage and l.id = (
-            select free.id from ferryman.lane free
-            where free.stage = stage and free.id = among[n] and free.served_at = coalesce(served[n], last_served)
-            limit 1 for update skip locked)
+        where l.ctid = (
+            select free.ctid from ferryman.lane free
+            where free.ctid = ferryman.lane_row(stage, among[n]) and free.served_at = coalesce(served[n], last_served)
+            for update skip locked)
         returning l.* into lane;
         continue when not found;
-        -- A lease need not outlive a crash of the server, so it does not wait for the disk.
-        perform set_config('synchronous_commit', 'off', true);
-        select exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.due_at <= now()),
-            exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.position is not null)
-        into has_due, has_parked;
-        waiting := among[n + 1:];
-        waiting_names := names[n + 1:];
+        if horizon is null then
+            -- A lease need not outlive a crash of the server, so it does not wait for the disk.
+            perform set_config('synchronous_commit', 'off', true);
+            select case when is_called then last_value else 0 end into horizon from ferryman.message_number;
+        end if;
+        if load is null then
+            select exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.due_at <= now()),
+                exists (select from ferryman.parked p where p.lane = among[n] and p.stage = stage and p.position is not null)
+            into has_due, has_parked;
+            return next;
+            exit;
+        end if;
+        has_due := false;
+        has_parked := false;
         return next;
-        return;
+        taken_group := groups ->> name;
+        room := room - load;
     end loop;
+    if horizon is not null then
+        lane := null;
+        waiting := passed_over || among[looked_at + 1:];
+        waiting_names := case when names is not null then passed_over_names || names[looked_at + 1:] end;
+        return next;
+    end if;
 end $$;
 
 
@@ -2571,37 +2777,68 @@ CREATE TABLE ferryman.incoming_batch (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY LIST (status);
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -2883,37 +3120,68 @@ CREATE TABLE ferryman.queued_batch (
     body_prefix bytea
 )
 WITH (vacuum_truncate=off, autovacuum_vacuum_cost_delay='0', autovacuum_vacuum_scale_factor='0.05', autovacuum_vacuum_threshold='200', toast.vacuum_truncate=off, toast.autovacuum_vacuum_threshold='2000');
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.queued_batch ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -3450,37 +3718,68 @@ CREATE TABLE ferryman.incoming_batch_duplicate (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY RANGE (finished_at);
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -3525,37 +3824,68 @@ CREATE TABLE ferryman.incoming_batch_duplicate_default (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_duplicate_default ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -3601,37 +3931,68 @@ CREATE TABLE ferryman.incoming_batch_processed (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY RANGE (finished_at);
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -3676,37 +4037,68 @@ CREATE TABLE ferryman.incoming_batch_processed_20261231_000000 (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 ALTER TABLE ONLY ferryman.incoming_batch_processed_20261231_000000 REPLICA IDENTITY FULL;
@@ -3753,37 +4145,68 @@ CREATE TABLE ferryman.incoming_batch_processed_default (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.incoming_batch_processed_default ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -4421,7 +4844,12 @@ CREATE VIEW ferryman.lane_state AS
         CASE
             WHEN (NOT e.retired) THEN e.fingerprint
             ELSE NULL::text
-        END AS fingerprint
+        END AS fingerprint,
+        CASE
+            WHEN ((l.served_at >= (now() - '00:00:00.1'::interval)) AND (l.served_at <= clock_timestamp())) THEN l.reserved_for
+            ELSE NULL::text
+        END AS reserved_for,
+    l.ctid AS row_id
    FROM (ferryman.lane l
      JOIN ferryman.endpoint e ON ((e.id = l.endpoint)));
 
@@ -4504,37 +4932,68 @@ CREATE TABLE ferryman.outgoing_batch (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY LIST (status);
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -4924,37 +5383,68 @@ CREATE TABLE ferryman.outgoing_batch_cancelled (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY RANGE (finished_at);
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -4999,37 +5489,68 @@ CREATE TABLE ferryman.outgoing_batch_cancelled_default (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_cancelled_default ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -5075,37 +5596,68 @@ CREATE TABLE ferryman.outgoing_batch_duplicate (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY RANGE (finished_at);
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -5150,37 +5702,68 @@ CREATE TABLE ferryman.outgoing_batch_duplicate_default (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_duplicate_default ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -5226,37 +5809,68 @@ CREATE TABLE ferryman.outgoing_batch_sent (
     finished_at timestamp with time zone NOT NULL
 )
 PARTITION BY RANGE (finished_at);
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -5301,37 +5915,68 @@ CREATE TABLE ferryman.outgoing_batch_sent_20261231_000000 (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_20261231_000000 REPLICA IDENTITY FULL;
@@ -5378,37 +6023,68 @@ CREATE TABLE ferryman.outgoing_batch_sent_default (
     status text NOT NULL,
     finished_at timestamp with time zone NOT NULL
 );
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "position" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "position" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN key_hash SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN key_hash SET STORAGE EXTERNAL;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN key_hash SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN registered_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN registered_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN origin SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN origin SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN via SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN via SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN data SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN data SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN ready_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN ready_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN body SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN body SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN content_type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN content_type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN state SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN state SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN topic SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN topic SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN raw_key SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN raw_key SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN headers SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN headers SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN type SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN type SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN message_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN message_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN reply_to SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN reply_to SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN correlation_id SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN correlation_id SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN sequence SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN sequence SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN partition SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN partition SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "offset" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "offset" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "timestamp" SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN "timestamp" SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN requeued SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN requeued SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN forced SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN forced SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN attempts SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN attempts SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN last_tried_at SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN last_tried_at SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN error SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN error SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN log SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN log SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN journal SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN journal SET COMPRESSION lz4;
+ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN body_prefix SET STATISTICS 0;
 ALTER TABLE ONLY ferryman.outgoing_batch_sent_default ALTER COLUMN body_prefix SET COMPRESSION lz4;
 
 
@@ -6062,170 +6738,171 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-31 06:36:34.446897+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-31 14:16:26.147271+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 06:36:35.660106+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 06:36:35.673748+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 14:16:26.918971+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 14:16:26.928587+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
 INSERT INTO ferryman.deployment VALUES ('shop', true);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 06:36:34.816349+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 06:36:34.816349+00', '{}', '{"type": "items", "topic": "shop.items"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 06:36:34.816349+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 06:36:34.816349+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 06:36:34.816349+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 06:36:34.816349+00', '{}', '{}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 06:36:34.816349+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 06:36:34.816349+00', '{}', '{"group": "shop.inbox"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"type": "items", "topic": "shop.items"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 14:16:26.434914+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"group": "shop.inbox"}');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 06:36:34.954086+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 14:16:26.519024+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 06:36:35.028358+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 06:36:35.286519+00', 'not mended yet', NULL, '[{"at": "2026-12-31T06:36:35.29745+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T06:36:35.675354+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 06:36:35.673748+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 14:16:26.550892+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 14:16:26.675617+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.684197+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T14:16:26.9304+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 14:16:26.928587+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 06:36:35.028358+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T06:36:35.298075+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 06:36:35.286519+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 14:16:26.550892+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T14:16:26.684672+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 14:16:26.675617+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 06:36:35.028358+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 06:36:35.286519+00', NULL, NULL, NULL, 'processed', '2026-12-31 06:36:35.286519+00');
+INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 14:16:26.550892+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 14:16:26.675617+00', NULL, NULL, NULL, 'processed', '2026-12-31 14:16:26.675617+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.688597+00', '2026-12-31 06:36:35.689294+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 06:36:35.688597+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 06:36:35.689002+00', '2026-12-31 06:36:35.69019+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 06:36:35.689002+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.042167+00', '2026-12-31 06:36:35.335683+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 06:36:35.354481+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.691062+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 06:36:35.691062+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 06:36:35.042603+00', '2026-12-31 06:36:35.357181+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 06:36:35.366204+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 06:36:35.69133+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 06:36:35.69133+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.047209+00', '2026-12-31 06:36:35.432134+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-31 07:36:35.434804+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T06:36:35.440624Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 06:36:35.047482+00', '2026-12-31 06:36:35.438706+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-31 07:36:35.440918+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.939072+00', '2026-12-31 14:16:26.939982+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 14:16:26.939072+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.939566+00', '2026-12-31 14:16:26.941165+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 14:16:26.939567+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.557546+00', '2026-12-31 14:16:26.733112+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 14:16:26.74479+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.941992+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 14:16:26.941992+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.557887+00', '2026-12-31 14:16:26.746709+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 14:16:26.753353+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.942298+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 14:16:26.942298+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.559198+00', '2026-12-31 14:16:26.773032+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-31 15:16:26.774441+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T14:16:26.776536Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.559475+00', '2026-12-31 14:16:26.775133+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-31 15:16:26.776781+00', NULL, NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.04311+00', '2026-12-31 06:36:35.36683+00', 1, 'not mended yet', '[{"at": "2026-12-31T06:36:35.680444+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 06:36:35.682004+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 06:36:35.046331+00', '2026-12-31 06:36:35.407355+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T06:36:35.680526+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 06:36:35.687781+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.558399+00', '2026-12-31 14:16:26.754069+00', 1, 'not mended yet', '[{"at": "2026-12-31T14:16:26.934802+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 14:16:26.936827+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.558724+00', '2026-12-31 14:16:26.766316+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T14:16:26.934917+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 14:16:26.938211+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.039883+00', '2026-12-31 06:36:35.315162+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 06:36:35.318507+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 06:36:35.041538+00', '2026-12-31 06:36:35.319804+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T06:36:35.331312Z","seconds":0.0009,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T06:36:35.333730Z","seconds":0.0006,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 06:36:35.335074+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.555816+00', '2026-12-31 14:16:26.703953+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 14:16:26.707806+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.556968+00', '2026-12-31 14:16:26.709056+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.725948Z","seconds":0.0013,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.729636Z","seconds":0.0013,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 14:16:26.732145+00');
 
 
 INSERT INTO ferryman.job_kept VALUES (5, NULL, NULL, NULL);
 INSERT INTO ferryman.job_kept VALUES (6, '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL);
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T06:36:35.358767Z","seconds":0.0046,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T06:36:35.364725Z","seconds":0.0009,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
-INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T06:36:35.413272Z","seconds":0.0057,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T06:36:35.422009Z","seconds":0.0022,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.748672Z","seconds":0.0011,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.751153Z","seconds":0.0015,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.768162Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.770526Z","seconds":0.0012,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
-INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798698995147253000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798698995707824000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798698995244243000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798698995249136000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798698995258680000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798698995583005000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798698995280303000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798698995304847000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 06:36:34.104962+00', false);
+INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798726586587927000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798726586948437000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798726586630693000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798726586635487000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798726586646503000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798726586875985000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798726586668842000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798726586690733000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0, NULL, 0, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (5, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (6, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (7, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (8, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (9, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (10, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (11, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (12, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (13, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (14, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (15, '2026-12-31 06:36:34.446897+00', NULL);
-INSERT INTO ferryman.migration VALUES (16, '2026-12-31 06:36:34.446897+00', '8ca64ae3f32a09f8f785103aa704330218338ea5eaca7e163350be9969abcc1e');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (5, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (6, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (7, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (8, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (9, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (10, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (11, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (12, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (13, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (14, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (15, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (16, '2026-12-31 14:16:26.147271+00', NULL);
+INSERT INTO ferryman.migration VALUES (17, '2026-12-31 14:16:26.147271+00', 'cd4658c99b0c69c816bc6ccebdcffd4951671abf0250754b8457d7d78068925d');
 
 
-INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 06:36:34.986697+00","2026-12-31 06:36:34.986697+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 06:36:35.190698+00');
+INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 14:16:26.534515+00","2026-12-31 14:16:26.534515+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 14:16:26.60499+00');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 06:36:35.021763+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 06:36:35.246362+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 14:16:26.549078+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 14:16:26.632523+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 06:36:35.020937+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 06:36:35.239293+00', 'not mended yet', NULL, '[{"at": "2026-12-31T06:36:35.242208+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T06:36:35.663412+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 06:36:35.660106+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 14:16:26.54852+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 14:16:26.625867+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.628685+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T14:16:26.922053+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 14:16:26.918971+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 06:36:34.986697+00', '1', NULL, NULL, NULL, '2026-12-31 06:36:35.223137+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 06:36:35.26384+00', NULL, NULL, NULL, 'sent', '2026-12-31 06:36:35.26384+00');
+INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 14:16:26.534515+00', '1', NULL, NULL, NULL, '2026-12-31 14:16:26.614062+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.652253+00', NULL, NULL, NULL, 'sent', '2026-12-31 14:16:26.652253+00');
 
 
-INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 06:36:35.018839+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 06:36:35.239293+00', 'not mended yet', NULL, '[{"at": "2026-12-31T06:36:35.241732+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 06:36:35.028358+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 06:36:35.286519+00', 'not mended yet', NULL, '[{"at": "2026-12-31T06:36:35.297334+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 06:36:35.026691+00', 'refused', NULL, NULL, '1', '2026-12-31 06:36:35.251189+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 06:36:35.590671+00', 'refused', NULL, '[{"at": "2026-12-31T06:36:35.27559+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T06:36:35.487822+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T06:36:35.59156+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 06:36:35.691984+00', 'failed', NULL, NULL, NULL, '2026-12-31 06:36:35.691984+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 06:36:35.028358+00', 'waiting', NULL, NULL, NULL, '2026-12-31 06:36:35.307331+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 06:36:35.307331+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
+INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 14:16:26.547136+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 14:16:26.625867+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.628364+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 14:16:26.550892+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 14:16:26.675617+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.684078+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 14:16:26.549612+00', 'refused', NULL, NULL, '1', '2026-12-31 14:16:26.637974+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 14:16:26.880533+00', 'refused', NULL, '[{"at": "2026-12-31T14:16:26.661422+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T14:16:26.807762+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T14:16:26.881182+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 14:16:26.943083+00', 'failed', NULL, NULL, NULL, '2026-12-31 14:16:26.943083+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 14:16:26.550892+00', 'waiting', NULL, NULL, NULL, '2026-12-31 14:16:26.693841+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 14:16:26.693841+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
 
 
 INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep', NULL);
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 06:36:35.286519+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 06:36:35.286519+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 06:36:35.286519+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 06:36:35.307331+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 14:16:26.675617+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 14:16:26.675617+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 14:16:26.675617+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 14:16:26.693841+00');
 
 
 INSERT INTO ferryman.source_state VALUES (1, '{id}', '{"tables": {"": {"key": ["id"], "chosen": null, "filter": null, "columns": {"id": {"type": "integer", "labels": [], "version": "725", "has_default": false}}, "members": [{"oid": 16385, "file": 16385, "name": "public.item", "attached_by": null}], "referred_by": []}}, "destination": ["main", "shop.items"], "installation": "16889 726"}');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 06:36:34.967898+00', '2026-12-31 06:36:34.104962+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 06:36:34.967898+00', '2026-12-31 06:36:34.104962+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 06:36:34.983682+00', '2026-12-31 06:36:34.104962+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 14:16:26.525865+00', '2026-12-31 14:16:25.921871+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 14:16:26.525865+00', '2026-12-31 14:16:25.921871+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 14:16:26.533831+00', '2026-12-31 14:16:25.921871+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 06:36:00+00', 2, 1, 3, 0.4235, 0);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 06:36:00+00', 1, 9, 9, 0.225154, 0);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 06:36:00+00', 1, 5, 5, 0.277143, 0);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 06:36:00+00', 1, 11, 11, 0.260311, 0);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 06:36:00+00', 1, 12, 12, 0.269452, 0);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 06:36:00+00', 1, 8, 8, 0.640865, 0);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 06:36:00+00', 1, 14, 14, 0.646137, 0);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 14:16:00+00', 2, 1, 3, 0.145066, 0);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 14:16:00+00', 1, 9, 9, 0.084053, 0);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 14:16:00+00', 1, 5, 5, 0.117738, 0);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 14:16:00+00', 1, 11, 11, 0.12828, 0);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 14:16:00+00', 1, 12, 12, 0.133558, 0);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 14:16:00+00', 1, 8, 8, 0.371786, 0);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 14:16:00+00', 1, 14, 14, 0.378606, 0);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 06:36:35.736527+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 14:16:26.970039+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 06:36:35.733968+00', 'ready', NULL, NULL, NULL, '2026-12-31 06:36:35.733968+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 14:16:26.967238+00', 'ready', NULL, NULL, NULL, '2026-12-31 14:16:26.967238+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 06:36:35.734713+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 14:16:26.968174+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
