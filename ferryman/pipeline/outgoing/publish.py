@@ -12,7 +12,7 @@ from ferryman.errors import BrokerOutage, storable
 from ferryman.pipeline import dedupe, lanes
 from ferryman.pipeline.outgoing import throttling
 from ferryman.pipeline.outgoing.envelopes import wire_key
-from ferryman.pipeline.outgoing.sending import Outcome, send, sender
+from ferryman.pipeline.outgoing.sending import LaneReport, send, sender
 from ferryman.runtime.backstop import BatchRun, StageCode, reconnect_if_lost
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database
@@ -92,12 +92,12 @@ class PublishStep:
             reconnect_if_lost()
         return lanes.Shared(found, [(batch.lease, partial(self._resume, batch, outcome)) for batch, outcome in sent])
 
-    def _resume(self, batch: Batch, outcome: Outcome, worker: Worker, _: Lease, run: BatchRun) -> bool:
+    def _resume(self, batch: Batch, outcome: LaneReport, worker: Worker, _: Lease, run: BatchRun) -> bool:
         """Record the outcome of a batch that was sent in a shared turn."""
         run.asked, run.positions = BATCH_ROWS, batch.messages.positions
         return self._conclude(worker, batch, run, outcome, {})
 
-    def _conclude(self, worker: Worker, batch: Batch, run: BatchRun, outcome: Outcome, bodies: _LastBodies) -> bool:
+    def _conclude(self, worker: Worker, batch: Batch, run: BatchRun, outcome: LaneReport, bodies: _LastBodies) -> bool:
         """Record whatever became of a batch's messages, and free the lane. Raises if the broker is unavailable."""
         settings, lease = worker.settings, batch.lease
         producer = settings.producer(lease.name)
@@ -216,7 +216,7 @@ def _drop_unchanged(batch: Batch, topic: str) -> _LastBodies:
     return bodies
 
 
-def _commit_all_sent(worker: Worker, sent: Sequence[tuple[Batch, Outcome]]) -> bool:
+def _commit_all_sent(worker: Worker, sent: Sequence[tuple[Batch, LaneReport]]) -> bool:
     """Record batches that the broker confirmed throughout, and free their lanes, in one round trip.
 
     Returns False, with nothing done, if they need the general way of `_record`.

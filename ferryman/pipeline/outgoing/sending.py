@@ -17,7 +17,7 @@ _senders_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LaneReport:
     """One lane's part of the broker's `Report`, which names the messages by their positions in the queue."""
 
     positions: Sequence[int]
@@ -44,7 +44,7 @@ class Outcome:
         return places
 
 
-def send(worker: Worker, batches: Sequence[Batch]) -> list[Outcome]:
+def send(worker: Worker, batches: Sequence[Batch]) -> list[LaneReport]:
     """Send the messages of batches that are all for one broker, in one call, and return each batch's outcome."""
     settings = worker.settings
     producers = [settings.producer(batch.lease.name) for batch in batches]
@@ -63,7 +63,7 @@ def send(worker: Worker, batches: Sequence[Batch]) -> list[Outcome]:
     return [_outcome(batch, report, start) for batch, start in zip(batches, starts, strict=True)]
 
 
-def _outcome(batch: Batch, report: Report, start: int) -> Outcome:
+def _outcome(batch: Batch, report: Report, start: int) -> LaneReport:
     """Return the part of a report that is about a batch whose first envelope had the index `start`."""
     positions = batch.messages.positions
     own = range(start, start + len(positions))
@@ -73,7 +73,7 @@ def _outcome(batch: Batch, report: Report, start: int) -> Outcome:
     # What may be an outage is put to the test if other keys wait behind the batch: they might get through.
     if report.deferred and batch.full:
         outage = None
-    return Outcome(
+    return LaneReport(
         positions,
         report.partitions[own.start : own.stop],
         report.offsets[own.start : own.stop],

@@ -192,7 +192,7 @@ def _save(leases: Sequence[Lease], link: Link, release: bool, prefix: str = "") 
         raise Overtaken
 
 
-class Taken(NamedTuple):
+class TakenLanes(NamedTuple):
     """The result of `take_several`."""
 
     leases: Sequence[Lease] = ()
@@ -231,15 +231,15 @@ def take_several(
     stalled_for: float | None = None,
     among: Sequence[int] | None = None,
     served_by: str | None = None,
-) -> Taken:
+) -> TakenLanes:
     """Take a lane, and those that can share its turn. The SQL function `ferryman.take_lanes` explains the arguments."""
     whose = [stage.name, as_json(fingerprints), token, as_json(groups), reserve]
     if not (found := db.rows(_TAKE, [*whose, stalled_for, among and array(among), served_by])):
-        return Taken()
+        return TakenLanes()
     *rows, (_, _, _, snapshot_text, waiting, names, now, *_) = found
     snapshot, leases = Snapshot.parse(snapshot_text), []
     for position, watched, floors, _, _, _, _, *rest in rows:
         lease = Lease(token, stage, Cursor(position, dict(zip(watched, floors, strict=True))), snapshot, *rest)
         lease.fingerprint = fingerprints[lease.name]
         leases.append(lease)
-    return Taken(sorted(leases, key=lambda lease: lease.lane), waiting, names or (), now)
+    return TakenLanes(sorted(leases, key=lambda lease: lease.lane), waiting, names or (), now)
