@@ -1,6 +1,5 @@
 """Runs Ferryman's workers inside a Dramatiq process: declaring actors, sending hints, sharing threads and stopping."""
 
-import gc
 import logging
 import os
 import signal
@@ -23,7 +22,7 @@ from ferryman.runtime.worker import SHUTDOWN_GRACE_SECONDS, Host, Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database
 from ferryman.store.upkeep import schema
 
-from . import watchdog
+from . import memory, watchdog
 from .broker import QUEUE, broker
 
 log = logging.getLogger("ferryman")
@@ -31,8 +30,6 @@ log = logging.getLogger("ferryman")
 Arguments = ParamSpec("Arguments")
 
 HINT_SECONDS = 0.2
-COLLECT_AFTER_OBJECTS = 20_000
-"""Python's default of 700 would start the garbage collector many times within one batch."""
 # A stage's actor ends when its work does. Users' code inside it has limits of its own.
 STAGE_OPTIONS: dict[str, Any] = {"broker": broker, "queue_name": QUEUE, "time_limit": float("inf"), "max_retries": 0}
 
@@ -75,10 +72,8 @@ class Lifecycle(dramatiq.Middleware):
             raise SystemExit(1) from None
         if threading.current_thread() is threading.main_thread():
             self._stop_once()
+            memory.tune()
             watchdog.start()
-            # Batches set the collector off, and it would walk every imported module each time.
-            gc.freeze()
-            gc.set_threshold(COLLECT_AFTER_OBJECTS)
 
     def before_worker_shutdown(self, _: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         self.stopping.set()
