@@ -23,7 +23,7 @@ _DELAY = f"""select count(*) from generate_series(1, %s, %s) first, lateral ferr
 
 
 def _on_history(bench: Bench, topic: str) -> deployment.Deployment:
-    return deployment.Deployment(bench, site_with_history(bench, topic), deployment.enqueue_sql())
+    return deployment.Deployment(bench, site_with_history(bench, topic), deployment.enqueue_many_sql())
 
 
 def _beside_delayed(bench: Bench, topic: str) -> deployment.Deployment:
@@ -45,9 +45,12 @@ def _many_producers(name: str, producers: int, at_least: float) -> Case:
         name,
         f"Drain 500,000 ready bodies of {producers:,} producers",
         "messages/s",
-        {"ferryman": partial(drain, partial(deployment.many, producers=producers))},
-        [Target("ferryman", at_least=at_least, of="ready/ferryman")],
-        note="They share one topic.",
+        {
+            "ferryman": partial(drain, partial(deployment.many, producers=producers)),
+            "one producer": partial(drain, partial(deployment.many, producers=1)),
+        },
+        [Target("ferryman", at_least=at_least, of="one producer"), Target("ferryman", of="ready/ferryman")],
+        note="They share one topic. Each message is queued as a row, for the one producer too, but not in `ready`.",
     )
 
 

@@ -14,7 +14,7 @@ from .bench import Bench, session
 from .case import Case, Invalid, Sample, Target
 from .history import PRODUCER, ROWS, database_with_history
 
-BATCH_SIZES = (2000, 50, 1)
+BATCH_SIZES = (4000, 2000, 50, 1)
 PLACES = (0.1, 0.3, 0.5, 0.7, 0.9)
 """How far into the history the wanted messages lie."""
 THROUGH_THE_VIEW = "by id through the view ms"

@@ -13,14 +13,17 @@ from .relay import Relay
 PROCESSES = 2
 
 
-def enqueue_sql(body: str = rows.BODY, producers: int = 1) -> str:
-    """Return SQL that leaves the rows that a call of `enqueue` for each body would, in one statement."""
+def enqueue_sql(body: str = rows.BODY, producers: int | None = None) -> str:
+    """Return SQL that leaves the rows that a call of `enqueue` for each body would, in one statement.
+
+    The producer is `orders`, or else there are `producers` of them, which are numbered.
+    """
     return f"""
         insert into ferryman.to_publish (id, position, lane, key_hash, registered_at, key, ready_at, body, state)
         select number, number, ferryman.lane_of(e.id, e.lanes, hashtext(n::text)), hashtext(n::text), now(), n, now(),
             convert_to({body}, 'UTF8'), false
         from (select n, nextval('ferryman.message_number') as number from {rows.NUMBERS}) numbered
-        join ferryman.endpoint e on e.name = {"'orders'" if producers == 1 else f"'orders' || n %% {producers}"}"""
+        join ferryman.endpoint e on e.name = {f"'orders' || n %% {producers}" if producers else "'orders'"}"""
 
 
 def enqueue_many_sql(body: str = rows.BODY) -> str:
