@@ -28,7 +28,7 @@ from ferryman.store.messages.tables import DESERIALIZE, PUBLISH, SERIALIZE, Stag
 log = logging.getLogger("ferryman")
 
 REVIVED_ROWS = 1000
-"""Half a batch: a backfill or a bulk requeue leaves the other half to live messages."""
+"""At most half a batch, so that a backfill or a bulk requeue leaves the rest to live messages."""
 QUICK_SECONDS = 0.5
 """Lanes share turns only while a turn takes less than this. Slower work is better spread over several workers."""
 STAY_SECONDS = 0.5

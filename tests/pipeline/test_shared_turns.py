@@ -12,6 +12,7 @@ from ferryman.pipeline.outgoing import serialize
 from ferryman.pipeline.outgoing.handover import SerializeStep
 from ferryman.pipeline.outgoing.publish import PublishStep
 from ferryman.runtime.worker import Host, Worker
+from ferryman.store.messages.tables import BATCH_ROWS
 from ferryman.transports.protocol import Report
 from tests.dispatching import workers_wanted
 
@@ -80,7 +81,7 @@ def test_light_lanes_of_several_producers_go_out_in_one_send(shop, sends, count)
 
 
 @pytest.mark.parametrize(
-    ("count", "body"), [(4800, "'1'"), (40, "repeat('1', 200000)")], ids=["many messages", "many bytes"]
+    ("count", "body"), [(3 * BATCH_ROWS, "'1'"), (40, "repeat('1', 200000)")], ids=["many messages", "many bytes"]
 )
 def test_a_heavy_lane_has_a_turn_of_its_own(shop, sends, count, body):
     shop.configure(Producer("a"))
@@ -195,7 +196,7 @@ def test_the_serializer_publishes_its_own_bodies_and_keeps_the_lanes_for_itself(
     [
         ("insert into ferryman.pause (stage, target, paused_by) values ('publish', '*', 'test')", []),
         ("insert into ferryman.stage (name, max_workers) values ('publish', 1)", ["publish"]),
-        ("insert into item select generate_series(1, 10000), 0", ["publish"]),
+        (f"insert into item select generate_series(1, {5 * BATCH_ROWS}), 0", ["publish"]),
     ],
     ids=["pause", "maximum", "backlog"],
 )

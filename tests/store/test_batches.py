@@ -10,6 +10,7 @@ from ferryman.operations import messages, triage
 from ferryman.operations.status import status
 from ferryman.operations.trace import trace
 from ferryman.store.messages.message import COLUMNS
+from ferryman.store.messages.tables import BATCH_BYTES, LARGEST_BATCHED_MESSAGE
 from ferryman.store.reports import batch_search, listing
 from ferryman.store.reports.message_filter import MessageFilter
 
@@ -265,3 +266,16 @@ def test_refusal_in_a_batch_of_ready_bodies_holds_back_the_rest_of_its_key(shop)
     shop.drain()
     for key in (0, 1):
         assert [body for its, body in shop.sent() if its == str(key)] == list(range(key, 400, 2))
+
+
+@pytest.mark.parametrize(("size", "batches"), [(100, 1), (10_000, 3), (20_000, 2)])
+def test_bodies_that_were_enqueued_singly_are_sent_in_order_and_in_batches_of_bounded_size(shop, size, batches):
+    shop.configure(Producer("notes", lanes=1))
+    messages, send, sends = 500 if size < 20_000 else 200, shop.broker.send, []
+    enqueue = "select ferryman.enqueue('notes', n::text, body => repeat('x', %s)) from generate_series(1, %s) n"
+    shop.sql(enqueue, size, messages)
+    shop.broker.send = lambda envelopes, may_go_on: sends.append(len(envelopes)) or send(envelopes, may_go_on)
+    shop.drain()
+    assert [int(envelope.key) for envelope in shop.broker.sent] == list(range(1, messages + 1))
+    assert len(sends) == batches and (max(sends) - 1) * size < BATCH_BYTES
+    assert count(shop, "outgoing_batch") == (batches if size < LARGEST_BATCHED_MESSAGE else 0)

@@ -6,6 +6,7 @@ import pytest
 from ferryman import Producer, Table
 from ferryman.operations.erasure import erase
 from ferryman.operations.messages import MessageFilter
+from ferryman.store.messages.tables import BATCH_ROWS
 
 
 @pytest.fixture
@@ -57,6 +58,26 @@ def test_newest_state_follows_an_unanswered_send_that_arrives_late(products, dat
     assert prices(shop, "2") == [10]
     assert shop.sql("select count(*) from ferryman.doubt") == [(0,)]
     assert shop.sql("select count(*) from ferryman.lane_state where has_work") == [(0,)]
+
+
+def test_full_batch_of_a_dead_worker_is_in_doubt_though_a_late_commit_came_in_before_it(shop):
+    shop.configure(Producer("prices", keep="latest", lanes=1))
+    enqueue = "select count(ferryman.enqueue('prices', n::text, body => '1')) from generate_series(%s, %s) n"
+    late = shop.connect()
+    shop.sql(enqueue, -10, -1, on=late)
+    shop.sql(enqueue, 1, BATCH_ROWS)
+    send, on_the_way = shop.broker.send, set()
+
+    def dying(envelopes, may_go_on):
+        on_the_way.update(envelope.key.decode() for envelope in envelopes)
+        late.commit()
+        shop.broker.send = send
+        raise psycopg2.OperationalError("the connection was cut before anything could be recorded")
+
+    shop.broker.send = dying
+    shop.drain_until(lambda: len(shop.broker.sent) == BATCH_ROWS + 10, "publish")
+    assert len(on_the_way) == BATCH_ROWS
+    assert on_the_way <= {key for (key,) in shop.sql("select key from ferryman.doubt")}
 
 
 def test_answered_send_leaves_no_doubt(products):

@@ -27,7 +27,7 @@ from ferryman.store.connection.link import db
 from ferryman.store.messages import outbox_batches
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import Message, Selection
-from ferryman.store.messages.tables import BATCH_ROWS
+from ferryman.store.messages.tables import ENCODED_ROWS
 
 _CONTENT_TYPE = "application/json"
 _FIELDS = Selection("key", "origin", "registered_at", "data", "requeued", "attempts")
@@ -140,7 +140,7 @@ def serialize_in_bulk(worker: Worker, lease: Lease, run: BatchRun, events: Chang
 
     Returns whether there was work, or None if the messages have to be looked at one by one.
     """
-    batch = run.claim(lease, _FIELDS, BATCH_ROWS, as_stored=True)
+    batch = run.claim(lease, _FIELDS, ENCODED_ROWS, as_stored=True)
     if any(map(batch.messages.column, ("requeued", "attempts"))) or not all(map(holds_row_change, batch.rows)):
         return None
     try:

@@ -19,9 +19,10 @@ from ferryman.store.messages.following import FanOut
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import Message
 from ferryman.store.messages.queues import Batch
+from ferryman.store.messages.tables import BATCH_ROWS
 
 CHUNK_KEYS = 5000
-LIVE_KEYS = 2000
+LIVE_KEYS = BATCH_ROWS
 """Up to this many documents go straight into the queue. It is a batch, so that parts' changes always do."""
 
 

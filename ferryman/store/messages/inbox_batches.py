@@ -10,11 +10,15 @@ import msgspec
 from ferryman.store.connection import binary
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.link import db
-from ferryman.store.messages.tables import BATCH_BYTES, LANES_PER_ENDPOINT, SMALLEST_QUEUED_BATCH
+from ferryman.store.messages.tables import (
+    BATCH_BYTES,
+    LANES_PER_ENDPOINT,
+    LARGEST_BATCHED_MESSAGE,
+    SMALLEST_QUEUED_BATCH,
+)
 
 SMALLEST_SHARE = 50
 """A read is queued as batches only if it has this many messages for each lane, because a batch may cost a turn."""
-_LARGEST_MESSAGE = 16_384
 
 
 class InboxRow(msgspec.Struct, gc=False):
@@ -105,7 +109,7 @@ def _suit_a_batch(rows: Sequence[InboxRow]) -> bool:
     return all(
         row.error is None
         and row.correlation_id is None
-        and len(row.body or b"") + len(row.headers or b"") <= _LARGEST_MESSAGE
+        and len(row.body or b"") + len(row.headers or b"") <= LARGEST_BATCHED_MESSAGE
         for row in rows
     )
 

@@ -8,9 +8,13 @@ from ferryman.store.messages.message import COLUMNS
 MAX_ATTEMPTS = 3
 LANES_PER_ENDPOINT = 64
 """A lane's id is this times its endpoint's id, plus the lane's number. Stored rows depend on it."""
-BATCH_ROWS = 2000
+BATCH_ROWS = 4000
 """The most messages in a batch, whether it is claimed, sent or stored."""
+ENCODED_ROWS = 2000
+"""The most rows that Python encodes at once, as Avro or in an envelope. Their objects take more memory than bodies."""
 BATCH_BYTES = 2 * 2**20
+LARGEST_BATCHED_MESSAGE = 16_384
+"""A message of more bytes keeps a row of its own, because a batch would save nothing."""
 REPAIR_SOURCE = "ferryman verify"
 """The sender of the tombstones that a consumer's repair makes up."""
 SMALLEST_QUEUED_BATCH = 32

@@ -11,14 +11,15 @@ from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.message import Messages
 from ferryman.store.messages.outbox import READING, Head
 from ferryman.store.messages.queues import Batch
-from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS
+from ferryman.store.messages.tables import BATCH_BYTES, ENCODED_ROWS
 
 _ARRAYS = {"ids": "bigint", "hashes": "integer", "times": "timestamptz", "keys": "text", "origins": "text"}
 _SLICES = {name: f"(%({name})s::{kind}[])[%(first)s:%(last)s]" for name, kind in _ARRAYS.items()}
 # The arrays pass through Python as text, which it never has to parse.
 _TAKE = f"""{READING}
 select outcome, first, last, is_full, snapshot, cardinality(ids), {", ".join(f"{name}::text" for name in _ARRAYS)}
-from ferryman.take_keys(%(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s, {BATCH_ROWS})"""
+from ferryman.take_keys(
+    %(lane)s, %(cursor)s, %(watched)s::xid8[], %(floors)s::bigint[], %(folded_to)s, {ENCODED_ROWS})"""
 _READ = f"select ferryman.read_documents(%(reading)s, {_SLICES['keys']}, {BATCH_BYTES})"
 _QUEUE = f"""select ferryman.queue_bodies(%(lane)s, {", ".join(_SLICES.values())}, array(
     select substr((select %(bodies)s::bytea), at, size)

@@ -15,8 +15,9 @@ from ferryman.store.messages.tables import BATCH_ROWS, BY_INDEX, insert_from
 
 _FIRST, _FACTOR, _LAST = "interval '10 seconds'", 4, "interval '160 seconds'"
 _ROWS = 2000
-_HEAD = "lane = %(lane)s order by position limit 4000"
+_HEAD_ROWS = 2 * BATCH_ROWS
 """More than a batch, because late commits and revived messages may have come in before it."""
+_HEAD = f"lane = %(lane)s order by position limit {_HEAD_ROWS}"
 
 _NOTE = f"""{BY_INDEX} insert into ferryman.doubt (lane, position, key, topic, raw_key, delay, due_at)
     select lane, position, key, topic, raw_key, {_FIRST}, now() + {_FIRST}
@@ -33,7 +34,7 @@ def record(lease: Lease, positions: Sequence[int]) -> None:
 
 def record_after_takeover(lease: Lease) -> None:
     """Treat the head of the queue as possibly sent, because the previous worker died while it held this lane."""
-    unpack_head(lease, 0, 2 * BATCH_ROWS)
+    unpack_head(lease, 0, _HEAD_ROWS)
     db.run(_NOTE.format(rows=_HEAD) + _SCHEDULE, lease.parameters)
 
 

@@ -123,7 +123,9 @@ begin
             array_agg(m.body) filter (where m.is_plain) as bodies, bool_and(m.is_plain) as all_plain
         from (
             select q.ctid, q.id, q.position, q.key_hash, q.registered_at, q.key, q.ready_at, q.state, q.body,
-                coalesce(octet_length(q.body), 0) <= max_bytes / max_rows
+                coalesce(sum(octet_length(q.body)) over (
+                    order by q.position rows between unbounded preceding and 1 preceding), 0) as bytes_before,
+                coalesce(octet_length(q.body), 0) <= {largest_batched_message}
                 and num_nonnulls(q.origin, q.via, q.data, q.content_type, q.topic, q.raw_key, q.headers, q.type, q.reply_to,
                     q.correlation_id, q.requeued, q.attempts, q.journal) = 0 as is_plain
             from ferryman.to_publish q
@@ -132,7 +134,7 @@ begin
                 where b.lane = lane and b.stage = 'publish' and b.first_position > (select position from start)
             ), 9223372036854775807)
             order by q.position limit max_rows
-        ) m
+        ) m where m.bytes_before < max_bytes
     ),
     stored as (
         insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,

@@ -44,7 +44,7 @@ begin
         select m.id, m.id, ferryman.lane_of(endpoint, lanes, hashtext(m.key)), hashtext(m.key), statement_timestamp(),
             m.key, origin, m.data
         from (select ferryman.next_number() as id, unnest(keys) as key, unnest(changes) as data) m;
-    elsif size > {batch_rows} or bytes > {batch_bytes} then
+    elsif size > {encoded_rows} or bytes > {batch_bytes} then
         perform ferryman.queue_changes(endpoint, lanes, keys[:size / 2], changes[:size / 2]);
         perform ferryman.queue_changes(endpoint, lanes, keys[size / 2 + 1:], changes[size / 2 + 1:]);
     else

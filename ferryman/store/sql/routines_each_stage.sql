@@ -160,7 +160,7 @@ begin
             case when reasons is null then t.journal else ferryman.noted(t.journal, status, reasons[t.n]) end as journal,
             cardinality(positions) = 1 or reasons is not null or t.journal is not null or t.correlation_id is not null
                 or coalesce(octet_length(t.body), 0) + coalesce(octet_length(t.data), 0)
-                    + coalesce(octet_length(t.headers), 0) > 16384 as alone
+                    + coalesce(octet_length(t.headers), 0) > {largest_batched_message} as alone
         from taken t
     ),
     as_rows as (
