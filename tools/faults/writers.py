@@ -112,18 +112,23 @@ class Traffic:
         with self._lock:
             self.written.update(made)
 
+    @property
+    def backlog(self) -> float:
+        """About how many of these writers' changes the sink lacks, going by the payments."""
+        return (self.written["payments"] - self._payments_applied) / _SHARES["payments"]
+
     def pace(self, size: int) -> None:
-        backlog = (self.written["payments"] - self._payments_applied) / _SHARES["payments"]
-        if backlog > BACKLOG_SECONDS * self.rate:
+        if self.backlog > BACKLOG_SECONDS * self.rate:
             speed = 0.2
         else:
             speed = 2 if self.written.total() < self.rate * (time.monotonic() - self._began) else 1
         self.stopping.wait(size * WRITERS / (self.rate * speed))
 
-    def watch(self, sink_url: str) -> None:
+    def watch(self, sink_url: str, applied_before: int) -> None:
+        """Keep count of how many of these writers' payments the sink has applied."""
         while not self.stopping.wait(0.5):
             with suppress(psycopg2.Error):  # a fault has the sink down
-                [(self._payments_applied,)] = query(sink_url, "select coalesce(sum(payments), 0)::bigint from counter")
+                self._payments_applied = _payments_applied(sink_url) - applied_before
 
     def employ(self, writer: Writer) -> None:
         try:
@@ -132,10 +137,18 @@ class Traffic:
             self.errors.append(error)
 
 
+def _payments_applied(sink_url: str) -> int:
+    """Return how many payments the sink has applied, apart from the probes'."""
+    [(payments,)] = query(
+        sink_url, "select coalesce(sum(payments), 0)::bigint from counter where key >= %s", PROBE_KEYS
+    )
+    return int(payments)
+
+
 @contextmanager
 def writing(source_url: str, sink_url: str, seed: int, rate: float, *, paced: bool = True) -> Iterator[Traffic]:
     traffic = Traffic(rate, paced=paced)
-    threads = [threading.Thread(target=traffic.watch, args=[sink_url], daemon=True)]
+    threads = [threading.Thread(target=traffic.watch, args=[sink_url, _payments_applied(sink_url)], daemon=True)]
     for number in range(WRITERS):
         writer = Writer(source_url, f"{seed} writer {number}")
         threads.append(threading.Thread(target=traffic.employ, args=[writer], daemon=True))
