@@ -1,6 +1,7 @@
 """Lightly loaded lanes share a turn, and each still has its own outcome. The serializer publishes its own bodies."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -8,13 +9,14 @@ import pytest
 from ferryman import Consumer, Producer, Table, batch, database
 from ferryman.pipeline import lanes
 from ferryman.pipeline.incoming import deserialize
-from ferryman.pipeline.outgoing import serialize
+from ferryman.pipeline.outgoing import handover, serialize
 from ferryman.pipeline.outgoing.handover import SerializeStep
 from ferryman.pipeline.outgoing.publish import PublishStep
 from ferryman.runtime.worker import Host, Worker
 from ferryman.store.messages.tables import BATCH_ROWS
 from ferryman.transports.protocol import Report
 from tests.dispatching import workers_wanted
+from tests.waiting import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -206,6 +208,41 @@ def test_the_serializer_leaves_publishing_alone(shop, statement, hinted):
     with turns_of(shop, "serialize", SerializeStep(), hints) as turn:
         assert turn()
     assert (shop.sent(), hints) == ([], hinted)
+
+
+@pytest.mark.usefixtures("items")
+def test_a_broker_that_kept_a_serializer_waiting_is_left_to_the_publishers(shop, sends, monkeypatch):
+    monkeypatch.setattr(handover, "_SHUNNED_TIMES", 1e9)
+    hints = []
+    for key, quick_seconds in ((1, 0), (2, 600)):
+        monkeypatch.setattr(lanes, "QUICK_SECONDS", quick_seconds)
+        shop.sql("insert into item values (%s, 0)", key)
+        with turns_of(shop, "serialize", SerializeStep(), hints) as turn:
+            assert turn()
+    assert (sends, hints) == ([["1"]], ["publish"] * 2)
+
+
+@pytest.mark.usefixtures("items")
+@pytest.mark.parametrize("lost", [False, True])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "holds_lane('publish', l.id, 'mine', e.fingerprint)",
+        "save_lane('publish', l.id, 'mine', null, true, 0, '{}', '{}', 0, 0, null, 0, null)",
+    ],
+)
+def test_a_holder_that_has_waited_for_an_update_of_its_lane_knows_whether_it_still_has_it(shop, call, lost):
+    shop.sql("update ferryman.lane set holder = 'mine'")
+    operator = shop.connect()
+    shop.sql("update ferryman.lane set rest_until = now(), holder = %s", "other" if lost else "mine", on=operator)
+    asking = f"""select ferryman.{call} from (select * from ferryman.lane limit 1) l
+        join ferryman.endpoint e on e.id = l.endpoint"""
+    waiting = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(shop.sql, asking, on=shop.connect(autocommit=True))
+        wait_until(lambda: shop.sql(waiting))
+        operator.commit()
+        assert answer.result() == [(not lost,)]
 
 
 def test_a_backlog_keeps_its_handler_for_several_batches(shop, monkeypatch):

@@ -43,6 +43,7 @@ union all select stage, case stage when 'publish' then 'ready' else 'new' end, {
 
 -- Finds a lane's row for the statement that calls it. The row is updated twice for each batch, and while any transaction
 -- stays open all its old versions remain. An index lists them oldest first, so this reads the index backwards.
+-- A statement that has had to wait for another's update of the row misses it, and must ask again.
 create or replace function ferryman.lane_row(stage text, lane integer) returns tid
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -239,16 +240,22 @@ create or replace function ferryman.save_lane(
 ) returns boolean language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
+declare
+    missed tid;
 begin
-    update ferryman.lane l set
-        cursor = cursor, watched = watched, floors = floors, folded_to = folded_to,
-        suspects = suspects, suspect = suspect, suspect_runs = suspect_runs, verdict = verdict,
-        holder = case when not release then l.holder end,
-        error = case when not release then l.error end,
-        crashes = case when release then 0 else l.crashes end,
-        unreleased = case when release then 0 else l.unreleased end
-    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
-        select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
+    loop
+        update ferryman.lane l set
+            cursor = cursor, watched = watched, floors = floors, folded_to = folded_to,
+            suspects = suspects, suspect = suspect, suspect_runs = suspect_runs, verdict = verdict,
+            holder = case when not release then l.holder end,
+            error = case when not release then l.error end,
+            crashes = case when release then 0 else l.crashes end,
+            unreleased = case when release then 0 else l.unreleased end
+        where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
+            select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
+        exit when found or missed is not distinct from ferryman.lane_row(stage, lane);
+        missed := ferryman.lane_row(stage, lane);
+    end loop;
     return found;
 end $$;
 

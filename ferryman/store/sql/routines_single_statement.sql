@@ -13,11 +13,17 @@ end $$;
 create or replace function ferryman.holds_lane(stage text, lane integer, token text, fingerprint text) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
+declare
+    missed tid;
 begin
-    perform from ferryman.lane l
-    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
-        select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
-    for share;
+    loop
+        perform from ferryman.lane l
+        where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
+            select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
+        for share;
+        exit when found or missed is not distinct from ferryman.lane_row(stage, lane);
+        missed := ferryman.lane_row(stage, lane);
+    end loop;
     return found;
 end $$;
 
