@@ -18,7 +18,13 @@ COLUMNS = (
     *("sequence", "partition", "offset", "timestamp", "requeued", "forced", "attempts", "last_tried_at", "error"),
     *("log", "journal"),
 )
-"""The columns of the SQL type `ferryman.message`, in order. In a batch, each of them but `lane` is an array."""
+"""The columns of the SQL type `ferryman.message`, in order. In a batch, each of them but `lane` is an array.
+
+Two of them serve each direction differently:
+
+- `via` is the path to the part that changed in an outgoing message, and the sender's producer in an incoming state.
+- `ready_at` is when an outgoing message's body was made, and when an incoming message began to wait.
+"""
 
 
 @dataclass(frozen=True)

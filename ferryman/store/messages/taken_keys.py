@@ -53,7 +53,8 @@ def serialize_keys(
     taken = lease.parameters | dict(zip(_ARRAYS, arrays, strict=True)) | {"content_type": content_type}
     done = 0
     while outcome == "done" and done < count:
-        bodies = encode(db.value(_READ, taken | {"reading": reading, "first": done + 1, "last": count}).split("\x01"))
+        wanted = {"reading": reading, "first": done + 1, "last": done + ENCODED_ROWS}
+        bodies = encode(db.value(_READ, taken | wanted).split("\x01"))
         sizes = [body and len(body) for body in bodies]
         places = {"at": array(accumulate((size or 0 for size in sizes[:-1]), initial=1)), "sizes": array(sizes)}
         part = {"first": done + 1, "last": done + len(bodies), "bodies": b"".join(filter(None, bodies))}

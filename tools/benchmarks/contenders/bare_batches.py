@@ -19,7 +19,7 @@ from .relay import Relay, headers, producer_settings
 
 LANES = 4
 PROCESSES = 2
-BATCH = 2000
+BATCH = 4000
 STATEMENTS_IN_BATCH = BATCH * LANES // rows.TRANSACTION_ROWS
 
 _TABLES = """
