@@ -99,12 +99,13 @@ class Traffic:
     Unless `paced`, they write as fast as they can, and `rate` only sets the size of their transactions.
     """
 
-    def __init__(self, rate: float, *, paced: bool = True) -> None:
+    def __init__(self, rate: float, sink_url: str, *, paced: bool = True) -> None:
         self.rate, self.paced = rate, paced
         self.written: Counter[str] = Counter(dict.fromkeys(STREAMS, 0))
         self.stopping = threading.Event()
         self.errors: list[BaseException] = []
-        self._payments_applied = 0
+        self._sink_url = sink_url
+        self._applied_before, self._payments_applied = _payments_applied(sink_url), 0
         self._began = time.monotonic()
         self._lock = threading.Lock()
 
@@ -124,11 +125,14 @@ class Traffic:
             speed = 2 if self.written.total() < self.rate * (time.monotonic() - self._began) else 1
         self.stopping.wait(size * WRITERS / (self.rate * speed))
 
-    def watch(self, sink_url: str, applied_before: int) -> None:
-        """Keep count of how many of these writers' payments the sink has applied."""
+    def look_at_sink(self) -> None:
+        """Bring `backlog` up to date."""
+        self._payments_applied = _payments_applied(self._sink_url) - self._applied_before
+
+    def watch(self) -> None:
         while not self.stopping.wait(0.5):
             with suppress(psycopg2.Error):  # a fault has the sink down
-                self._payments_applied = _payments_applied(sink_url) - applied_before
+                self.look_at_sink()
 
     def employ(self, writer: Writer) -> None:
         try:
@@ -139,16 +143,14 @@ class Traffic:
 
 def _payments_applied(sink_url: str) -> int:
     """Return how many payments the sink has applied, apart from the probes'."""
-    [(payments,)] = query(
-        sink_url, "select coalesce(sum(payments), 0)::bigint from counter where key >= %s", PROBE_KEYS
-    )
-    return int(payments)
+    [(payments,)] = query(sink_url, "select sum(payments) from counter where key >= %s", PROBE_KEYS)
+    return int(payments or 0)
 
 
 @contextmanager
 def writing(source_url: str, sink_url: str, seed: int, rate: float, *, paced: bool = True) -> Iterator[Traffic]:
-    traffic = Traffic(rate, paced=paced)
-    threads = [threading.Thread(target=traffic.watch, args=[sink_url, _payments_applied(sink_url)], daemon=True)]
+    traffic = Traffic(rate, sink_url, paced=paced)
+    threads = [threading.Thread(target=traffic.watch, daemon=True)]
     for number in range(WRITERS):
         writer = Writer(source_url, f"{seed} writer {number}")
         threads.append(threading.Thread(target=traffic.employ, args=[writer], daemon=True))

@@ -105,6 +105,15 @@ def test_maintenance_really_happens_and_raises_no_count(rig, kind, side, trace):
     assert side.sql(trace) != before
 
 
+def test_writers_backlog_leaves_out_earlier_payments_and_the_probes(rig):
+    assert rig.settle(60)
+    with writing(rig.source.url, rig.sink.url, seed=3, rate=100) as traffic:
+        wait_until(lambda: traffic.written["payments"])
+    assert rig.probe(60) and rig.settle(60)
+    traffic.look_at_sink()
+    assert traffic.backlog == 0
+
+
 def test_checker_imports_nothing_of_ferryman():
     code = (
         "import sys, tools.faults.checker.verdict; sys.exit(any(name.startswith('ferryman') for name in sys.modules))"
