@@ -89,11 +89,10 @@ CASES = [
         "ms",
         {
             "ferryman": partial(_steady, deployment.captured),
-            "ferryman, one lane": partial(_steady, partial(deployment.captured, lanes=1)),
             "debezium": partial(_steady, partial(debezium.captured, tuning=debezium.PROMPT)),
         },
-        [Target("ferryman", at_most=3, of="debezium"), Target("ferryman, one lane", at_most=3, of="debezium")],
-        note="Debezium has its settings for latency. Ferryman has its defaults, or `Producer(lanes=1)`.",
+        [Target("ferryman", at_most=3, of="debezium")],
+        note="Debezium has its settings for latency. Ferryman has its defaults.",
     ),
     Case(
         "idle",

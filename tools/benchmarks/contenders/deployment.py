@@ -124,8 +124,8 @@ def ready(bench: Bench, topic: str, processes: int = PROCESSES, body: str = rows
     )
 
 
-def captured(bench: Bench, topic: str, processes: int = PROCESSES, lanes: int = 4) -> Deployment:
-    site = _migrated(bench, f"Producer('orders', topic={topic!r}, source=Table('orders'), lanes={lanes})")
+def captured(bench: Bench, topic: str, processes: int = PROCESSES) -> Deployment:
+    site = _migrated(bench, f"Producer('orders', topic={topic!r}, source=Table('orders'))")
     return Deployment(bench, site, rows.INSERT, processes)
 
 
