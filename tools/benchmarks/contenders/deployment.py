@@ -82,6 +82,7 @@ class Deployment(Relay):
         self.wait_until_up()
         super().hold()
         self.pause("serialize", "publish")  # for the workers that still linger
+        self.wait_until_idle()  # a turn that began before the pause would send the backlog's first rows
 
     def wait_until_idle(self) -> None:
         stages = "select count(*) from ferryman.worker where stage in ('serialize', 'publish', 'dedupe')"
