@@ -2,97 +2,38 @@ import itertools
 import json
 import shlex
 import threading
-from contextlib import closing
 from dataclasses import replace
 
-import psycopg2
 import pytest
-from click.testing import CliRunner
-from confluent_kafka import Producer as KafkaProducer
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
-from ferryman import Consumer, FerrymanError, Kafka, Outgoing, Producer, RabbitMQ, RecordSet, Table, batch, database
-from ferryman.cli import main
+from ferryman import Consumer, FerrymanError, Outgoing, Producer, RabbitMQ, RecordSet, Table, batch, database
 from ferryman.jobs import kinds
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.foreground import run_here
 from ferryman.operations.jobs import discard_jobs
 from ferryman.operations.retention import clean_up
-from ferryman.operations.verification import producer, rounds, suspects
+from ferryman.operations.verification import producer, rounds
 from ferryman.operations.verify import start_verify
 from ferryman.pipeline.outgoing import following
 from ferryman.store.reports import verify_work
-from ferryman.transports.protocol import Envelope
 from tests.docs.pages import block
-from tests.waiting import wait_until
+from tests.operations.verifying import (
+    DRIFT,
+    DRIFTED,
+    FILL,
+    PRODUCT,
+    before_step,
+    found,
+    mended,
+    publish,
+    run,
+    says,
+    stray,
+    uncaptured,
+)
+from tests.operations.verifying import command as command
+from tests.operations.verifying import quick as quick
 from tools import servers
-
-PRODUCT = """create table product (id int primary key, name text, branch text, price numeric, seen timestamptz);
-    create table tag (id serial primary key, product_id int references product on delete cascade, label text)"""
-FILL = """insert into product select n, 'é"%' || n, 'b' || n % 3, n / 8.0, now() from generate_series(1, 20) n;
-    insert into tag (product_id, label) select id, 'new' from product"""
-DRIFT = """update product set name = 'changed' where id = 2;
-    delete from product where id = 3;
-    insert into product values (21, 'unsent', 'b0')"""
-DRIFTED = {"missing": ["21"], "stale": ["2"], "orphaned": ["3"]}
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    for name, value in {"CHUNK": 21, "SETTLE_SECONDS": 0, "REST_SECONDS": 0}.items():
-        monkeypatch.setattr(rounds, name, value)
-    monkeypatch.setattr(producer, "READ_KEYS", 7)
-    monkeypatch.setattr(suspects, "TRACE_SECONDS", 0)
-
-
-def publish(shop, *others, **options):
-    shop.sql(PRODUCT)
-    shop.configure(Producer("products", **{"source": Table("product")} | options), *others)
-    shop.sql(FILL)
-    shop.drain()
-
-
-def uncaptured(shop, statements):
-    shop.sql(f"set local ferryman.suppressed = '*'; {statements}")
-
-
-def stray(shop, key, body, topic="shop.products"):
-    shop.broker.sent.append(Envelope(topic, key, body, "x", 0, "", "products", None, True))
-
-
-def run(shop, repair=False):
-    job = run_here(shop.settings, start_verify(shop.settings, "products", repair).id)
-    assert job.status == "done", job.error
-    assert shop.sql("select count(*) from ferryman.verify_work") == [(0,)]
-    return job.result
-
-
-def found(shop):
-    return run(shop)["samples"]
-
-
-def mended(shop):
-    """What a repair finds. Once that is sent, nothing may differ."""
-    report = run(shop, repair=True)
-    shop.drain()
-    assert found(shop) == {}
-    return report["samples"]
-
-
-def says(report, text):
-    return any(text in caveat for caveat in report["caveats"])
-
-
-def before_step(monkeypatch, step, round, act):
-    advance, acts = rounds.Rounds.advance, [act]
-
-    def watched(job):
-        if (job.state.step, job.state.round) == (step, round) and acts:
-            acts.pop()()
-        advance(job)
-
-    monkeypatch.setattr(rounds.Rounds, "advance", watched)
 
 
 def test_a_look_up_is_pending_while_it_is_followed_and_stale_if_it_was_missed(shop, monkeypatch):
@@ -391,13 +332,6 @@ def test_what_cannot_be_verified_is_refused(shop, producers, cause):
         start_verify(replace(shop.settings, producers=producers, brokers=brokers), "products")
 
 
-@pytest.fixture
-def command(shop, monkeypatch):
-    monkeypatch.setattr("ferryman.cli.output.load_settings", lambda: shop.settings)
-    yield lambda *words: CliRunner().invoke(main, words, catch_exceptions=False)
-    database.close()
-
-
 def test_the_manuals_session(shop, command):
     publish(shop)
     uncaptured(shop, DRIFT)
@@ -429,103 +363,3 @@ def test_command_does_not_wait_for_ever_for_the_broker(shop, command, monkeypatc
     result = command("verify", "products")
     assert result.exit_code == 0, result.output
     assert "going on with job" in result.stderr
-
-
-def test_no_false_alarm_while_writers_and_workers_run_on_kafka(site, kafka):
-    kafka.create_topic(site.name, 3)
-    site.sql(PRODUCT)
-    site.settings("""
-        source = Table("product", parts={"tag": "product_id"})
-        FERRYMAN = Settings(NAME, interval=0.2, producers=[Producer("products", topic=NAME, source=source)])""")
-    site.ferryman("migrate")
-    site.worker(), site.clock()
-    site.sql("insert into product select n, 'first' from generate_series(1, 3000) n")
-    wait_until(lambda: not site.sql("select 1 from ferryman.queued limit 1"))
-    site.sql(f"set local ferryman.suppressed = '*'; delete from product where id = 21; {DRIFT}")
-    site.sql("set local ferryman.suppressed = '*'; insert into product values (0)")
-    by_hand = KafkaProducer({"bootstrap.servers": kafka.url, "partitioner": "murmur2"})
-    by_hand.produce(site.name, b"{}", b"\xff")
-    assert by_hand.flush(20) == 0
-    stop, written = threading.Event(), []
-
-    def write(first):
-        connection = psycopg2.connect(site.database_url)
-        for key in itertools.cycle(range(first, first + 1000, 7)):
-            with connection, connection.cursor() as cursor:
-                cursor.execute(f"""delete from product where id = {key} + 1 and random() < 0.5;
-                    insert into product values ({key}), ({key} + 5000) on conflict (id) do update set price = random();
-                    insert into tag (product_id) values ({key})""")
-            written.append(key)
-            if stop.wait(0.01):
-                break
-        connection.close()
-
-    def verified(*options):
-        before, done = len(written), site.ferryman("verify", "products", "--json", *options, check=False)
-        assert len(written) > before
-        assert done.stdout, done.stderr
-        report = json.loads(done.stdout)
-        report["samples"].pop("pending", None)
-        return done.returncode, report["samples"]
-
-    writers = [threading.Thread(target=write, args=[first]) for first in (100, 1200)]
-    try:
-        for writer in writers:
-            writer.start()
-        assert verified("--repair") == (1, {"missing": ["0"], "stale": ["2", "21"], "orphaned": ["3", "\\xff"]})
-        assert verified() == (0, {})
-    finally:
-        stop.set()
-        for writer in writers:
-            writer.join()
-
-
-def test_it_says_that_a_topic_is_absent_or_has_dropped_messages(shop, kafka, site):
-    if isinstance(kafka, servers.EmbeddedKafka):
-        pytest.skip("the built-in cluster deletes no records")
-    shop.sql(f"{PRODUCT}; {FILL}")
-    shop.configure(Producer("products", source=Table("product"), topic=site.name), brokers={"main": Kafka(kafka.url)})
-    report = run(shop)
-    assert report["missing"] == 20
-    assert says(report, "does not exist, so it was taken as empty")
-    kafka.create_topic(site.name, 1)
-    assert len(mended(shop)["missing"]) == 20
-    admin = AdminClient({"bootstrap.servers": kafka.url})
-    for deleted in admin.delete_records([TopicPartition(site.name, 0, 5)]).values():
-        deleted.result()
-    report = run(shop)
-    assert report["missing"] == 5
-    assert says(report, "has dropped its oldest messages (cleanup.policy=delete")
-
-
-def test_a_compacted_topic_verifies_on_both_sides_although_its_offsets_have_holes(site, kafka):
-    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
-    kafka.create_topic(site.name, 1, eager | {"delete.retention.ms": "0"})
-    site.sql(f"{PRODUCT}; create table copy (like product including all)")
-    site.settings("""
-        FERRYMAN = Settings(NAME, interval=0.2, producers=[Producer("products", topic=NAME, source=Table("product"))],
-            consumers=[Consumer("copy", topics=[NAME], handler=Mirror("copy"))])""")
-    site.ferryman("migrate")
-    site.worker(), site.clock()
-
-    def write(statement):
-        site.sql(statement)
-        wait_until(lambda: site.sql("table copy order by id") == site.sql("table product order by id"), 60)
-
-    def is_compacted():
-        write("update product set price = random() where id = 1")  # only a closed segment is compacted
-        with closing(Kafka(kafka.url).log(site.name)) as log:
-            keys = [it.key for records in log.read({0: 0}, {0: log.bounds()[0][1]}) for it in records]
-        return keys.count(b"2") == 1
-
-    def verified(*arguments):
-        report = json.loads(site.ferryman("verify", *arguments, "--json", check=False).stdout)
-        assert not says(report, "retention")
-        return report["samples"]
-
-    for statement in (FILL, "update product set name = 'second'", "delete from product where id > 15"):
-        write(statement)
-    wait_until(is_compacted, 90, interval=0.3)
-    site.sql(f"set local ferryman.suppressed = '*'; {DRIFT}; delete from copy where id = 4")
-    assert verified("products") == DRIFTED
-    assert verified("--consumer", "copy") == {"missing": ["4"]}

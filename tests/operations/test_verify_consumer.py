@@ -30,7 +30,7 @@ from ferryman.transports.protocol import Envelope
 from tests.avro.conftest import peer, registry  # noqa: F401
 from tests.console.conftest import visit  # noqa: F401
 from tests.docs.pages import block
-from tests.operations.test_verify import before_step, command, says  # noqa: F401
+from tests.operations.verifying import before_step, command, says  # noqa: F401
 from tests.rules import shop as invoices
 from tests.rules.mirror import hard_schema
 from tests.rules.mirror.delivery import as_record, settle, unfinished
