@@ -1,12 +1,15 @@
 """A send that was given up may still arrive, after a newer state."""
 
+from itertools import groupby
+
 import psycopg2
 import pytest
 
-from ferryman import Producer, Table
+from ferryman import Producer, Table, database
 from ferryman.operations.erasure import erase
 from ferryman.operations.messages import MessageFilter
 from ferryman.store.messages.tables import BATCH_ROWS
+from ferryman.transports.protocol import Deferral, Report
 
 
 @pytest.fixture
@@ -18,9 +21,13 @@ def products(shop):
     return shop
 
 
-def let_time_pass(shop):
+def make_repeats_due(shop):
     shop.sql("update ferryman.doubt set due_at = now()")
     shop.sql("update ferryman.lane set doubt_due_at = now() where doubt_due_at is not null")
+
+
+def let_time_pass(shop):
+    make_repeats_due(shop)
     shop.drain()
 
 
@@ -98,3 +105,53 @@ def test_erased_state_is_not_repeated_as_a_tombstone(products):
     erase(MessageFilter("outgoing", key="1"), by="test")
     let_time_pass(products)
     assert len(products.sent()) == 3
+
+
+@pytest.fixture
+def in_doubt(shop):
+    """Key 1 has gone out with the price 10, and an earlier send of it was never answered."""
+    shop.sql("create table product (id int primary key, price int)")
+    shop.configure(Producer("products", source=Table("product"), lanes=1))
+    shop.sql("insert into product values (1, 10)")
+    shop.drain()
+    shop.sql("""insert into ferryman.doubt (lane, position, key, delay, due_at)
+        select lane, 0, key, '10 s', now() + '1 h' from ferryman.outgoing;
+        update ferryman.lane set doubt_due_at = now() + '1 h' where stage = 'publish'""")
+    return shop
+
+
+@pytest.mark.parametrize("others", [3, 200], ids=["rows", "a stored batch"])
+def test_repeat_does_not_follow_a_newer_state_whose_send_could_not_be_recorded(in_doubt, others):
+    shop, send = in_doubt, in_doubt.broker.send
+    upsert = "insert into product select generate_series(%s, %s), 20 on conflict (id) do update set price = 20"
+    for first, last in [(-3 * others, -1), (1, others)]:
+        shop.sql(upsert, first, last)
+        shop.drain("serialize")
+
+    def losing_the_connection(envelopes, may_go_on):
+        shop.broker.send = send
+        make_repeats_due(shop)
+        shop.sql("select pg_terminate_backend(%s, 5000)", database.connection().get_backend_pid())
+        return send(envelopes, may_go_on)
+
+    shop.broker.send = losing_the_connection
+    shop.drain_until(lambda: not shop.sql("select 1 from ferryman.queued"))
+    assert [price for price, _ in groupby(prices(shop, "1"))] == [10, 20]
+
+
+def test_repeat_does_not_follow_a_newer_state_that_timed_out_and_was_put_off(in_doubt):
+    shop, send = in_doubt, in_doubt.broker.send
+    shop.sql("update product set price = 20")
+
+    def arriving_unanswered(envelopes, may_go_on):
+        shop.broker.send = send
+        send(envelopes, may_go_on)
+        return Report([-1], [-1], unsent={0}, deferred={0: Deferral("no answer in time", 3600)})
+
+    shop.broker.send = arriving_unanswered
+    shop.drain()
+    let_time_pass(shop)
+    assert prices(shop, "1") == [10, 20]
+    shop.sql("update ferryman.parked set due_at = now()")
+    shop.drain()
+    assert prices(shop, "1") == [10, 20, 20]

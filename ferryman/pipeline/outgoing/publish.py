@@ -175,17 +175,24 @@ def _drop_superseded(settings: Settings, batch: Batch, run: BatchRun) -> None:
     producer = settings.producer(batch.lease.name)
     if producer.latest:
         dedupe.fold(batch, run)
-        _drop_overtaken(batch, settings.topic_of(producer))
+        _drop_overtaken(batch, settings.topic_of(producer), is_narrowed=run.limit is not None)
 
 
-def _drop_overtaken(batch: Batch, topic: str) -> None:
-    """Drop the requeued states whose key has had a newer state sent, so that the topic does not end on the older."""
+def _drop_overtaken(batch: Batch, topic: str, *, is_narrowed: bool) -> None:
+    """Drop the requeued states whose key may have a newer state on the broker, so that the key does not go back.
+
+    A narrowed batch is not folded with the queue behind it, where a newer state may wait whose send was not recorded.
+    """
     if not batch.messages.column("requeued"):
         return
-    requeued = [row.position for row in batch.rows if row.requeued and row.state]
-    if requeued and (stale := outbox.overtaken(batch.lease, requeued, topic)):
-        with batch.lease.transaction():
-            queues.mark_duplicate(batch.lease, dict.fromkeys(stale, "a newer state has been sent"))
+    if not (requeued := [row.position for row in batch.rows if row.requeued and row.state]):
+        return
+    lease = batch.lease
+    waiting = outbox.superseded_in_queue(lease, requeued, topic) if is_narrowed else ()
+    sent = outbox.overtaken(lease, requeued, topic)
+    if stale := dict.fromkeys(waiting, "a newer state is waiting") | dict.fromkeys(sent, "a newer state has been sent"):
+        with lease.transaction():
+            queues.mark_duplicate(lease, stale)
         batch.drop(stale)
 
 

@@ -248,6 +248,7 @@ def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> N
     )
 
 
+_STATE_COLUMNS = "lane, position, key_hash, key, raw_key, topic, state"
 _SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
     and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
 NEWEST_SENT = f"""delete from ferryman.outgoing_sent m where not {IS_STRIPPED} and id = any (array(
@@ -263,16 +264,34 @@ REPEATED = {
 
 
 def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
-    """Return the positions of those requeued states whose key has had a later state sent since."""
+    """Return the positions of those requeued states whose key has had a later state sent since.
+
+    A later state that is parked as `ready` counts too. It is a repeat, or a send that timed out and may have arrived.
+    """
     rows = db.rows(
-        f"""{BY_INDEX} with s as materialized (
-            select lane, position, key_hash, key, raw_key, topic from ferryman.to_publish where {CHOSEN}),
+        f"""{BY_INDEX} with s as materialized (select {_STATE_COLUMNS} from ferryman.to_publish where {CHOSEN}),
         batched as materialized (select * from ferryman.newest_batched_outgoing(
             %(endpoint)s, 'sent', array(select distinct key_hash from s), 0, %(first)s))
         select position from s
         where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)
-            or exists (select from batched h where {_SAME_STATE} and h.position > s.position offset 0)""",
+            or exists (select from batched h where {_SAME_STATE} and h.position > s.position offset 0)
+            or exists (select from ferryman.parked h where {_SAME_STATE} and h.position > s.position
+                and h.stage = 'publish' and h.status = 'ready' offset 0)""",
         chosen(lease, positions) | {"topic": topic, "endpoint": lease.endpoint},
+    )
+    return {position for (position,) in rows}
+
+
+def superseded_in_queue(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
+    """Return the positions of those states whose key has a later state in the queue. It reads the whole lane."""
+    wanted = "lane = %(lane)s and (key_hash in (select key_hash from s)) is true"
+    rows = db.rows(
+        f"""{BY_INDEX} with s as materialized (select {_STATE_COLUMNS} from ferryman.to_publish where {CHOSEN}),
+        h as materialized (
+            select {_STATE_COLUMNS} from ferryman.to_publish where {wanted} and position > %(first)s
+            union all select {_STATE_COLUMNS} from ferryman.queued_in_batch where {wanted} and stage = 'publish')
+        select position from s where exists (select from h where {_SAME_STATE} and h.position > s.position)""",
+        chosen(lease, positions) | {"topic": topic},
     )
     return {position for (position,) in rows}
 
