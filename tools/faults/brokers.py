@@ -24,6 +24,8 @@ GROUPS = {f"sink.{stream}": [stream] for stream in STREAMS}
 class Broker(ABC):
     server: Server
     proxies: list[Proxy]
+    queues_may_differ = False
+    """Whether a message that was never confirmed can reach the sink and not `arrivals`."""
 
     @abstractmethod
     def prepare(self, stack: ExitStack) -> None:
@@ -94,6 +96,9 @@ class Kafka(Broker):
 
 
 class Rabbit(Broker):
+    # When a connection closes, the message that is being routed may have reached only some of its queues.
+    queues_may_differ = True
+
     def __init__(self, workers: int) -> None:
         # A restart replays the write-ahead log, which by default grows to 512 MB.
         self.server: RabbitMQServer = RabbitMQServer({"raft.wal_max_size_bytes": 16 << 20})

@@ -77,7 +77,12 @@ class Rig:
     def check(self) -> Verdict:
         ledger, sink = evidence.ledger(self.source.url), self.sink.url
         return judge(
-            ledger, self.broker.arrivals(), evidence.applied(sink), evidence.copies(sink), evidence.counters(sink)
+            ledger,
+            self.broker.arrivals(),
+            evidence.applied(sink),
+            evidence.copies(sink),
+            evidence.counters(sink),
+            queues_may_differ=self.broker.queues_may_differ,
         )
 
     def failed(self) -> list[str]:

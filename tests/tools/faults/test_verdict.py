@@ -24,9 +24,10 @@ def invoice(sequence, *versions):
     return Arrival("invoices", b"1", f"id{sequence}", json.dumps({"lines": lines}), sequence)
 
 
-def counts(ledger, sent, applied, counters=None):
+def counts(ledger, sent, applied, counters=None, **options):
     copies = [arrival for arrival in applied[-1:] if arrival.stream != "payments"]
-    return {name: n for name, n in judge(ledger, sent, applied, copies, counters or {}).counts.items() if n}
+    verdict = judge(ledger, sent, applied, copies, counters or {}, **options)
+    return {name: n for name, n in verdict.counts.items() if n}
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,15 @@ def counts(ledger, sent, applied, counters=None):
 )
 def test_states(sent, applied, expected):
     assert counts(ITEM, sent, applied) == expected
+
+
+def test_state_that_only_the_sinks_queue_got_is_held_to_the_ledger_where_queues_may_differ():
+    sent = [item(3, 2)]
+    assert counts(ITEM, sent, [item(1, 1), *sent]) == {"invented": 1}
+    assert counts(ITEM, sent, [item(1, 1), *sent], queues_may_differ=True) == {}
+    assert counts(ITEM, sent, [item(1, 1, stamp=99), *sent], queues_may_differ=True) == {"invented": 1}
+    assert counts(ITEM, sent, [item(1, 1, "id3"), *sent], queues_may_differ=True)["invented"] == 1
+    assert counts({("payments", 1): {1: 5}}, [], [payment(1)], {1: (1, 5)}, queues_may_differ=True)["lost"] == 1
 
 
 def test_document_goes_back_if_any_line_does():

@@ -49,13 +49,16 @@ def judge(
     applied: Iterable[Arrival],
     copies: Iterable[Arrival],
     counters: Mapping[int, tuple[int, int]],
+    *,
+    queues_may_differ: bool = False,
 ) -> Verdict:
+    """Judge a run. With `queues_may_differ`, the sink may have got an unconfirmed state that `on_broker` lacks."""
     verdict = Verdict(changes=sum(map(len, ledger.values())))
     written = {(stream, cell // LINES if stream == "invoices" else cell) for stream, cell in ledger}
     sent, handled, kept = (_by_key(arrivals, verdict) for arrivals in (on_broker, applied, copies))
     for place in sorted({*written, *sent, *handled, *kept, *(("payments", key) for key in counters)}):
         key = _Key(*place, ledger, verdict)
-        key.count(sent[place], handled[place])
+        key.count(sent[place], handled[place], may_be_unseen=queues_may_differ and key.stream != "payments")
         if key.stream == "payments":
             key.judge_payments(sent[place], BROKER)
             key.judge_payments(handled[place], SINK)
@@ -101,7 +104,7 @@ class _Key:
         else:
             self._cells = [ledger.get((stream, key), {})]
 
-    def count(self, sent: Sequence[Seen], handled: Sequence[Seen]) -> None:
+    def count(self, sent: Sequence[Seen], handled: Sequence[Seen], *, may_be_unseen: bool) -> None:
         """An id names one body, and is applied once at most."""
         bodies: dict[str | None, tuple[Value, ...]] = {}
         newest = 0
@@ -114,7 +117,7 @@ class _Key:
         self._verdict.repeats += len(sent) - len(bodies)
         done = set()
         for seen in handled:
-            if bodies.get(seen.id) != seen.values:
+            if bodies.get(seen.id, seen.values if may_be_unseen else None) != seen.values:
                 self._note("invented", seen.id, f"message {seen.id} was applied, and is not {BROKER}")
             if seen.id in done:
                 self._note("applied_twice", seen.id, f"message {seen.id} was applied again")
