@@ -1,7 +1,10 @@
 import pytest
 
 import ferryman
-from ferryman import Producer
+from ferryman import Producer, Table
+from ferryman.operations.backfill import start_backfill
+from ferryman.operations.messages import MessageFilter
+from ferryman.operations.triage import requeue
 
 
 def enqueue(*pairs):
@@ -83,6 +86,33 @@ def test_unchanged_body_is_skipped(shop):
     enqueue(("a", 2), ("a", 1))
     shop.drain()
     assert shop.sent() == [("a", 1), ("a", 2), ("a", 1)]
+
+
+@pytest.mark.parametrize("rows", [1, 300], ids=["a row", "stored batches"])
+def test_backfill_goes_through_though_an_unchanged_state_supersedes_it(shop, rows):
+    shop.sql("create table product (id int primary key, price int)")
+    shop.configure(Producer("products", source=Table("product"), skip_unchanged=True, lanes=1))
+    shop.sql("insert into product select generate_series(1, %s), 10", rows)
+    shop.drain()
+    shop.broker.sent.clear()
+    start_backfill(shop.settings, "products")
+    shop.drain("jobs", "serialize")
+    shop.sql("update product set price = 20; update product set price = 10")
+    shop.drain("serialize")
+    assert shop.statuses().count("ready") == 2 * rows
+    shop.drain()
+    assert len(shop.sent()) == rows
+
+
+def test_requeue_goes_through_though_an_unchanged_state_replaces_it_before_it_is_due(shop):
+    shop.configure(Producer("payments", keep="latest", skip_unchanged=True))
+    enqueue(("a", 1))
+    shop.drain()
+    requeue(MessageFilter("outgoing", statuses=("sent",)), by="test")
+    shop.sql("update ferryman.parked set due_at = now() + '1 h'")
+    enqueue(("a", 1))
+    shop.drain()
+    assert (shop.sent(), shop.statuses()) == ([("a", 1), ("a", 1)], ["duplicate", "sent"])
 
 
 def test_dedupe_folds_a_lane_that_is_standing_still(shop):

@@ -1,5 +1,7 @@
 """A send that was given up may still arrive, after a newer state."""
 
+import json
+from dataclasses import replace
 from itertools import groupby
 
 import psycopg2
@@ -8,6 +10,8 @@ import pytest
 from ferryman import Producer, Table, database
 from ferryman.operations.erasure import erase
 from ferryman.operations.messages import MessageFilter
+from ferryman.operations.triage import discard, requeue
+from ferryman.pipeline.outgoing import throttling
 from ferryman.store.messages.tables import BATCH_ROWS
 from ferryman.transports.protocol import Deferral, Report
 
@@ -107,17 +111,43 @@ def test_erased_state_is_not_repeated_as_a_tombstone(products):
     assert len(products.sent()) == 3
 
 
-@pytest.fixture
-def in_doubt(shop):
-    """Key 1 has gone out with the price 10, and an earlier send of it was never answered."""
+def put_in_doubt(shop, **options):
+    """Send key 1 with the price 10, and record an earlier send of it that was never answered."""
     shop.sql("create table product (id int primary key, price int)")
-    shop.configure(Producer("products", source=Table("product"), lanes=1))
+    shop.configure(Producer("products", source=Table("product"), lanes=1, **options))
     shop.sql("insert into product values (1, 10)")
     shop.drain()
     shop.sql("""insert into ferryman.doubt (lane, position, key, delay, due_at)
         select lane, 0, key, '10 s', now() + '1 h' from ferryman.outgoing;
         update ferryman.lane set doubt_due_at = now() + '1 h' where stage = 'publish'""")
     return shop
+
+
+@pytest.fixture
+def in_doubt(shop):
+    return put_in_doubt(shop)
+
+
+def set_price(shop, price):
+    shop.sql("update product set price = %s where id = 1", price)
+    shop.drain()
+
+
+def put_off_next_send(shop, *, arrives):
+    """Have the next send, of one message, time out."""
+    send = shop.broker.send
+
+    def unanswered(envelopes, may_go_on):
+        shop.broker.send = send
+        if arrives:
+            send(envelopes, may_go_on)
+        return Report([-1], [-1], unsent={0}, deferred={0: Deferral("no answer in time", 3600)})
+
+    shop.broker.send = unanswered
+
+
+def runs_of_prices(shop):
+    return [price for price, _ in groupby(prices(shop, "1"))]
 
 
 @pytest.mark.parametrize("others", [3, 200], ids=["rows", "a stored batch"])
@@ -136,22 +166,106 @@ def test_repeat_does_not_follow_a_newer_state_whose_send_could_not_be_recorded(i
 
     shop.broker.send = losing_the_connection
     shop.drain_until(lambda: not shop.sql("select 1 from ferryman.queued"))
-    assert [price for price, _ in groupby(prices(shop, "1"))] == [10, 20]
+    assert runs_of_prices(shop) == [10, 20]
 
 
 def test_repeat_does_not_follow_a_newer_state_that_timed_out_and_was_put_off(in_doubt):
-    shop, send = in_doubt, in_doubt.broker.send
-    shop.sql("update product set price = 20")
-
-    def arriving_unanswered(envelopes, may_go_on):
-        shop.broker.send = send
-        send(envelopes, may_go_on)
-        return Report([-1], [-1], unsent={0}, deferred={0: Deferral("no answer in time", 3600)})
-
-    shop.broker.send = arriving_unanswered
-    shop.drain()
+    shop = in_doubt
+    put_off_next_send(shop, arrives=True)
+    set_price(shop, 20)
     let_time_pass(shop)
     assert prices(shop, "1") == [10, 20]
     shop.sql("update ferryman.parked set due_at = now()")
     shop.drain()
     assert prices(shop, "1") == [10, 20, 20]
+
+
+def test_repeat_does_not_follow_a_newer_state_that_arrived_and_then_failed(in_doubt):
+    shop = in_doubt
+    put_off_next_send(shop, arrives=True)
+    set_price(shop, 20)
+    shop.broker.refuse = lambda envelope: "refused" if b"20" in envelope.body else None
+    shop.sql("update ferryman.parked set due_at = now()")
+    shop.drain_until(lambda: shop.sql("select 1 from ferryman.outgoing where attempts = 3"))
+    let_time_pass(shop)
+    assert prices(shop, "1") == [10, 20]
+
+
+def twice_from_20(change):
+    return [json.dumps(change.data)] * (2 if change.data["price"] >= 20 else 1)
+
+
+@pytest.mark.parametrize("others", [0, 200], ids=["rows", "a stored batch"])
+@pytest.mark.parametrize("keep_now", ["latest", "all"])
+def test_repeat_does_not_follow_a_newer_state_that_is_made_of_several_messages(shop, others, keep_now):
+    put_in_doubt(shop, serializer=twice_from_20)
+    shop.configure(replace(shop.settings.producer("products"), keep=keep_now))
+    shop.sql("insert into product select generate_series(2, %s), 10", others)
+    set_price(shop, 20)
+    let_time_pass(shop)
+    assert prices(shop, "1") == [10, 20, 20]
+
+
+def test_older_state_is_not_repeated_after_the_newest_ones_repeat_was_dropped(in_doubt):
+    shop = in_doubt
+    set_price(shop, 20)
+    put_off_next_send(shop, arrives=False)
+    set_price(shop, 30)
+    let_time_pass(shop)
+    discard(MessageFilter("outgoing", statuses=("ready",)), by="test")
+    let_time_pass(shop)
+    assert runs_of_prices(shop) == [10, 20]
+
+
+def test_older_state_is_not_repeated_after_the_newest_ones_repeat_was_refused_and_discarded(in_doubt):
+    shop = in_doubt
+    set_price(shop, 20)
+    shop.broker.refuse = lambda envelope: "refused"
+    make_repeats_due(shop)
+    shop.drain_until(lambda: shop.sql("select 1 from ferryman.outgoing where attempts = 3"))
+    shop.broker.refuse = lambda envelope: None
+    discard(MessageFilter("outgoing", statuses=("send_failed",)), by="test")
+    let_time_pass(shop)
+    assert runs_of_prices(shop) == [10, 20]
+
+
+def test_older_state_is_not_repeated_while_an_operator_has_the_newest_one_read_again(in_doubt):
+    shop = in_doubt
+    set_price(shop, 20)
+    ((newest,),) = shop.sql("select max(id) from ferryman.outgoing")
+    requeue(MessageFilter("outgoing", ids=(newest,)), by="test")
+    make_repeats_due(shop)
+    shop.drain("publish")
+    shop.drain()
+    assert prices(shop, "1") == [10, 20, 20]
+    let_time_pass(shop)
+    assert prices(shop, "1") == [10, 20, 20, 20]
+
+
+def test_repeat_does_not_follow_a_newer_state_that_comes_back_into_the_queue_behind_it(in_doubt, monkeypatch):
+    shop, send = in_doubt, in_doubt.broker.send
+    shop.sql("update ferryman.doubt set key = '2'; insert into product values (2, 10)")
+    shop.drain()
+    shop.sql("insert into ferryman.doubt select lane, -1, '1', topic, raw_key, delay, due_at from ferryman.doubt")
+    put_off_next_send(shop, arrives=True)
+    shop.sql("update product set price = 20 where id = 2")
+    shop.drain()
+
+    def making_the_newer_state_due(envelopes, may_go_on):
+        shop.broker.send = send
+        shop.sql("update ferryman.parked set due_at = now()")
+        return send(envelopes, may_go_on)
+
+    monkeypatch.setattr(throttling, "batch_rows", lambda broker: 1)
+    shop.broker.send = making_the_newer_state_due
+    let_time_pass(shop)
+    assert prices(shop, "2") == [10, 20, 20]
+
+
+def test_repeat_is_not_lost_to_a_later_state_that_is_skipped_as_unchanged(shop):
+    put_in_doubt(shop, skip_unchanged=True)
+    for price in (20, 10):
+        shop.sql("update product set price = %s", price)
+    shop.drain("serialize")
+    let_time_pass(shop)
+    assert prices(shop, "1") == [10, 10]

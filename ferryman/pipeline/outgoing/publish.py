@@ -17,7 +17,7 @@ from ferryman.runtime.backstop import BatchRun, StageCode, reconnect_if_lost
 from ferryman.runtime.worker import Worker
 from ferryman.store.connection.database import DATABASE_ERRORS, database
 from ferryman.store.connection.link import db
-from ferryman.store.messages import outbox, queues, receipts, unconfirmed_sends
+from ferryman.store.messages import folding, newer_states, outbox, queues, receipts, unconfirmed_sends
 from ferryman.store.messages.leases import Lease, Overtaken
 from ferryman.store.messages.message import Message, Selection
 from ferryman.store.messages.parking import Parked
@@ -58,10 +58,12 @@ class PublishStep:
         batch = run.claim(lease, _FIELDS, throttling.batch_rows(broker), as_stored=as_stored)
         found = bool(batch.messages)
         _drop_superseded(settings, batch, run)
+        may_skip = producer.skip_unchanged and batch.messages
+        requeued = folding.standing_for_requeued(lease, batch.messages.positions) if may_skip else ()
         lanes.apply_key_order(batch, _relate)
         if broker.throttled and batch.messages and not throttling.wait_for_turn(worker, batch, broker):
             return False
-        bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
+        bodies = _drop_unchanged(batch, topic, requeued) if producer.skip_unchanged else {}
         if not batch.messages:
             batch.advance()
             lease.release()
@@ -188,18 +190,20 @@ def _drop_overtaken(batch: Batch, topic: str, *, is_narrowed: bool) -> None:
     if not (requeued := [row.position for row in batch.rows if row.requeued and row.state]):
         return
     lease = batch.lease
-    waiting = outbox.superseded_in_queue(lease, requeued, topic) if is_narrowed else ()
-    sent = outbox.overtaken(lease, requeued, topic)
-    if stale := dict.fromkeys(waiting, "a newer state is waiting") | dict.fromkeys(sent, "a newer state has been sent"):
+    waiting = newer_states.queued(lease, requeued, topic) if is_narrowed else ()
+    sent = newer_states.maybe_sent(lease, requeued, topic)
+    stale = dict.fromkeys(waiting, "a newer state is waiting") | dict.fromkeys(sent, "a newer state may have been sent")
+    if stale:
         with lease.transaction():
             queues.mark_duplicate(lease, stale)
         batch.drop(stale)
 
 
-def _drop_unchanged(batch: Batch, topic: str) -> _LastBodies:
+def _drop_unchanged(batch: Batch, topic: str, requeued: Container[int]) -> _LastBodies:
     """Drop the messages whose body equals the last one sent for their key, for `skip_unchanged`.
 
-    Returns, by subject, the position and the receipt of the last body that is still to be sent.
+    Those at the `requeued` positions stay. Returns, by subject, the position and the receipt of the last body that is
+    still to be sent.
     """
     subjects = {
         row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, wire_key(row.key, row.raw_key))
@@ -211,7 +215,7 @@ def _drop_unchanged(batch: Batch, topic: str) -> _LastBodies:
     for row in batch.rows:
         if subject := subjects.get(row.position):
             body = Receipt(receipts.body_digest(row.body))
-            if previous.get(subject) == body and not row.requeued:
+            if previous.get(subject) == body and row.position not in requeued:
                 unchanged[row.position] = "the same body was sent last"
             else:
                 previous[subject], bodies[subject] = body, (row.position, body)
@@ -281,6 +285,6 @@ def _repair(worker: Worker, lease: Lease, rows: Sequence[Message], topic: str) -
         # The connection was most likely ended along with the lease.
         with suppress(*DATABASE_ERRORS):
             database.close()
-            if outbox.send_newest_again(lease.lane, states, topic, worker.token):
+            if unconfirmed_sends.repeat_after_late_send(lease.lane, states, topic, worker.token):
                 return
         worker.host.stopping.wait(0.05)

@@ -7,7 +7,7 @@ from ferryman.store.connection.link import db
 from ferryman.store.messages.leases import Lease
 from ferryman.store.messages.queues import CHOSEN, chosen, finish, unpack
 from ferryman.store.messages.stripping import finish_unwanted
-from ferryman.store.messages.tables import BY_INDEX, DESERIALIZE, SERIALIZE, SMALLEST_QUEUED_BATCH
+from ferryman.store.messages.tables import BY_INDEX, DESERIALIZE, PUBLISH, SERIALIZE, SMALLEST_QUEUED_BATCH
 
 WINDOW = 250_000
 _CHUNK = 5000
@@ -90,10 +90,11 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
     batches_end = None if lease.stage is DESERIALIZE else _fold_batches(lease, first, last)
     states, sameness, preference = _RULES[lease.stage.name]
     waiting = f"from {lease.stage.queue} where lane = %(lane)s and position between %(first)s and"
-    ((end, stale, has_data),) = db.rows(
+    ((end, stale, has_data, has_requeued),) = db.rows(
         f"""{BY_INDEX} set local work_mem = '32MB';
         with head as materialized (
-            select position, key_hash, data is not null as has_data {waiting} %(last)s order by position limit {WINDOW}
+            select position, key_hash, data is not null as has_data, requeued
+            {waiting} %(last)s order by position limit {WINDOW}
         ),
         repeated as (select key_hash from head group by key_hash having count(*) > 1)
         select (select max(position) from head), case when exists (select from repeated) then (
@@ -102,17 +103,42 @@ def fold(lease: Lease, first: int, last: int | None = None) -> set[int]:
                     partition by key_hash, key collate "C", {sameness} order by {preference}) as rank
                 {waiting} (select max(position) from head) and {states}
             ) ranked where rank > 1
-        ) end, exists (select from head where has_data)""",
+        ) end, exists (select from head where has_data), exists (select from head where requeued)""",
         {"lane": lease.lane, "first": first, "last": last or _END},
     )
     positions = [int(position) for position in stale.split(",")] if stale else []
     if positions and has_data and lease.stage is SERIALIZE:
         db.run("select ferryman.fold_changes(%s, %s::bigint[])", [lease.lane, array(positions)])
+    if positions and has_requeued and lease.stage is PUBLISH:
+        _inherit_requeue(lease, positions, end)
     finish_unwanted(
         lambda group: finish(lease, group, "duplicate"), lease.stage.queue, lease.lane, "position", positions
     )
     lease.folded_to = max(lease.folded_to, end or 0, batches_end or 0)
     return set(positions)
+
+
+def _inherit_requeue(lease: Lease, superseded: Sequence[int], end: int) -> None:
+    """Mark as requeued each state that supersedes a requeued one, so that `skip_unchanged` lets it through."""
+    db.run(
+        f"""{BY_INDEX} update ferryman.to_publish set requeued = true
+        where lane = %(lane)s and position between %(first)s and %(end)s and state and requeued is null
+            and (row(key, topic, raw_key)::text in (
+                select row(key, topic, raw_key)::text from ferryman.to_publish where {CHOSEN} and requeued)) is true""",
+        chosen(lease, superseded) | {"end": end},
+    )
+
+
+def standing_for_requeued(lease: Lease, positions: Sequence[int]) -> set[int]:
+    """Return the positions of those messages that were requeued, or that supersede a state that was."""
+    rows = db.rows(
+        f"""{BY_INDEX} select position from ferryman.to_publish q where {CHOSEN} and (requeued or exists (
+            select from ferryman.parked p
+            where p.lane = q.lane and p.stage = 'publish' and p.key_hash = q.key_hash and p.position < q.position
+                and p.key = q.key and p.topic is not distinct from q.topic and p.state and p.requeued offset 0))""",
+        chosen(lease, positions),
+    )
+    return {position for (position,) in rows}
 
 
 def inherit_before(lease: Lease, positions: Sequence[int]) -> None:

@@ -10,7 +10,7 @@ from ferryman.errors import Outage
 from ferryman.store.connection.bulk import array
 from ferryman.store.connection.encoding import for_database
 from ferryman.store.connection.link import db
-from ferryman.store.messages import history, outbox, parking
+from ferryman.store.messages import history, outbox, parking, unconfirmed_sends
 from ferryman.store.messages.stripping import IS_STRIPPED, finish_unwanted
 from ferryman.store.messages.tables import BY_INDEX, LANES_PER_ENDPOINT, insert_from, tallied
 from ferryman.store.reports.message_filter import MAX_ID, MessageTable, Search
@@ -225,9 +225,11 @@ def requeue(
         changes = _outgoing(place in search.history) if outgoing else _INCOMING
         # The sort makes the deletion finish before a row with the same id goes in.
         source = f"(select * from taken order by id) m {_ENDPOINT}"
-        untallied = f", untallied as ({_UNTALLY})" if place in search.history else ""
+        notes = f", untallied as ({_UNTALLY})" if place in search.history else ""
+        if outgoing and place in search.history:
+            notes += f", noted as ({unconfirmed_sends.NOTE_TAKEN})"
         db.run(
-            f"""with taken as (delete from {place.table} m where {_among(place)} returning *) {untallied}
+            f"""with taken as (delete from {place.table} m where {_among(place)} returning *) {notes}
             {insert_from(source, "ferryman.parked", changes)}""",
             parameters,
         )

@@ -1,4 +1,4 @@
-"""The statements of the outgoing stages: making bodies, recording sends, and looking up what was sent before."""
+"""The statements of the outgoing stages: making bodies, recording sends, and remembering keys' recipients."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -15,8 +15,7 @@ from ferryman.store.messages.leases import HELD_LANES, Lease, Overtaken, commit_
 from ferryman.store.messages.message import COLUMNS, Messages
 from ferryman.store.messages.queues import CHOSEN, Batch, chosen
 from ferryman.store.messages.receipts import digest
-from ferryman.store.messages.stripping import IS_STRIPPED
-from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, LANES_PER_ENDPOINT, insert_from
+from ferryman.store.messages.tables import BATCH_BYTES, BATCH_ROWS, BY_INDEX, insert_from
 
 # A statement takes its locks before its snapshot, so a table that is being rewritten never reads as empty.
 READING = f"{PIN_OUTPUT} set local lock_timeout = '2s'; set local jit = off;"
@@ -246,90 +245,3 @@ def remember_recipients(endpoint: int, topics: Mapping[str, Sequence[str]]) -> N
         on conflict (endpoint, key_digest) do update set topics = excluded.topics""",
         {"endpoint": endpoint, "rows": as_json(rows), "gone": [digest(key) for key, its in topics.items() if not its]},
     )
-
-
-_STATE_COLUMNS = "lane, position, key_hash, key, raw_key, topic, state"
-_SAME_STATE = """h.key_hash = s.key_hash and h.lane = s.lane and h.key = s.key and h.state
-    and h.raw_key is not distinct from s.raw_key and coalesce(h.topic, %(topic)s) = coalesce(s.topic, %(topic)s)"""
-NEWEST_SENT = f"""delete from ferryman.outgoing_sent m where not {IS_STRIPPED} and id = any (array(
-    select (select id from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position
-            order by h.position desc limit 1) from s))
-    returning *"""
-"""Takes from the history, for each of the states `s`, the newest of the later ones. Call `unpack_newest` first."""
-REPEATED = {
-    "requeued": "true",
-    "topic": "nullif(m.topic, %(topic)s)",
-    "journal": "ferryman.noted(m.journal, 'repeated', 'a stalled worker may have sent an older state after it')",
-}
-
-
-def overtaken(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
-    """Return the positions of those requeued states whose key has had a later state sent since.
-
-    A later state that is parked as `ready` counts too. It is a repeat, or a send that timed out and may have arrived.
-    """
-    rows = db.rows(
-        f"""{BY_INDEX} with s as materialized (select {_STATE_COLUMNS} from ferryman.to_publish where {CHOSEN}),
-        batched as materialized (select * from ferryman.newest_batched_outgoing(
-            %(endpoint)s, 'sent', array(select distinct key_hash from s), 0, %(first)s))
-        select position from s
-        where exists (select from ferryman.outgoing_sent h where {_SAME_STATE} and h.position > s.position offset 0)
-            or exists (select from batched h where {_SAME_STATE} and h.position > s.position offset 0)
-            or exists (select from ferryman.parked h where {_SAME_STATE} and h.position > s.position
-                and h.stage = 'publish' and h.status = 'ready' offset 0)""",
-        chosen(lease, positions) | {"topic": topic, "endpoint": lease.endpoint},
-    )
-    return {position for (position,) in rows}
-
-
-def superseded_in_queue(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
-    """Return the positions of those states whose key has a later state in the queue. It reads the whole lane."""
-    wanted = "lane = %(lane)s and (key_hash in (select key_hash from s)) is true"
-    rows = db.rows(
-        f"""{BY_INDEX} with s as materialized (select {_STATE_COLUMNS} from ferryman.to_publish where {CHOSEN}),
-        h as materialized (
-            select {_STATE_COLUMNS} from ferryman.to_publish where {wanted} and position > %(first)s
-            union all select {_STATE_COLUMNS} from ferryman.queued_in_batch where {wanted} and stage = 'publish')
-        select position from s where exists (select from h where {_SAME_STATE} and h.position > s.position)""",
-        chosen(lease, positions) | {"topic": topic},
-    )
-    return {position for (position,) in rows}
-
-
-def unpack_newest(lane: int, keys: Collection[str], after: int) -> None:
-    """Give a row of its own to the newest state that was sent of each key, if it lies after that position."""
-    db.run(
-        """select ferryman.unpack_outgoing(array(
-            select id_at_position from ferryman.newest_batched_outgoing(
-                %(endpoint)s, 'sent', array(select hashtext(key) from unnest(%(keys)s::text[]) key), 0, %(after)s)
-            where state and position > %(after)s))""",
-        {"endpoint": lane // LANES_PER_ENDPOINT, "keys": array(keys), "after": after},
-    )
-
-
-def send_newest_again(lane: int, states: Sequence[Mapping[str, Any]], topic: str, token: str) -> bool:
-    """Queue the newest sent state of each key again, if it is newer than the state given.
-
-    Returns False, with nothing done, while the lane has a holder, whose sends are not yet in the history.
-    """
-    with db.atomic():
-        if not db.run(
-            """select from ferryman.lane l where stage = 'publish' and id = %s
-                and not exists (select from ferryman.worker where token = nullif(l.holder, %s) and expires_at > now())
-            for update""",
-            [lane, token],
-        ):
-            return False
-        unpack_newest(lane, {state["key"] for state in states}, min(state["position"] for state in states))
-        again = REPEATED | {"stage": "'publish'", "status": "'ready'", "due_at": "now()"}
-        db.run(
-            f"""with s as (
-                select %(lane)s as lane, hashtext(key) as key_hash, key, topic, position,
-                    decode(raw_key, 'base64') as raw_key
-                from json_to_recordset(%(states)s::json) as s (key text, topic text, raw_key text, position bigint)
-            ),
-            m as ({NEWEST_SENT})
-            {insert_from("m", "ferryman.parked", again)}""",
-            {"lane": lane, "states": as_json(states), "topic": topic},
-        )
-    return True

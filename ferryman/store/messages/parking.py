@@ -109,6 +109,9 @@ def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
     )
     if first is not None:
         lease.go_back_to(first)
+        if lease.stage is PUBLISH:
+            # A state that has come back may be on the broker already, so it must supersede the repeats before it.
+            lease.folded_to = min(lease.folded_to, lease.cursor.position)
     return first is not None
 
 

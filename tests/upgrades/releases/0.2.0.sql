@@ -1112,11 +1112,17 @@ CREATE FUNCTION ferryman.holds_lane(stage text, lane integer, token text, finger
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 #variable_conflict use_variable
+declare
+    missed tid;
 begin
-    perform from ferryman.lane l
-    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
-        select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
-    for share;
+    loop
+        perform from ferryman.lane l
+        where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and exists (
+            select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint))
+        for share;
+        exit when found or missed is not distinct from ferryman.lane_row(stage, lane);
+        missed := ferryman.lane_row(stage, lane);
+    end loop;
     return found;
 end $$;
 
@@ -1210,7 +1216,7 @@ CREATE FUNCTION ferryman.light_load_deserialize(lane integer) RETURNS bigint
     AS $$
 #variable_conflict use_variable
 declare
-    most constant integer := 2000 / 2;
+    most constant integer := 4000 / 2;
     after bigint;
     load bigint;
     batched bigint;
@@ -1248,7 +1254,7 @@ CREATE FUNCTION ferryman.light_load_publish(lane integer) RETURNS bigint
     AS $$
 #variable_conflict use_variable
 declare
-    most constant integer := 2000 / 2;
+    most constant integer := 4000 / 2;
     after bigint;
     load bigint;
     batched bigint;
@@ -1286,7 +1292,7 @@ CREATE FUNCTION ferryman.light_load_serialize(lane integer) RETURNS bigint
     AS $$
 #variable_conflict use_variable
 declare
-    most constant integer := 2000 / 2;
+    most constant integer := 4000 / 2;
     after bigint;
     load bigint;
     batched bigint;
@@ -1471,7 +1477,9 @@ begin
             array_agg(m.body) filter (where m.is_plain) as bodies, bool_and(m.is_plain) as all_plain
         from (
             select q.ctid, q.id, q.position, q.key_hash, q.registered_at, q.key, q.ready_at, q.state, q.body,
-                coalesce(octet_length(q.body), 0) <= max_bytes / max_rows
+                coalesce(sum(octet_length(q.body)) over (
+                    order by q.position rows between unbounded preceding and 1 preceding), 0) as bytes_before,
+                coalesce(octet_length(q.body), 0) <= 16384
                 and num_nonnulls(q.origin, q.via, q.data, q.content_type, q.topic, q.raw_key, q.headers, q.type, q.reply_to,
                     q.correlation_id, q.requeued, q.attempts, q.journal) = 0 as is_plain
             from ferryman.to_publish q
@@ -1480,7 +1488,7 @@ begin
                 where b.lane = lane and b.stage = 'publish' and b.first_position > (select position from start)
             ), 9223372036854775807)
             order by q.position limit max_rows
-        ) m
+        ) m where m.bytes_before < max_bytes
     ),
     stored as (
         insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
@@ -1618,12 +1626,12 @@ begin
     -- A transaction has its xid before it takes a number: see next_number.
     perform pg_current_xact_id();
     -- A slice of a text array is found by walking the array from its start, so a long one is halved first.
-    if cardinality(keys) > 16 * 2000 then
+    if cardinality(keys) > 16 * 4000 then
         perform ferryman.queue_keys(endpoint, lanes, keys[:cardinality(keys) / 2]);
         perform ferryman.queue_keys(endpoint, lanes, keys[cardinality(keys) / 2 + 1:]);
         return;
     end if;
-    for start in 1 .. cardinality(keys) by 2000 loop
+    for start in 1 .. cardinality(keys) by 4000 loop
         insert into ferryman.queued_batch (stage, lane, messages, first_id, last_id, first_position, last_position,
             id, position, key_hash, registered_at, key, origin)
         select 'serialize', b.lane, b.n, b.first, b.last, b.first, b.last, b.ids, b.ids, b.hashes,
@@ -1633,7 +1641,7 @@ begin
                 array_agg(m.id) as ids, array_agg(m.hash) as hashes, array_agg(m.key) as keys
             from (
                 select nextval('ferryman.message_number') as id, hashtext(k.key) as hash, k.key
-                from (select unnest(keys[start:start + 2000 - 1])) k (key)
+                from (select unnest(keys[start:start + 4000 - 1])) k (key)
             ) m group by 1
         ) b;
     end loop;
@@ -1646,7 +1654,7 @@ CREATE FUNCTION ferryman.queue_messages(ready ferryman.message[]) RETURNS void
     AS $$
 begin
     with numbered as materialized (
-        select r.*, (row_number() over in_lane - 1) / 2000 as by_rows,
+        select r.*, (row_number() over in_lane - 1) / 4000 as by_rows,
             sum(octet_length(r.body) + coalesce(octet_length(r.headers), 0)) over in_lane / 2097152 as by_bytes
         from unnest(ready) r window in_lane as (partition by r.lane order by r.position)
     )
@@ -2005,16 +2013,22 @@ CREATE FUNCTION ferryman.save_lane(stage text, lane integer, token text, fingerp
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 #variable_conflict use_variable
+declare
+    missed tid;
 begin
-    update ferryman.lane l set
-        cursor = cursor, watched = watched, floors = floors, folded_to = folded_to,
-        suspects = suspects, suspect = suspect, suspect_runs = suspect_runs, verdict = verdict,
-        holder = case when not release then l.holder end,
-        error = case when not release then l.error end,
-        crashes = case when release then 0 else l.crashes end,
-        unreleased = case when release then 0 else l.unreleased end
-    where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
-        select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
+    loop
+        update ferryman.lane l set
+            cursor = cursor, watched = watched, floors = floors, folded_to = folded_to,
+            suspects = suspects, suspect = suspect, suspect_runs = suspect_runs, verdict = verdict,
+            holder = case when not release then l.holder end,
+            error = case when not release then l.error end,
+            crashes = case when release then 0 else l.crashes end,
+            unreleased = case when release then 0 else l.unreleased end
+        where l.ctid = ferryman.lane_row(stage, lane) and l.holder = token and (fingerprint is null or exists (
+            select from ferryman.endpoint e where e.id = l.endpoint and ferryman.fingerprints_agree(e.fingerprint, fingerprint)));
+        exit when found or missed is not distinct from ferryman.lane_row(stage, lane);
+        missed := ferryman.lane_row(stage, lane);
+    end loop;
     return found;
 end $$;
 
@@ -2259,7 +2273,7 @@ declare
     passed_over_names text[] := '{}';
     taken_group text;
     load bigint;
-    room bigint := 2000;
+    room bigint := 4000;
 begin
     if among is null and stalled_for is null then
         select array_agg(s.id), array_agg(s.name), array_agg(s.served_at) into among, names, served from (
@@ -2651,7 +2665,8 @@ CREATE TABLE ferryman.doubt (
     topic text,
     raw_key bytea,
     delay interval NOT NULL,
-    due_at timestamp with time zone NOT NULL
+    due_at timestamp with time zone NOT NULL,
+    not_before bigint
 );
 
 
@@ -6738,171 +6753,172 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-31 14:16:26.147271+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-31 21:42:53.141982+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 14:16:26.918971+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 14:16:26.928587+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 21:42:53.681464+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 21:42:53.686875+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
 INSERT INTO ferryman.deployment VALUES ('shop', true);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"type": "items", "topic": "shop.items"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 14:16:26.434914+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 14:16:26.434914+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 14:16:26.434914+00', '{}', '{"group": "shop.inbox"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 21:42:53.313367+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 21:42:53.313367+00', '{}', '{"type": "items", "topic": "shop.items"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 21:42:53.313367+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 21:42:53.313367+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 21:42:53.313367+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 21:42:53.313367+00', '{}', '{}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 21:42:53.313367+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 21:42:53.313367+00', '{}', '{"group": "shop.inbox"}');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 14:16:26.519024+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 21:42:53.379452+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 14:16:26.550892+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 14:16:26.675617+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.684197+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T14:16:26.9304+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 14:16:26.928587+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 21:42:53.403653+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 21:42:53.509678+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:42:53.515194+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T21:42:53.687815+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 21:42:53.686875+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 14:16:26.550892+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T14:16:26.684672+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 14:16:26.675617+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 21:42:53.403653+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T21:42:53.515499+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 21:42:53.509678+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 14:16:26.550892+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 14:16:26.675617+00', NULL, NULL, NULL, 'processed', '2026-12-31 14:16:26.675617+00');
+INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 21:42:53.403653+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 21:42:53.509678+00', NULL, NULL, NULL, 'processed', '2026-12-31 21:42:53.509678+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.939072+00', '2026-12-31 14:16:26.939982+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 14:16:26.939072+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.939566+00', '2026-12-31 14:16:26.941165+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 14:16:26.939567+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.557546+00', '2026-12-31 14:16:26.733112+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 14:16:26.74479+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.941992+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 14:16:26.941992+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.557887+00', '2026-12-31 14:16:26.746709+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 14:16:26.753353+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.942298+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 14:16:26.942298+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.559198+00', '2026-12-31 14:16:26.773032+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-31 15:16:26.774441+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T14:16:26.776536Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 14:16:26.559475+00', '2026-12-31 14:16:26.775133+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-31 15:16:26.776781+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.692069+00', '2026-12-31 21:42:53.692588+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 21:42:53.692069+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:42:53.692312+00', '2026-12-31 21:42:53.693122+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 21:42:53.692313+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.409715+00', '2026-12-31 21:42:53.541719+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 21:42:53.55121+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.693634+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 21:42:53.693634+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:42:53.410129+00', '2026-12-31 21:42:53.552418+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 21:42:53.558135+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:42:53.693854+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 21:42:53.693855+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.411481+00', '2026-12-31 21:42:53.575667+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-31 22:42:53.576915+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T21:42:53.578930Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:42:53.411711+00', '2026-12-31 21:42:53.577605+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-31 22:42:53.579211+00', NULL, NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.558399+00', '2026-12-31 14:16:26.754069+00', 1, 'not mended yet', '[{"at": "2026-12-31T14:16:26.934802+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 14:16:26.936827+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.558724+00', '2026-12-31 14:16:26.766316+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T14:16:26.934917+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 14:16:26.938211+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.410729+00', '2026-12-31 21:42:53.558917+00', 1, 'not mended yet', '[{"at": "2026-12-31T21:42:53.690041+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 21:42:53.69092+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:42:53.411019+00', '2026-12-31 21:42:53.569192+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T21:42:53.690093+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 21:42:53.691609+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.555816+00', '2026-12-31 14:16:26.703953+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 14:16:26.707806+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 14:16:26.556968+00', '2026-12-31 14:16:26.709056+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.725948Z","seconds":0.0013,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.729636Z","seconds":0.0013,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 14:16:26.732145+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.408021+00', '2026-12-31 21:42:53.528352+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 21:42:53.531448+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:42:53.409118+00', '2026-12-31 21:42:53.53239+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:42:53.536480Z","seconds":0.0012,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T21:42:53.539205Z","seconds":0.001,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 21:42:53.540928+00');
 
 
 INSERT INTO ferryman.job_kept VALUES (5, NULL, NULL, NULL);
 INSERT INTO ferryman.job_kept VALUES (6, '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL);
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.748672Z","seconds":0.0011,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.751153Z","seconds":0.0015,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
-INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T14:16:26.768162Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T14:16:26.770526Z","seconds":0.0012,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:42:53.553799Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T21:42:53.556159Z","seconds":0.0014,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:42:53.570678Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T21:42:53.572962Z","seconds":0.0014,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
-INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798726586587927000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798726586948437000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798726586630693000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798726586635487000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798726586646503000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798726586875985000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798726586668842000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798726586690733000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 14:16:25.921871+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798753373440459000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798753373697565000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798753373475856000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798753373479914000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798753373487834000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798753373654811000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798753373504845000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798753373519442000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:42:53.005172+00', false, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0, NULL, 0, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (5, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (6, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (7, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (8, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (9, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (10, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (11, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (12, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (13, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (14, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (15, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (16, '2026-12-31 14:16:26.147271+00', NULL);
-INSERT INTO ferryman.migration VALUES (17, '2026-12-31 14:16:26.147271+00', 'cd4658c99b0c69c816bc6ccebdcffd4951671abf0250754b8457d7d78068925d');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (5, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (6, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (7, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (8, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (9, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (10, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (11, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (12, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (13, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (14, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (15, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (16, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (17, '2026-12-31 21:42:53.141982+00', NULL);
+INSERT INTO ferryman.migration VALUES (18, '2026-12-31 21:42:53.141982+00', 'e9de26107d3d94c444b64a2b4d9585e3a40204843913ea12c714fe69f0e199b0');
 
 
-INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 14:16:26.534515+00","2026-12-31 14:16:26.534515+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 14:16:26.60499+00');
+INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 21:42:53.392303+00","2026-12-31 21:42:53.392303+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 21:42:53.452245+00');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 14:16:26.549078+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 14:16:26.632523+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 21:42:53.402096+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 21:42:53.47728+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 14:16:26.54852+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 14:16:26.625867+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.628685+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T14:16:26.922053+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 14:16:26.918971+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 21:42:53.401625+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 21:42:53.471391+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:42:53.474244+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T21:42:53.68324+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 21:42:53.681464+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 14:16:26.534515+00', '1', NULL, NULL, NULL, '2026-12-31 14:16:26.614062+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 14:16:26.652253+00', NULL, NULL, NULL, 'sent', '2026-12-31 14:16:26.652253+00');
+INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 21:42:53.392303+00', '1', NULL, NULL, NULL, '2026-12-31 21:42:53.461242+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 21:42:53.492078+00', NULL, NULL, NULL, 'sent', '2026-12-31 21:42:53.492078+00');
 
 
-INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 14:16:26.547136+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 14:16:26.625867+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.628364+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 14:16:26.550892+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 14:16:26.675617+00', 'not mended yet', NULL, '[{"at": "2026-12-31T14:16:26.684078+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 14:16:26.549612+00', 'refused', NULL, NULL, '1', '2026-12-31 14:16:26.637974+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 14:16:26.880533+00', 'refused', NULL, '[{"at": "2026-12-31T14:16:26.661422+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T14:16:26.807762+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T14:16:26.881182+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 14:16:26.943083+00', 'failed', NULL, NULL, NULL, '2026-12-31 14:16:26.943083+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 14:16:26.550892+00', 'waiting', NULL, NULL, NULL, '2026-12-31 14:16:26.693841+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 14:16:26.693841+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
+INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 21:42:53.400689+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 21:42:53.471391+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:42:53.473903+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 21:42:53.403653+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 21:42:53.509678+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:42:53.515119+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 21:42:53.402636+00', 'refused', NULL, NULL, '1', '2026-12-31 21:42:53.481924+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 21:42:53.658546+00', 'refused', NULL, '[{"at": "2026-12-31T21:42:53.499911+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T21:42:53.598554+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T21:42:53.659101+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 21:42:53.694443+00', 'failed', NULL, NULL, NULL, '2026-12-31 21:42:53.694443+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 21:42:53.403653+00', 'waiting', NULL, NULL, NULL, '2026-12-31 21:42:53.521324+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 21:42:53.521324+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
 
 
-INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep', NULL);
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL, NULL);
+INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep', NULL);
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 14:16:26.675617+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 14:16:26.675617+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 14:16:26.675617+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 14:16:26.693841+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 21:42:53.509678+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 21:42:53.509678+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 21:42:53.509678+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 21:42:53.521324+00');
 
 
 INSERT INTO ferryman.source_state VALUES (1, '{id}', '{"tables": {"": {"key": ["id"], "chosen": null, "filter": null, "columns": {"id": {"type": "integer", "labels": [], "version": "725", "has_default": false}}, "members": [{"oid": 16385, "file": 16385, "name": "public.item", "attached_by": null}], "referred_by": []}}, "destination": ["main", "shop.items"], "installation": "16889 726"}');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 14:16:26.525865+00', '2026-12-31 14:16:25.921871+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 14:16:26.525865+00', '2026-12-31 14:16:25.921871+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 14:16:26.533831+00', '2026-12-31 14:16:25.921871+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 21:42:53.385643+00', '2026-12-31 21:42:53.005172+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 21:42:53.385643+00', '2026-12-31 21:42:53.005172+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 21:42:53.39182+00', '2026-12-31 21:42:53.005172+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 14:16:00+00', 2, 1, 3, 0.145066, 0);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 14:16:00+00', 1, 9, 9, 0.084053, 0);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 14:16:00+00', 1, 5, 5, 0.117738, 0);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 14:16:00+00', 1, 11, 11, 0.12828, 0);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 14:16:00+00', 1, 12, 12, 0.133558, 0);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 14:16:00+00', 1, 8, 8, 0.371786, 0);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 14:16:00+00', 1, 14, 14, 0.378606, 0);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 21:42:00+00', 2, 1, 3, 0.12338, 0);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 21:42:00+00', 1, 9, 9, 0.075841, 0);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 21:42:00+00', 1, 5, 5, 0.099775, 0);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 21:42:00+00', 1, 11, 11, 0.108475, 0);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 21:42:00+00', 1, 12, 12, 0.111708, 0);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 21:42:00+00', 1, 8, 8, 0.280605, 0);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 21:42:00+00', 1, 14, 14, 0.28375, 0);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 14:16:26.970039+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 21:42:53.708694+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 14:16:26.967238+00', 'ready', NULL, NULL, NULL, '2026-12-31 14:16:26.967238+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 21:42:53.70733+00', 'ready', NULL, NULL, NULL, '2026-12-31 21:42:53.70733+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 14:16:26.968174+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 21:42:53.707738+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
