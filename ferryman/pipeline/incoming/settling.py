@@ -45,7 +45,10 @@ def settle(
     handling_of: Callable[[Consumer, Settings], "Handling"],
     handle: Callable[[Sequence[Call], Isolation, Outcomes], None],
 ) -> bool:
-    """Try the consumer's blocked messages if this lane has one that is due. Returns whether any has moved on."""
+    """If this lane has a due message that a constraint blocks, handle those of all the consumer's lanes as one batch.
+
+    Returns whether any has moved on.
+    """
     if not blocked.is_due(lease):
         return False
     consumer = worker.settings.consumer(lease.name)

@@ -41,7 +41,7 @@ def requeue(ids: Sequence[int], by: str, event: str = "requeued", detail: str | 
 
 
 def discard(ids: Sequence[int], by: str) -> list[int]:
-    """Move unfinished jobs to the history. One that is running finds out when it next saves or reports."""
+    """Move unfinished jobs to the history, and return their ids. A running one finds out at its next save or report."""
     with db.atomic():
         rows = db.rows(
             """update ferryman.job set journal = ferryman.noted(journal, 'discarded', null, %s)

@@ -153,7 +153,7 @@ class Messages:
         return list(map(Message, *fields[:used])) if self.positions else []
 
     def without(self, positions: Collection[int]) -> "Messages":
-        """Return the other messages. Those that have been made as objects stay the same objects."""
+        """Return the messages whose `position` is not among these. Those that are objects already stay the same."""
         kept = [position not in positions for position in self.positions]
         rest = Messages({name: list(compress(values, kept)) for name, values in self._columns.items()})
         if "rows" in vars(self):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ferryman.store.messages.message import COLUMNS
 
 MAX_ATTEMPTS = 3
+"""How often a refused send is tried. A CHECK on `parked` repeats the number, so a change needs a migration."""
 LANES_PER_ENDPOINT = 64
 """A lane's id is this times its endpoint's id, plus the lane's number. Stored rows depend on it."""
 BATCH_ROWS = 4000

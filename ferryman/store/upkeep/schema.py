@@ -70,7 +70,7 @@ def exclusively(change: Callable[[], Result], lock_wait: float, waiting: Callabl
 
 
 def upgrade() -> list[int]:
-    """Apply the migrations that are due, then the functions and views if their text has changed."""
+    """Apply the migrations that are due and any changed functions and views, and return those migrations' numbers."""
     done = versions()
     if not done:
         db.run(
