@@ -1,3 +1,4 @@
+import psycopg2
 import pytest
 
 import ferryman
@@ -5,6 +6,7 @@ from ferryman import Producer, Table
 from ferryman.operations.backfill import start_backfill
 from ferryman.operations.messages import MessageFilter
 from ferryman.operations.triage import requeue
+from ferryman.pipeline.outgoing import publish
 
 
 def enqueue(*pairs):
@@ -104,14 +106,21 @@ def test_backfill_goes_through_though_an_unchanged_state_supersedes_it(shop, row
     assert len(shop.sent()) == rows
 
 
-def test_requeue_goes_through_though_an_unchanged_state_replaces_it_before_it_is_due(shop):
+def test_requeue_goes_through_though_an_unchanged_state_replaces_it_before_it_is_due(shop, monkeypatch):
+    drop_unchanged = publish._drop_unchanged
+
+    def dying_once(batch, topic):
+        monkeypatch.setattr(publish, "_drop_unchanged", drop_unchanged)
+        raise psycopg2.OperationalError("the connection was cut")
+
     shop.configure(Producer("payments", keep="latest", skip_unchanged=True))
     enqueue(("a", 1))
     shop.drain()
     requeue(MessageFilter("outgoing", statuses=("sent",)), by="test")
     shop.sql("update ferryman.parked set due_at = now() + '1 h'")
     enqueue(("a", 1))
-    shop.drain()
+    monkeypatch.setattr(publish, "_drop_unchanged", dying_once)
+    shop.drain_until(lambda: not shop.sql("select 1 from ferryman.queued"))
     assert (shop.sent(), shop.statuses()) == ([("a", 1), ("a", 1)], ["duplicate", "sent"])
 
 

@@ -206,15 +206,51 @@ def test_repeat_does_not_follow_a_newer_state_that_is_made_of_several_messages(s
     assert prices(shop, "1") == [10, 20, 20]
 
 
-def test_older_state_is_not_repeated_after_the_newest_ones_repeat_was_dropped(in_doubt):
+def test_repeat_waits_for_a_newer_state_that_is_parked_and_goes_out_once_that_is_discarded(in_doubt):
     shop = in_doubt
     set_price(shop, 20)
     put_off_next_send(shop, arrives=False)
     set_price(shop, 30)
     let_time_pass(shop)
+    assert shop.statuses() == ["sent", "sent", "ready"]
     discard(MessageFilter("outgoing", statuses=("ready",)), by="test")
     let_time_pass(shop)
-    assert runs_of_prices(shop) == [10, 20]
+    assert prices(shop, "1") == [10, 20, 20]
+
+
+def test_repeat_does_not_follow_a_failed_newer_state_that_an_operator_has_read_again(in_doubt):
+    shop = in_doubt
+    put_off_next_send(shop, arrives=True)
+    set_price(shop, 20)
+    shop.broker.refuse = lambda envelope: "refused"
+    shop.sql("update ferryman.parked set due_at = now()")
+    shop.drain_until(lambda: shop.sql("select 1 from ferryman.outgoing where attempts = 3"))
+    shop.broker.refuse = lambda envelope: None
+    requeue(MessageFilter("outgoing", statuses=("send_failed",)), by="test")
+    make_repeats_due(shop)
+    shop.drain("publish")
+    shop.drain()
+    assert prices(shop, "1") == [10, 20, 20]
+
+
+def test_requeued_state_does_not_follow_a_newer_one_whose_repeat_was_superseded(shop):
+    def enqueue(price):
+        shop.sql("select ferryman.enqueue('prices', '1', body => %s)", json.dumps({"price": price}))
+
+    shop.configure(Producer("prices", keep="latest", lanes=1))
+    for price in (10, 20):
+        enqueue(price)
+        shop.drain()
+    shop.sql("""insert into ferryman.doubt (lane, position, key, delay, due_at)
+        select min(lane), 0, '1', '10 s', now() from ferryman.outgoing;
+        update ferryman.lane set doubt_due_at = now() where stage = 'publish'""")
+    enqueue(30)
+    put_off_next_send(shop, arrives=False)
+    shop.drain()
+    discard(MessageFilter("outgoing", statuses=("ready",)), by="test")
+    requeue(MessageFilter("outgoing", statuses=("sent",)), by="test")
+    shop.drain()
+    assert prices(shop, "1") == [10, 20]
 
 
 def test_older_state_is_not_repeated_after_the_newest_ones_repeat_was_refused_and_discarded(in_doubt):

@@ -58,12 +58,10 @@ class PublishStep:
         batch = run.claim(lease, _FIELDS, throttling.batch_rows(broker), as_stored=as_stored)
         found = bool(batch.messages)
         _drop_superseded(settings, batch, run)
-        may_skip = producer.skip_unchanged and batch.messages
-        requeued = folding.standing_for_requeued(lease, batch.messages.positions) if may_skip else ()
         lanes.apply_key_order(batch, _relate)
         if broker.throttled and batch.messages and not throttling.wait_for_turn(worker, batch, broker):
             return False
-        bodies = _drop_unchanged(batch, topic, requeued) if producer.skip_unchanged else {}
+        bodies = _drop_unchanged(batch, topic) if producer.skip_unchanged else {}
         if not batch.messages:
             batch.advance()
             lease.release()
@@ -178,6 +176,9 @@ def _drop_superseded(settings: Settings, batch: Batch, run: BatchRun) -> None:
     if producer.latest:
         dedupe.fold(batch, run)
         _drop_overtaken(batch, settings.topic_of(producer), is_narrowed=run.limit is not None)
+        if producer.skip_unchanged and batch.lease.has_parked and batch.messages:
+            with batch.lease.transaction():
+                folding.inherit_parked_requeue(batch.lease, batch.messages.positions)
 
 
 def _drop_overtaken(batch: Batch, topic: str, *, is_narrowed: bool) -> None:
@@ -199,11 +200,10 @@ def _drop_overtaken(batch: Batch, topic: str, *, is_narrowed: bool) -> None:
         batch.drop(stale)
 
 
-def _drop_unchanged(batch: Batch, topic: str, requeued: Container[int]) -> _LastBodies:
+def _drop_unchanged(batch: Batch, topic: str) -> _LastBodies:
     """Drop the messages whose body equals the last one sent for their key, for `skip_unchanged`.
 
-    Those at the `requeued` positions stay. Returns, by subject, the position and the receipt of the last body that is
-    still to be sent.
+    Returns, by subject, the position and the receipt of the last body that is still to be sent.
     """
     subjects = {
         row.position: receipts.digest("body", batch.lease.endpoint, row.topic or topic, wire_key(row.key, row.raw_key))
@@ -211,6 +211,8 @@ def _drop_unchanged(batch: Batch, topic: str, requeued: Container[int]) -> _Last
         if wire_key(row.key, row.raw_key) is not None
     }
     previous = receipts.read(subjects.values())
+    # A state may have inherited the mark since it was claimed, from a requeued one that it superseded.
+    requeued = folding.requeued_among(batch.lease, list(subjects)) if subjects else ()
     unchanged, bodies = {}, {}
     for row in batch.rows:
         if subject := subjects.get(row.position):

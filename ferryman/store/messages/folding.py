@@ -12,6 +12,7 @@ from ferryman.store.messages.tables import BY_INDEX, DESERIALIZE, PUBLISH, SERIA
 WINDOW = 250_000
 _CHUNK = 5000
 _END = 2**63 - 1
+_SAME_PLACE = "row(key, topic, raw_key)::text"
 
 # The position of the last batch in the window, and those of the batches that hold a key which occurs more than once.
 _REPEATING = f"""{BY_INDEX} set local work_mem = '32MB'; set local enable_sort = off;
@@ -123,22 +124,28 @@ def _inherit_requeue(lease: Lease, superseded: Sequence[int], end: int) -> None:
     db.run(
         f"""{BY_INDEX} update ferryman.to_publish set requeued = true
         where lane = %(lane)s and position between %(first)s and %(end)s and state and requeued is null
-            and (row(key, topic, raw_key)::text in (
-                select row(key, topic, raw_key)::text from ferryman.to_publish where {CHOSEN} and requeued)) is true""",
+            and ({_SAME_PLACE} in (
+                select {_SAME_PLACE} from ferryman.to_publish where {CHOSEN} and requeued)) is true""",
         chosen(lease, superseded) | {"end": end},
     )
 
 
-def standing_for_requeued(lease: Lease, positions: Sequence[int]) -> set[int]:
-    """Return the positions of those messages that were requeued, or that supersede a state that was."""
-    rows = db.rows(
-        f"""{BY_INDEX} select position from ferryman.to_publish q where {CHOSEN} and (requeued or exists (
-            select from ferryman.parked p
-            where p.lane = q.lane and p.stage = 'publish' and p.key_hash = q.key_hash and p.position < q.position
-                and p.key = q.key and p.topic is not distinct from q.topic and p.state and p.requeued offset 0))""",
+def inherit_parked_requeue(lease: Lease, positions: Sequence[int]) -> None:
+    """Mark as requeued each of these states that is about to replace a parked one which was requeued."""
+    db.run(
+        f"""{BY_INDEX} update ferryman.to_publish set requeued = true where {CHOSEN} and state and requeued is null
+            and ({_SAME_PLACE} in (
+                select {_SAME_PLACE} from ferryman.parked
+                where lane = %(lane)s and stage = 'publish' and position is not null and state and requeued
+                    and key_hash = any (array(select key_hash from ferryman.to_publish where {CHOSEN})))) is true""",
         chosen(lease, positions),
     )
-    return {position for (position,) in rows}
+
+
+def requeued_among(lease: Lease, positions: Sequence[int]) -> set[int]:
+    """Return the positions of those of these messages that are marked as requeued now."""
+    sql = f"{BY_INDEX} select position from {lease.stage.queue} where {CHOSEN} and requeued"
+    return {position for (position,) in db.rows(sql, chosen(lease, positions))}
 
 
 def inherit_before(lease: Lease, positions: Sequence[int]) -> None:

@@ -226,7 +226,7 @@ def requeue(
         # The sort makes the deletion finish before a row with the same id goes in.
         source = f"(select * from taken order by id) m {_ENDPOINT}"
         notes = f", untallied as ({_UNTALLY})" if place in search.history else ""
-        if outgoing and place in search.history:
+        if outgoing:
             notes += f", noted as ({unconfirmed_sends.NOTE_TAKEN})"
         db.run(
             f"""with taken as (delete from {place.table} m where {_among(place)} returning *) {notes}

@@ -20,15 +20,19 @@ def maybe_sent(lease: Lease, positions: Sequence[int], topic: str) -> set[int]:
     """Return the positions of those states whose key may have a newer message on the broker.
 
     A newer one that is parked counts whatever its status, because any of its attempts may have arrived unconfirmed.
+    So does one whose repeat was dropped or discarded. Only a state with a journal can be older than that.
     """
     rows = db.rows(
-        f"""{BY_INDEX} with s as materialized (select {_COLUMNS} from ferryman.to_publish where {CHOSEN}),
+        f"""{BY_INDEX} with s as materialized (select {_COLUMNS}, journal from ferryman.to_publish where {CHOSEN}),
         batched as materialized (select * from ferryman.newest_batched_outgoing(
             %(endpoint)s, 'sent', array(select distinct key_hash from s), 0, %(first)s))
         select position from s
         where exists (select from ferryman.outgoing_sent h where {IS_NEWER} offset 0)
             or exists (select from batched h where {IS_NEWER} offset 0)
-            or exists (select from ferryman.parked h where {IS_NEWER} and h.stage = 'publish' offset 0)""",
+            or exists (select from ferryman.parked h where {IS_NEWER} and h.stage = 'publish' offset 0)
+            or journal is not null and exists (
+                select from ferryman.outgoing_history h where {IS_NEWER} and h.status in ('duplicate', 'discarded')
+                    and h.journal @> '[{{"event": "repeated"}}]' offset 0)""",
         chosen(lease, positions) | {"topic": topic, "endpoint": lease.endpoint},
     )
     return {position for (position,) in rows}

@@ -33,6 +33,7 @@ LONGEST_DUE = f"""select id, key_hash, status, awaits from ferryman.parked where
 HELD = "position is not null and due_at is null and status in ('new', 'ready')"
 # The change of a part or look-up has that row's key, which may look like a document's and has no place in its order.
 _IN_KEY_ORDER = "position is not null and (stage <> 'serialize' or coalesce(via, '') = '')"
+_HAS_BEEN_TRIED = """(error is not null or journal @> '[{"event": "send_failed"}]')"""
 # A backfill goes in only while the publisher keeps up, or live changes would queue behind it there.
 _PUBLISHER_BEHIND = """exists (
     select from ferryman.to_publish where lane = %(lane)s
@@ -93,7 +94,7 @@ def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
     ):
         return False
     fresh = {"position": "coalesce(m.position, ferryman.next_number())"}
-    first = db.value(
+    ((first, has_tried_state),) = db.rows(
         f"""{BY_INDEX} with due as (
             select id, key_hash from ({LONGEST_DUE}) due where status not in ('waiting', 'delayed')
         ),
@@ -104,13 +105,13 @@ def revive(lease: Lease, rows: int, only: Sequence[int] | None = None) -> bool:
             returning *
         ),
         back as ({insert_from("(select * from m order by id) m", lease.stage.queue, fresh)} returning position)
-        select min(position) from back""",
+        select min(position), exists (select from m where state and {_HAS_BEEN_TRIED}) from back""",
         lease.parameters | {"rows": rows, "only": only and array(only)},
     )
     if first is not None:
         lease.go_back_to(first)
-        if lease.stage is PUBLISH:
-            # A state that has come back may be on the broker already, so it must supersede the repeats before it.
+        if lease.stage is PUBLISH and has_tried_state:
+            # That state may be on the broker already, so it must supersede the repeats before it.
             lease.folded_to = min(lease.folded_to, lease.cursor.position)
     return first is not None
 

@@ -34,18 +34,22 @@ _DUE = f"select * from ferryman.doubt where lane = %(lane)s and due_at <= now() 
 NOTE_TAKEN = """update ferryman.doubt d set not_before = greatest(not_before, ((
         select jsonb_object_agg(name, position order by position) from (
             select row(t.lane, t.key, t.raw_key, nullif(t.topic, e.topic))::text as name, t.position
-            from taken t join ferryman.endpoint e on e.id = ferryman.endpoint_of(t.lane) where t.status = 'sent') named
+            from taken t join ferryman.endpoint e on e.id = ferryman.endpoint_of(t.lane)
+            where t.status in ('sent', 'send_failed', 'ready')) named
     ) ->> row(d.lane, d.key, d.raw_key, nullif(d.topic, e.topic))::text)::bigint)
     from ferryman.endpoint e
     where e.id = ferryman.endpoint_of(d.lane) and d.lane = any (array(select distinct lane from taken))
         and (d.key in (select key from taken)) is true"""
-"""Notes that the messages `taken` have left the history, so that no older state of their keys is repeated."""
+"""Notes that the messages `taken` may be on the broker, so that no older state of their keys is repeated."""
 # For each of the states `s`, takes its key's newest message from the history, if that is a newer state.
+# While a still newer one is parked, the repeat would only be dropped, so the message stays in the history as sent.
 _TAKE_NEWEST = f"""taken as (
         delete from ferryman.outgoing_sent m where state and not {IS_STRIPPED} and id = any (array(
             select (select id from ferryman.outgoing_sent h
                     where {IS_NEWER} and h.position >= coalesce(s.not_before, 0)
                     order by h.position desc limit 1) from s))
+            and not exists (
+                select from ferryman.parked h, (select m.*) s where {IS_NEWER} and h.stage = 'publish' offset 0)
         returning *),
     noted as ({NOTE_TAKEN})"""
 _REPEATED = {
