@@ -182,6 +182,17 @@ def test_incoming_messages_finish_in_batches_with_their_logs_and_can_be_requeued
     assert handled[40:] == ["39"]
 
 
+def test_views_give_each_message_of_a_batch_its_own_texts(shop):
+    texts = ["plain", None, 'a "quoted" \\ back\nslash', "null", "{1,2}", "Łódź 😀", "17"] * 6
+    shop.configure(Producer("notes", lanes=1))
+    notes = [{"key": n, "body": "1", "type": text, "topic": f"t{n % 3}"} for n, text in enumerate(texts)]
+    ferryman.enqueue_many("notes", notes, using=shop.connect(autocommit=True))
+    shop.drain()
+    assert (count(shop, "outgoing_batch"), count(shop, "outgoing_history")) == (1, 0)
+    listed = shop.sql("select type, topic from ferryman.outgoing order by id")
+    assert listed == [(note["type"], note["topic"]) for note in notes]
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_pages_list_every_match_once_and_in_order(shop, seed, monkeypatch):
     chance = random.Random(seed)

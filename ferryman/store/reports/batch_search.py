@@ -35,7 +35,7 @@ def newest(
             return found, 0
         if opened >= MAX_MESSAGES and ranges is not None and next_id < parameters["before"] - 1:
             return found, next_id + 1
-        first, enough = at, max(4 * opened, size)
+        first, enough = at, max(min(4 * opened, opened + MAX_MESSAGES // 2), size, opened + 1)
         while at < len(batches) and opened < enough:
             opened, at = opened + batches[at][1], at + 1
         rows = db.rows(

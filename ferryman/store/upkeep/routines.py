@@ -25,6 +25,7 @@ _ARRAYS = [name for name in COLUMNS if name != "lane"]
 _BATCH_COLUMNS = ["lane", "messages", "first_id", "last_id", "first_position", "last_position", *_ARRAYS, "body_prefix"]
 _ALWAYS_USED = ("id", "position", "key_hash", "registered_at")
 _SEARCHED = ("id", "key_hash", "key")
+_SHORT_TEXTS = ("topic", "type", "content_type", "origin", "via", "message_id")
 
 # Aggregates the messages `m`, which are of one lane, into a batch.
 _BOUNDS = "min(m.lane), count(*)::integer, min(m.id), max(m.id), min(m.position), max(m.position), "
@@ -39,17 +40,25 @@ _PREFIXES = {"body": "(select coalesce(b.body_prefix || '', '')) || "}
 _MEMBERS = ", ".join(
     "b.lane" if name == "lane" else f'{_PREFIXES.get(name, "")}unnest(b."{name}") as "{name}"' for name in COLUMNS
 )
-# The same as a subquery for views, which decompresses an array only if a row that passes the query's conditions needs
-# it. Each `(select ...)` runs at most once for a batch, and the `order by` keeps the planner from merging it away.
+
+
+def _lazy_member(name: str) -> str:
+    """Return SQL for one column of the message `n` of the batch `b`. Its `(select ...)` runs at most once a batch."""
+    if name in _SEARCHED:
+        return f'searched."{name}"'
+    if name in _SHORT_TEXTS:
+        # PostgreSQL finds an element of a text array by walking past those before it. In jsonb it looks it up.
+        return f'(select to_jsonb(b."{name}")) ->> (n - 1) as "{name}"'
+    element = f"""(select b."{name}" || '{{}}')[n]"""
+    return f'{_PREFIXES.get(name, "")}{element} as "{name}"'
+
+
+# The same as `_MEMBERS`, as a subquery for views. It decompresses an array only if a row that passes the query's
+# conditions needs it. The `order by` keeps the planner from merging it away.
 _LAZY_MEMBERS = "select {} from (select generate_series(1, b.messages) as n, {}) searched order by b.first_id".format(
-    ", ".join(
-        f'searched."{name}"'
-        if name in _SEARCHED
-        else f"""{_PREFIXES.get(name, "")}(select b."{name}" || '{{}}')[n] as "{name}\""""
-        for name in _ARRAYS
-    ),
-    ", ".join(f'unnest(b."{name}") as "{name}"' for name in _SEARCHED),
+    ", ".join(map(_lazy_member, _ARRAYS)), ", ".join(f'unnest(b."{name}") as "{name}"' for name in _SEARCHED)
 )
+
 _CONSTANTS = {
     "packed": _PACKED,
     "members": _MEMBERS,
