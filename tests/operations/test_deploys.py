@@ -1,6 +1,7 @@
 """A deploy in the Procfile's order: the release migrates, and only then do the old workers stop."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -159,6 +160,19 @@ def test_renamed_consumer_keeps_its_backlog_receipts_and_group_and_can_be_rolled
     assert 'consumer "inbox": renamed from "orders"' in shop.configure(inbox(seen))
     shop.drain()
     assert seen == ["a", "b", "c"]
+
+
+def test_enqueue_under_the_old_name_works_at_every_moment_of_a_rename_and_its_rollback(shop):
+    shop.configure(Producer("payments"))
+    operator, writer = shop.connect(autocommit=True), shop.connect(autocommit=True)
+    rename = "update ferryman.endpoint set name = %s, former_names = %s where name ~ 'payments'"
+    enqueue = "select count(ferryman.enqueue('payments', body => '1')) from generate_series(1, 10000)"
+    with ThreadPoolExecutor() as threads:
+        writing = threads.submit(shop.sql, enqueue, on=writer)
+        while not writing.done():
+            shop.sql(rename, "new_payments", ["payments"], on=operator)
+            shop.sql(rename, "payments", [], on=operator)
+    assert writing.result() == [(10000,)]
 
 
 def test_formerly_may_be_dropped_only_once_the_group_is_named(shop):

@@ -24,8 +24,10 @@ declare
 begin
     select * into e from ferryman.endpoint p where p.kind = 'producer' and p.name = producer and not p.retired;
     if not found then
-        -- During a deploy, the application's old release still uses the old name.
-        select * into e from ferryman.endpoint p where p.kind = 'producer' and producer = any (p.former_names) and not p.retired;
+        -- During a deploy, the application's old release still uses the old name. The present name is tried
+        -- again, because a rollback of the rename may have committed since the statement above.
+        select * into e from ferryman.endpoint p
+        where p.kind = 'producer' and producer = any (p.name || p.former_names) and not p.retired;
     end if;
     if not found then
         refusal := format('there is no producer "%s"; add it to the settings and run `ferryman migrate`', producer);

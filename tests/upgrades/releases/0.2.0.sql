@@ -1752,8 +1752,10 @@ declare
 begin
     select * into e from ferryman.endpoint p where p.kind = 'producer' and p.name = producer and not p.retired;
     if not found then
-        -- During a deploy, the application's old release still uses the old name.
-        select * into e from ferryman.endpoint p where p.kind = 'producer' and producer = any (p.former_names) and not p.retired;
+        -- During a deploy, the application's old release still uses the old name. The present name is tried
+        -- again, because a rollback of the rename may have committed since the statement above.
+        select * into e from ferryman.endpoint p
+        where p.kind = 'producer' and producer = any (p.name || p.former_names) and not p.retired;
     end if;
     if not found then
         refusal := format('there is no producer "%s"; add it to the settings and run `ferryman migrate`', producer);
@@ -6753,172 +6755,172 @@ ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_
 ALTER TABLE ONLY ferryman.outgoing_sent ATTACH PARTITION ferryman.outgoing_sent_default DEFAULT;
 
 
-INSERT INTO ferryman.alert_round VALUES ('2026-12-31 21:58:33.991482+00');
+INSERT INTO ferryman.alert_round VALUES ('2026-12-31 23:10:07.895227+00');
 
 
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 21:58:34.670449+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
-INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 21:58:34.678294+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-31 23:10:08.561852+00', 'operator', 'discard', 'outgoing statuses=failed key=discarded', NULL, 1);
+INSERT INTO ferryman.audit OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-31 23:10:08.567968+00', 'operator', 'discard', 'incoming statuses=failed key=discarded', NULL, 1);
 
 
 INSERT INTO ferryman.deployment VALUES ('shop', true);
 
 
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 21:58:34.22845+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 21:58:34.22845+00', '{}', '{"type": "items", "topic": "shop.items"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 21:58:34.22845+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 21:58:34.22845+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 21:58:34.22845+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 21:58:34.22845+00', '{}', '{}');
-INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 21:58:34.22845+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 21:58:34.22845+00', '{}', '{"group": "shop.inbox"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (1, 'producer', 'items', 'main', 4, true, 'shop.items', true, false, 16777216, false, 0, '2026-12-31 23:10:08.123698+00', '00ec33964025c99f4f53cda18c2baa0c', '2026-12-31 23:10:08.123698+00', '{}', '{"type": "items", "topic": "shop.items"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (2, 'producer', 'notes', 'main', 4, false, 'shop.notes', false, false, 16777216, false, 0, '2026-12-31 23:10:08.123698+00', '002c823194c9719c4f53cda18c2baa0c', '2026-12-31 23:10:08.123698+00', '{}', '{"type": "notes", "topic": "shop.notes"}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (3, 'producer', 'main.replies', 'main', 4, false, 'shop.main.replies', false, false, 16777216, false, 0, '2026-12-31 23:10:08.123698+00', 'a8930d06ec73de904f53cda18c2baa0c', '2026-12-31 23:10:08.123698+00', '{}', '{}');
+INSERT INTO ferryman.endpoint OVERRIDING SYSTEM VALUE VALUES (4, 'consumer', 'inbox', 'main', 4, false, NULL, false, false, 0, false, 0, '2026-12-31 23:10:08.123698+00', '71b205193e53f5c64f53cda18c2baa0c', '2026-12-31 23:10:08.123698+00', '{}', '{"group": "shop.inbox"}');
 
 
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000000, 'nap', false);
 INSERT INTO ferryman.event OVERRIDING SYSTEM VALUE VALUES (1000000001, 'work', false);
 
 
-INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 21:58:34.32018+00');
+INSERT INTO ferryman.flow_definition VALUES ('b7954c80c543daba6b0adf82', 'nap', '{"flow":{"name":"nap","trigger":"nap","steps":[{"id":"sleep","use":"wait","with":{"for":"${event.seconds}"}},{"id":"note","use":"tests.upgrades.deployment.step"}]},"folder":".","files":{}}', '2026-12-31 23:10:08.216882+00');
 
 
-INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 21:58:34.353432+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 21:58:34.46413+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:58:34.470902+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T21:58:34.679848+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 21:58:34.678294+00');
+INSERT INTO ferryman.incoming_discarded_default VALUES (14, 14, 256, -1691086096, '2026-12-31 23:10:08.245077+00', 'discarded', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'discarded', NULL, NULL, NULL, 0, 3, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 23:10:08.359926+00', 'not mended yet', NULL, '[{"at": "2026-12-31T23:10:08.36666+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T23:10:08.569353+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 23:10:08.567968+00');
 
 
-INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 21:58:34.353432+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T21:58:34.471311+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 21:58:34.46413+00');
+INSERT INTO ferryman.incoming_duplicate_default VALUES (12, 12, 256, 701130344, '2026-12-31 23:10:08.245077+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 1, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T23:10:08.367039+00:00", "event": "duplicate", "detail": "a repeat of message 11"}]', 'duplicate', '2026-12-31 23:10:08.359926+00');
 
 
-INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 21:58:34.353432+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 21:58:34.46413+00', NULL, NULL, NULL, 'processed', '2026-12-31 21:58:34.46413+00');
+INSERT INTO ferryman.incoming_processed_20261231_000000 VALUES (11, 11, 256, 701130344, '2026-12-31 23:10:08.245077+00', 'done', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'done', NULL, NULL, NULL, 0, 0, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 23:10:08.359926+00', NULL, NULL, NULL, 'processed', '2026-12-31 23:10:08.359926+00');
 
 
-INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.686728+00', '2026-12-31 21:58:34.687495+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 21:58:34.686728+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:58:34.687069+00', '2026-12-31 21:58:34.688232+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 21:58:34.687069+00', 'a worker that has died', NULL);
-INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.36135+00', '2026-12-31 21:58:34.503776+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 21:58:34.51553+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.688886+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 21:58:34.688886+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:58:34.361847+00', '2026-12-31 21:58:34.517065+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 21:58:34.523955+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:58:34.68919+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 21:58:34.68919+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.364511+00', '2026-12-31 21:58:34.54698+00', 1, 1, 0, NULL, NULL, 'waiting', '2026-12-31 22:58:34.548152+00', NULL, NULL);
-INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T21:58:34.549872Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 21:58:34.364885+00', '2026-12-31 21:58:34.548715+00', 1, 0, 0, NULL, NULL, 'waiting', '2026-12-31 22:58:34.550124+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (9, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"running"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.574387+00', '2026-12-31 23:10:08.575056+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 23:10:08.574387+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (10, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"running","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 23:10:08.574683+00', '2026-12-31 23:10:08.575673+00', 1, 0, 0, NULL, NULL, 'running', '2026-12-31 23:10:08.574684+00', 'a worker that has died', NULL);
+INSERT INTO ferryman.job VALUES (3, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"failed"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.251179+00', '2026-12-31 23:10:08.400335+00', 1, 0, 0, 'not mended yet', NULL, 'failed', '2026-12-31 23:10:08.41364+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (11, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"queued"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.576273+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 23:10:08.576273+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (4, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"failed","seconds":0}', '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 23:10:08.251538+00', '2026-12-31 23:10:08.414937+00', 1, 0, 0, 'step "note" failed (rejected): not mended yet', NULL, 'failed', '2026-12-31 23:10:08.420953+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (12, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"queued","seconds":0}', NULL, NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 23:10:08.576538+00', NULL, 0, 0, 0, NULL, NULL, 'queued', '2026-12-31 23:10:08.576539+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (7, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"waiting"}', NULL, NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.253131+00', '2026-12-31 23:10:08.440287+00', 1, 1, 0, NULL, NULL, 'waiting', '2027-01-01 00:10:08.441742+00', NULL, NULL);
+INSERT INTO ferryman.job VALUES (8, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"waiting","seconds":3600}', '{"waiting_since":"2026-12-31T23:10:08.443782Z"}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'sleep', '2026-12-31 23:10:08.253427+00', '2026-12-31 23:10:08.442492+00', 1, 0, 0, NULL, NULL, 'waiting', '2027-01-01 00:10:08.444063+00', NULL, NULL);
 
 
-INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.363128+00', '2026-12-31 21:58:34.524679+00', 1, 'not mended yet', '[{"at": "2026-12-31T21:58:34.683586+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 21:58:34.685078+00');
-INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:58:34.363707+00', '2026-12-31 21:58:34.541514+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T21:58:34.683667+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 21:58:34.686032+00');
+INSERT INTO ferryman.job_discarded_default VALUES (5, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"discarded"}', NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.252154+00', '2026-12-31 23:10:08.421697+00', 1, 'not mended yet', '[{"at": "2026-12-31T23:10:08.572267+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 23:10:08.573215+00');
+INSERT INTO ferryman.job_discarded_default VALUES (6, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"discarded","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 23:10:08.252541+00', '2026-12-31 23:10:08.433675+00', 1, 'step "note" failed (rejected): not mended yet', '[{"at": "2026-12-31T23:10:08.572318+00:00", "by": "operator", "event": "discarded"}]', NULL, NULL, 'discarded', '2026-12-31 23:10:08.573791+00');
 
 
-INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.359223+00', '2026-12-31 21:58:34.487303+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 21:58:34.491174+00');
-INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 21:58:34.360491+00', '2026-12-31 21:58:34.492255+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:58:34.498291Z","seconds":0.0012,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T21:58:34.500901Z","seconds":0.001,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 21:58:34.502889+00');
+INSERT INTO ferryman.job_done_default VALUES (1, 'event', 'tests.upgrades.deployment.work', 'work', NULL, '', 0, '{"name":"done"}', NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.249569+00', '2026-12-31 23:10:08.384607+00', 1, NULL, NULL, NULL, NULL, 'done', '2026-12-31 23:10:08.388463+00');
+INSERT INTO ferryman.job_done_default VALUES (2, 'flow', 'nap', 'nap', NULL, '', 0, '{"name":"done","seconds":0}', NULL, NULL, 'b7954c80c543daba6b0adf82', 'note', '2026-12-31 23:10:08.250602+00', '2026-12-31 23:10:08.38941+00', 1, NULL, NULL, NULL, '[{"step":"sleep","attempt":1,"started_at":"2026-12-31T23:10:08.395088Z","seconds":0.0013,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}, {"step":"note","attempt":1,"started_at":"2026-12-31T23:10:08.397836Z","seconds":0.0009,"inputs":{},"result":"ok","code":null,"value":null,"error":null,"next":"end"}]', 'done', '2026-12-31 23:10:08.399513+00');
 
 
 INSERT INTO ferryman.job_kept VALUES (5, NULL, NULL, NULL);
 INSERT INTO ferryman.job_kept VALUES (6, '{"steps":2,"spent":2,"passes":{"sleep":1},"failure":{"step":"note","code":"rejected","error":"not mended yet"},"failures":{"note":{"step":"note","code":"rejected","error":"not mended yet"}}}', NULL, NULL);
 
 
-INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:58:34.519089Z","seconds":0.0012,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T21:58:34.521924Z","seconds":0.0014,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
-INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T21:58:34.542801Z","seconds":0.0008,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
-INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T21:58:34.544676Z","seconds":0.0011,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (4, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T23:10:08.416276Z","seconds":0.001,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (4, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T23:10:08.418731Z","seconds":0.0016,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
+INSERT INTO ferryman.job_step VALUES (6, 1, '{"step":"sleep","attempt":1,"started_at":"2026-12-31T23:10:08.435338Z","seconds":0.0009,"inputs":{"for":0},"result":"ok","code":null,"value":null,"error":null,"next":"note"}', 'sleep', '\xc0');
+INSERT INTO ferryman.job_step VALUES (6, 2, '{"step":"note","attempt":1,"started_at":"2026-12-31T23:10:08.437514Z","seconds":0.0014,"inputs":{},"result":"fail","code":"rejected","value":"not mended yet","error":"not mended yet","next":"failed"}', 'note', '\xae6e6f74206d656e64656420796574');
 
 
-INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798754314392345000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798754314693981000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798754314432271000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798754314436095000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798754314443971000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798754314631555000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798754314459391000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
-INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798754314475956000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 21:58:33.884064+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 64, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 66, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 67, 1, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 128, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 129, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 65, 1, NULL, '2000-01-01 00:00:00+00', 5, '{}', '{}', 1798758608281803000, 5, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 128, 2, NULL, '2000-01-01 00:00:00+00', 18, '{}', '{}', 1798758608581056000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 130, 2, NULL, '2000-01-01 00:00:00+00', 9, '{}', '{}', 1798758608320756000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 131, 2, NULL, '2000-01-01 00:00:00+00', 10, '{}', '{}', 1798758608325627000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 65, 1, NULL, '2000-01-01 00:00:00+00', 16, '{}', '{}', 1798758608335903000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 130, 2, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('serialize', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 192, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 193, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 194, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 195, 3, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 257, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 258, 4, NULL, '2000-01-01 00:00:00+00', 0, '{}', '{}', 0, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('publish', 131, 2, NULL, '2000-01-01 00:00:00+00', 17, '{}', '{}', 1798758608527463000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 256, 4, NULL, '2000-01-01 00:00:00+00', 14, '{}', '{}', 1798758608354431000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
+INSERT INTO ferryman.lane VALUES ('deserialize', 259, 4, NULL, '2000-01-01 00:00:00+00', 15, '{}', '{}', 1798758608372789000, 0, '2000-01-01 00:00:00+00', '-infinity', NULL, 0, 0, NULL, 0, NULL, 0, NULL, '2026-12-31 23:10:07.730543+00', false, NULL);
 
 
 INSERT INTO ferryman.loaded VALUES (4, 'in', 0, 6, NULL, 0, NULL, 0, 0);
 
 
-INSERT INTO ferryman.migration VALUES (1, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (2, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (3, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (4, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (5, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (6, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (7, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (8, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (9, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (10, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (11, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (12, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (13, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (14, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (15, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (16, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (17, '2026-12-31 21:58:33.991482+00', NULL);
-INSERT INTO ferryman.migration VALUES (18, '2026-12-31 21:58:33.991482+00', '6a50f59b5c001dc61d2d787566a78e53e7f7eafcc80ec27eaa145772c71c6bef');
+INSERT INTO ferryman.migration VALUES (1, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (2, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (3, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (4, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (5, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (6, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (7, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (8, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (9, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (10, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (11, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (12, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (13, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (14, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (15, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (16, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (17, '2026-12-31 23:10:07.895227+00', NULL);
+INSERT INTO ferryman.migration VALUES (18, '2026-12-31 23:10:07.895227+00', '1187a3d1d9212f1e40c6a53f4096e07cf8adb02f134ae73ff3003af5933d2d7b');
 
 
-INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 21:58:34.336788+00","2026-12-31 21:58:34.336788+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 21:58:34.406782+00');
+INSERT INTO ferryman.outgoing_batch_duplicate_default VALUES (65, 2, 1, 3, 1, 3, '{1,3}', '{1,3}', '{-631133447,-631133447}', '{"2026-12-31 23:10:08.231615+00","2026-12-31 23:10:08.231615+00"}', '{1,1}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'duplicate', '2026-12-31 23:10:08.295247+00');
 
 
-INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 21:58:34.351479+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 21:58:34.433668+00');
+INSERT INTO ferryman.outgoing_cancelled_default VALUES (9, 9, 130, 347091042, '2026-12-31 23:10:08.243504+00', 'cancelled', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'cancelled', '2026-12-31 23:10:08.322348+00');
 
 
-INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 21:58:34.35085+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 21:58:34.427621+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:58:34.430581+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T21:58:34.672962+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 21:58:34.670449+00');
+INSERT INTO ferryman.outgoing_discarded_default VALUES (8, 8, 128, -1691086096, '2026-12-31 23:10:08.24297+00', 'discarded', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 23:10:08.315265+00', 'not mended yet', NULL, '[{"at": "2026-12-31T23:10:08.318734+00:00", "event": "processing_failed", "detail": "not mended yet"}, {"at": "2026-12-31T23:10:08.563702+00:00", "by": "operator", "event": "discarded"}]', 'discarded', '2026-12-31 23:10:08.561852+00');
 
 
-INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 21:58:34.336788+00', '1', NULL, NULL, NULL, '2026-12-31 21:58:34.416096+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 21:58:34.447192+00', NULL, NULL, NULL, 'sent', '2026-12-31 21:58:34.447192+00');
+INSERT INTO ferryman.outgoing_sent_20261231_000000 VALUES (5, 16, 65, -631133447, '2026-12-31 23:10:08.231615+00', '1', NULL, NULL, NULL, '2026-12-31 23:10:08.304696+00', '\x7b226964223a317d', 'application/json', true, 'shop.items', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, '2026-12-31 23:10:08.340081+00', NULL, NULL, NULL, 'sent', '2026-12-31 23:10:08.340081+00');
 
 
-INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 21:58:34.349267+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 21:58:34.427621+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:58:34.430326+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 21:58:34.353432+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 21:58:34.46413+00', 'not mended yet', NULL, '[{"at": "2026-12-31T21:58:34.470782+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 21:58:34.352071+00', 'refused', NULL, NULL, '1', '2026-12-31 21:58:34.438038+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 21:58:34.636654+00', 'refused', NULL, '[{"at": "2026-12-31T21:58:34.453446+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T21:58:34.573285+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T21:58:34.637433+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 21:58:34.690032+00', 'failed', NULL, NULL, NULL, '2026-12-31 21:58:34.690032+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
-INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 21:58:34.353432+00', 'waiting', NULL, NULL, NULL, '2026-12-31 21:58:34.478567+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 21:58:34.478567+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
+INSERT INTO ferryman.parked VALUES (7, 7, 128, 1425846360, '2026-12-31 23:10:08.241668+00', 'failed', NULL, NULL, '1', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, '2026-12-31 23:10:08.315265+00', 'not mended yet', NULL, '[{"at": "2026-12-31T23:10:08.318416+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'serialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (13, 13, 256, 1425846360, '2026-12-31 23:10:08.245077+00', 'failed', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'failed', NULL, NULL, NULL, 0, 2, '2023-11-14 22:13:20+00', NULL, NULL, 1, '2026-12-31 23:10:08.359926+00', 'not mended yet', NULL, '[{"at": "2026-12-31T23:10:08.366547+00:00", "event": "processing_failed", "detail": "not mended yet"}]', 'deserialize', 'processing_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (10, 17, 131, -1338004641, '2026-12-31 23:10:08.243946+00', 'refused', NULL, NULL, '1', '2026-12-31 23:10:08.328248+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, '2026-12-31 23:10:08.532376+00', 'refused', NULL, '[{"at": "2026-12-31T23:10:08.348216+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T23:10:08.467976+00:00", "event": "send_failed", "detail": "refused"}, {"at": "2026-12-31T23:10:08.53304+00:00", "event": "send_failed", "detail": "refused"}]', 'publish', 'send_failed', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (18, 18, 128, 1425846360, '2026-12-31 23:10:08.577238+00', 'failed', NULL, NULL, NULL, '2026-12-31 23:10:08.577238+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'serialize', 'new', NULL, NULL);
+INSERT INTO ferryman.parked VALUES (15, 15, 259, 888359311, '2026-12-31 23:10:08.245077+00', 'waiting', NULL, NULL, NULL, '2026-12-31 23:10:08.375315+00', '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, 0, 4, '2023-11-14 22:13:20+00', NULL, NULL, NULL, '2026-12-31 23:10:08.375315+00', 'mended has no row with id = 1', NULL, NULL, 'deserialize', 'waiting', '2000-01-01 00:00:00+00', '{"match": {"id": 1}, "table": "mended", "timeout": 1000000000.0}');
 
 
-INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep', NULL);
 INSERT INTO ferryman.reaction VALUES ('work', 'event', 'tests.upgrades.deployment.work', '', 0, 0, NULL, NULL, NULL);
+INSERT INTO ferryman.reaction VALUES ('nap', 'flow', 'nap', '', 0, 0, 'b7954c80c543daba6b0adf82', 'sleep', NULL);
 
 
-INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 21:58:34.46413+00');
-INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 21:58:34.46413+00');
-INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 21:58:34.46413+00');
-INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 21:58:34.478567+00');
+INSERT INTO ferryman.receipt VALUES ('f1f54910-1841-fc7e-8e62-4f01ed556b63', NULL, NULL, 11, '2026-12-31 23:10:08.359926+00');
+INSERT INTO ferryman.receipt VALUES ('668255d0-7579-898c-ddcf-7c47de394aa5', NULL, NULL, 13, '2026-12-31 23:10:08.359926+00');
+INSERT INTO ferryman.receipt VALUES ('9563e974-b03d-4d84-7f60-08f1321cafd3', NULL, NULL, 14, '2026-12-31 23:10:08.359926+00');
+INSERT INTO ferryman.receipt VALUES ('9e11ea7b-a0ed-d975-66d4-4c5bf06a7a75', NULL, NULL, 15, '2026-12-31 23:10:08.375315+00');
 
 
 INSERT INTO ferryman.source_state VALUES (1, '{id}', '{"tables": {"": {"key": ["id"], "chosen": null, "filter": null, "columns": {"id": {"type": "integer", "labels": [], "version": "725", "has_default": false}}, "members": [{"oid": 16385, "file": 16385, "name": "public.item", "attached_by": null}], "referred_by": []}}, "destination": ["main", "shop.items"], "installation": "16889 726"}');
 
 
-INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 21:58:34.328938+00', '2026-12-31 21:58:33.884064+00');
-INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 21:58:34.328938+00', '2026-12-31 21:58:33.884064+00');
-INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 21:58:34.336058+00', '2026-12-31 21:58:33.884064+00');
+INSERT INTO ferryman.stage VALUES ('serialize', NULL, '2026-12-31 23:10:08.224088+00', '2026-12-31 23:10:07.730543+00');
+INSERT INTO ferryman.stage VALUES ('publish', NULL, '2026-12-31 23:10:08.224088+00', '2026-12-31 23:10:07.730543+00');
+INSERT INTO ferryman.stage VALUES ('deserialize', NULL, '2026-12-31 23:10:08.230946+00', '2026-12-31 23:10:07.730543+00');
 
 
-INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 21:58:00+00', 2, 1, 3, 0.144196, 0);
-INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 21:58:00+00', 1, 9, 9, 0.082825, 0);
-INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 21:58:00+00', 1, 5, 5, 0.110404, 0);
-INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 21:58:00+00', 1, 11, 11, 0.113904, 0);
-INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 21:58:00+00', 1, 12, 12, 0.117731, 0);
-INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 21:58:00+00', 1, 8, 8, 0.32076, 0);
-INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 21:58:00+00', 1, 14, 14, 0.325795, 0);
+INSERT INTO ferryman.tally VALUES (65, 'duplicate', '2026-12-31 23:10:00+00', 2, 1, 3, 0.13136, 0);
+INSERT INTO ferryman.tally VALUES (130, 'cancelled', '2026-12-31 23:10:00+00', 1, 9, 9, 0.079587, 0);
+INSERT INTO ferryman.tally VALUES (65, 'sent', '2026-12-31 23:10:00+00', 1, 5, 5, 0.108466, 0);
+INSERT INTO ferryman.tally VALUES (256, 'processed', '2026-12-31 23:10:00+00', 1, 11, 11, 0.117838, 0);
+INSERT INTO ferryman.tally VALUES (256, 'duplicate', '2026-12-31 23:10:00+00', 1, 12, 12, 0.121782, 0);
+INSERT INTO ferryman.tally VALUES (128, 'discarded', '2026-12-31 23:10:00+00', 1, 8, 8, 0.319878, 0);
+INSERT INTO ferryman.tally VALUES (256, 'discarded', '2026-12-31 23:10:00+00', 1, 14, 14, 0.323788, 0);
 
 
-INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 21:58:34.709287+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_deserialize VALUES (22, 22, 259, -2026393017, '2026-12-31 23:10:08.596044+00', 'new', NULL, NULL, NULL, NULL, '\x7b7d', NULL, NULL, 'in', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 5, '2023-11-14 22:13:20+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 21:58:34.707462+00', 'ready', NULL, NULL, NULL, '2026-12-31 21:58:34.707462+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_publish VALUES (19, 19, 128, -648712936, '2026-12-31 23:10:08.594086+00', 'ready', NULL, NULL, NULL, '2026-12-31 23:10:08.594086+00', '\x7b7d', NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
-INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 21:58:34.708008+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO ferryman.to_serialize VALUES (20, 20, 66, -95190526, '2026-12-31 23:10:08.59475+00', '2', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 
 
 INSERT INTO public.effect VALUES ('message done');
