@@ -82,8 +82,11 @@ CASES = [
         "backlog",
         "Drain 5,000,000 ready bodies",
         "messages/s",
-        {"ferryman": partial(drain, deployment.ready, backlog=10 * BACKLOG)},
-        [_HOLDS, WORKER_MEMORY],
+        {
+            "ferryman": partial(drain, deployment.ready, backlog=10 * BACKLOG),
+            "a tenth": partial(drain, deployment.ready),
+        },
+        [Target("ferryman", at_least=0.9, of="a tenth"), Target("ferryman", of="ready/ferryman"), WORKER_MEMORY],
         rounds=1,
     ),
 ]
